@@ -1,0 +1,13 @@
+find_path(KBUILD_XXHASH_INCLUDE_DIR xxhash.h)
+if(NOT KBUILD_XXHASH_INCLUDE_DIR)
+  message(FATAL_ERROR "kbuild needs xxhash.h. Install libxxhash-dev, or set "
+                      "KBUILD_XXHASH_INCLUDE_DIR to the folder that holds it.")
+endif()
+
+# Objects, so that the loader is one library to link and to install.
+add_library(kbuild_artifacts OBJECT
+  arch.cpp canonical.cpp container.cpp contract.cpp expression.cpp hash.cpp mangled.cpp
+  metadata.cpp names.cpp pack.cpp text.cpp)
+kbuild_configure_target(kbuild_artifacts)
+target_include_directories(kbuild_artifacts SYSTEM PRIVATE "${KBUILD_XXHASH_INCLUDE_DIR}")
+set_target_properties(kbuild_artifacts PROPERTIES CXX_VISIBILITY_PRESET hidden)

@@ -1,0 +1,190 @@
+#include "artifacts/container.hpp"
+
+#include <elf.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "artifacts/contract.hpp"
+#include "artifacts/encoding.hpp"
+#include "artifacts/names.hpp"
+#include "artifacts/text.hpp"
+
+namespace kbuild::artifacts {
+namespace {
+
+constexpr std::array<char, 8> magic{'K', 'B', 'U', 'I', 'L', 'D', 'K', 'N'};
+
+struct Footer {
+  std::uint64_t metadata_size;
+  std::uint64_t version;
+  Hash checksum;
+  std::array<char, 8> magic;
+};
+constexpr std::size_t unsummed_bytes = sizeof(Footer) - offsetof(Footer, checksum);
+
+/// The container with its images' code left out, and their sizes in its place.
+struct Metadata {
+  Container container;
+  std::vector<std::uint64_t> code_sizes;
+
+  static void fields(auto& self, auto& visit) {
+    visit(self.container.kernel, self.container.unit_hash, self.container.unit, self.code_sizes);
+  }
+};
+
+Problem malformed(std::string_view what) {
+  return {cat("its checksum is right but its contents are not valid: ", what)};
+}
+
+bool size_suits_kind(const Param& param) {
+  switch (param.kind) {
+    case ParamKind::boolean: return param.size == 1;
+    case ParamKind::signed_integer:
+    case ParamKind::unsigned_integer: return std::has_single_bit(param.size) && param.size <= 8;
+    case ParamKind::floating: return param.size == 2 || param.size == 4 || param.size == 8;
+    case ParamKind::pointer:
+      return param.size == 8 && (param.element.align & (param.element.align - 1)) == 0;
+    default: return param.size > 0;
+  }
+}
+
+std::optional<Problem> check(const KernelInfo& kernel) {
+  if (!artifact_path(kernel.name)) return malformed("the kernel's name is not pkg::mod::fn");
+  if (kernel.entries.empty()) return malformed("the kernel has no image");
+  for (const Entry& entry : kernel.entries) {
+    if (!entry.bounds.cluster.empty() && entry.bounds.cluster.size() != 3) {
+      return malformed("a cluster does not have three dimensions");
+    }
+  }
+  std::uint64_t total = 0;
+  for (const Param& param : kernel.params) {
+    if (!size_suits_kind(param) || !std::has_single_bit(param.align)) {
+      return malformed(cat("a parameter of type ", param.type, " has an impossible layout"));
+    }
+    total += param.size;
+  }
+  if (total > max_parameter_bytes) return malformed("the parameters pass CUDA's limit");
+  const auto contract = parse_contract(kernel.contract, kernel.params);
+  if (!contract) return malformed(contract.problem().message);
+  return std::nullopt;
+}
+
+std::optional<Problem> check(const Unit& unit) {
+  if (unit.images.empty()) return malformed("the unit has no image");
+  for (const Image& image : unit.images) {
+    if (!is_whole_image(image.code) || image.arch.is_ptx() == image.code.starts_with(ELFMAG)) {
+      return malformed(cat("the image for ", image.arch.name(), " is not whole"));
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+bool is_whole_image(std::string_view code) {
+  if (!code.starts_with(ELFMAG)) return code.ends_with('\0');
+  if (code.size() < sizeof(Elf64_Ehdr)) return false;
+  const auto inside = [&](std::uint64_t offset, std::uint64_t size) {
+    return offset <= code.size() && size <= code.size() - offset;
+  };
+  const auto header = read_at<Elf64_Ehdr>(code, 0);
+  if (!inside(header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr)) ||
+      !inside(header.e_phoff, header.e_phnum * sizeof(Elf64_Phdr))) {
+    return false;
+  }
+  for (std::size_t i = 0; i < header.e_shnum; ++i) {
+    const auto section = read_at<Elf64_Shdr>(code, header.e_shoff + i * sizeof(Elf64_Shdr));
+    // NVIDIA's own section types include some that, like NOBITS, take no room in the file.
+    const bool stored = section.sh_type != SHT_NOBITS && section.sh_type < SHT_LOPROC;
+    if (stored && !inside(section.sh_offset, section.sh_size)) return false;
+  }
+  return true;
+}
+
+std::string write_container(const KernelInfo* kernel, const Hash& unit_hash, const Unit* unit) {
+  std::string out;
+  Metadata metadata;
+  metadata.container.unit_hash = unit_hash;
+  if (kernel != nullptr) metadata.container.kernel = *kernel;
+  if (unit != nullptr) {
+    metadata.container.unit = Unit{unit->scope, unit->cuda_version, {}};
+    for (const Image& image : unit->images) {
+      metadata.container.unit->images.push_back({image.arch, image.variables, {}});
+      metadata.code_sizes.push_back(image.code.size());
+      out += image.code;
+    }
+  }
+  const std::string encoded = encode(metadata);
+  out += encoded;
+  out += bytes_of(std::uint64_t{encoded.size()});
+  out += bytes_of(format_version);
+  const Hash checksum = Hash::of(out);
+  out += bytes_of(checksum);
+  out += bytes_of(magic);
+  return out;
+}
+
+Problem newer_format_problem(std::uint64_t version) {
+  return {cat("it has format version ", version, ", newer than the version ", format_version,
+              " that this program reads"),
+          Problem::Kind::newer_format};
+}
+
+Result<Container> read_container(std::string_view bytes) {
+  if (bytes.size() < sizeof(Footer) || !bytes.ends_with(bytes_of(magic))) {
+    return Problem{"it has no kbuild footer, so it is truncated or not a kbuild artifact",
+                   Problem::Kind::no_footer};
+  }
+  if (bytes.size() > max_container_bytes) {
+    return Problem{cat("it is larger than the limit of ", byte_size(max_container_bytes))};
+  }
+  const auto footer = read_at<Footer>(bytes, bytes.size() - sizeof(Footer));
+  if (Hash::of(bytes.substr(0, bytes.size() - unsummed_bytes)) != footer.checksum) {
+    return Problem{"its checksum does not match, so it was damaged after it was built",
+                   Problem::Kind::bad_checksum};
+  }
+  if (footer.version > format_version) return newer_format_problem(footer.version);
+  bytes.remove_suffix(sizeof(Footer));
+  if (footer.metadata_size > std::min<std::uint64_t>(bytes.size(), max_metadata_bytes)) {
+    return malformed(
+        cat("the metadata passes the file, or the limit of ", byte_size(max_metadata_bytes)));
+  }
+  auto metadata = decode<Metadata>(bytes.substr(bytes.size() - footer.metadata_size));
+  if (!metadata) return malformed("the metadata cannot be decoded");
+  bytes.remove_suffix(footer.metadata_size);
+
+  Container& container = metadata->container;
+  if (metadata->code_sizes.size() != (container.unit ? container.unit->images.size() : 0)) {
+    return malformed("the images and their sizes differ in number");
+  }
+  for (std::size_t i = 0; i < metadata->code_sizes.size(); ++i) {
+    if (metadata->code_sizes[i] > bytes.size()) return malformed("an image passes the file's end");
+    container.unit->images[i].code = bytes.substr(0, metadata->code_sizes[i]);
+    bytes.remove_prefix(metadata->code_sizes[i]);
+  }
+  if (!bytes.empty()) return malformed("some bytes belong to no image");
+  if (auto problem = container.kernel ? check(*container.kernel) : std::nullopt) return *problem;
+  if (auto problem = container.unit ? check(*container.unit) : std::nullopt) return *problem;
+  return std::move(container);
+}
+
+Result<Container> read_artifact(std::string_view bytes) {
+  auto container = read_container(bytes);
+  if (container && !container->kernel) {
+    return Problem{"it is a unit that kernels share, not a kernel; use a .bin file beside it"};
+  }
+  return container;
+}
+
+Result<Unit> read_unit(std::string_view bytes, const Hash& expected) {
+  auto container = read_container(bytes);
+  if (!container) return container.problem();
+  if (!container->unit || container->unit_hash != expected) {
+    return Problem{"it is not the unit that its name says"};
+  }
+  return std::move(*container->unit);
+}
+
+}  // namespace kbuild::artifacts

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace kbuild::artifacts {
+
+/// Wide enough for every i64 and every u64, so signed and unsigned parameters mix by value.
+__extension__ using Integer = __int128;
+
+std::string integer_text(Integer value);
+
+enum class Arithmetic : std::uint8_t { ok, overflow, division_by_zero };
+
+/// An integer expression over a kernel's parameters.
+struct Expression {
+  enum class Op : std::uint8_t {
+    // clang-format off
+    constant, param, negate, logical_not, complement, choose, logical_and, logical_or,
+    add, subtract, multiply, divide, remainder, ceil_div, min, max, shift_left, shift_right,
+    bit_and, bit_or, bit_xor, equal, not_equal, less, less_equal, greater, greater_equal
+    // clang-format on
+  };
+
+  /// Operands are indices of earlier nodes. A `param` keeps its position in `a`.
+  struct Node {
+    Op op = Op::constant;
+    std::uint32_t a = 0;
+    std::uint32_t b = 0;
+    std::uint32_t c = 0;
+    Integer value = 0;
+  };
+
+  std::string text;
+  std::vector<Node> nodes;            ///< the root is last
+  std::vector<std::uint32_t> params;  ///< those it reads, each once
+
+  /// `values` has one item a parameter. `status` is written only on a fault.
+  Integer evaluate(const Integer* values, Arithmetic& status) const {
+    return evaluate(nodes.back(), values, status);
+  }
+
+ private:
+  // Leaves are most of what launches evaluate, so they cost no call.
+  Integer evaluate(const Node& node, const Integer* values, Arithmetic& status) const {
+    if (node.op == Op::param) return values[node.a];
+    return node.op == Op::constant ? node.value : apply(node, values, status);
+  }
+  Integer apply(const Node& node, const Integer* values, Arithmetic& status) const;
+};
+
+}  // namespace kbuild::artifacts

@@ -1,0 +1,147 @@
+#pragma once
+
+// What an artifact says about itself. The order of each `fields` list is the file format.
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "artifacts/arch.hpp"
+#include "artifacts/hash.hpp"
+
+namespace kbuild::artifacts {
+
+/// How arguments are matched to a parameter.
+enum class ParamKind : std::uint8_t {
+  boolean,
+  signed_integer,
+  unsigned_integer,
+  floating,     ///< f16, bf16, f32, f64
+  pointer,      ///< to data, which `element` describes
+  enumeration,  ///< matched as a value is
+  value,        ///< anything else: matched by name, size and alignment
+  opaque,       ///< a type that cannot be named: matched by size
+  last = opaque
+};
+
+struct Element {
+  std::string type;        ///< canonical, without `const`
+  bool is_const = false;   ///< the kernel only reads it
+  std::uint64_t size = 0;  ///< 0 for void and for incomplete types
+  std::uint32_t align = 0;
+
+  friend bool operator==(const Element&, const Element&) = default;
+  static void fields(auto& self, auto& visit) {
+    visit(self.type, self.is_const, self.size, self.align);
+  }
+};
+
+struct Param {
+  std::string name;  ///< empty where no contract gives one
+  std::string type;  ///< canonical: `const f32*`
+  ParamKind kind = ParamKind::opaque;
+  std::uint32_t size = 0;
+  std::uint32_t align = 0;
+  Element element;
+
+  bool is_integer() const { return kind <= ParamKind::unsigned_integer; }
+
+  friend bool operator==(const Param&, const Param&) = default;
+  static void fields(auto& self, auto& visit) {
+    visit(self.name, self.type, self.kind, self.size, self.align, self.element);
+  }
+};
+
+/// From `__launch_bounds__` and `__cluster_dims__`; zero or empty where the source is silent.
+struct Bounds {
+  std::uint32_t max_threads = 0;
+  std::uint32_t min_blocks = 0;
+  std::vector<std::uint32_t> cluster;
+
+  static void fields(auto& self, auto& visit) {
+    visit(self.max_threads, self.min_blocks, self.cluster);
+  }
+};
+
+/// What the assembler reports of a kernel, in registers and bytes.
+struct Resources {
+  std::uint32_t registers = 0;
+  std::uint32_t shared = 0;
+  std::uint32_t stack = 0;
+  std::uint32_t spill_stores = 0;
+  std::uint32_t spill_loads = 0;
+
+  static void fields(auto& self, auto& visit) {
+    visit(self.registers, self.shared, self.stack, self.spill_stores, self.spill_loads);
+  }
+};
+
+/// A kernel as one of its unit's images has it.
+struct Entry {
+  Arch arch;
+  std::string symbol;
+  Bounds bounds;
+  Resources resources;  ///< zero for PTX
+
+  static void fields(auto& self, auto& visit) {
+    visit(self.arch, self.symbol, self.bounds, self.resources);
+  }
+};
+
+struct KernelInfo {
+  std::string name;    ///< `pkg::mod::fn`
+  std::string source;  ///< below its root
+  std::string backend;
+  std::string contract;
+  std::vector<Param> params;
+  std::vector<Entry> entries;
+
+  static void fields(auto& self, auto& visit) {
+    visit(self.name, self.source, self.backend, self.contract, self.params, self.entries);
+  }
+};
+
+struct Variable {
+  std::string name;  ///< as the source qualifies it
+  std::string symbol;
+  std::uint64_t size = 0;
+  bool managed = false;
+
+  static void fields(auto& self, auto& visit) {
+    visit(self.name, self.symbol, self.size, self.managed);
+  }
+};
+
+struct Image {
+  Arch arch;
+  std::vector<Variable> variables;
+  std::string code;  ///< a cubin, or PTX with a final NUL
+
+  static void fields(auto& self, auto& visit) { visit(self.arch, self.variables, self.code); }
+};
+
+/// The code that loads as one module: a kernel, and those that share variables with it.
+struct Unit {
+  std::string scope;  ///< whose variables these are: `pkg::mod`, or `pkg` for relocatable code
+  std::uint32_t cuda_version = 0;  ///< of the toolkit: 13000 is 13.0
+  std::vector<Image> images;       ///< best first
+
+  Hash hash() const;
+  static void fields(auto& self, auto& visit) { visit(self.scope, self.cuda_version, self.images); }
+};
+
+/// `(i32 n, const f32* x)`.
+std::string parameter_list(std::span<const Param> params);
+
+/// Changes when a caller would have to: with a parameter's name, type or layout.
+std::uint64_t signature_hash(const std::vector<Param>& params);
+
+/// Nominal: beyond 16-byte alignment the real offsets vary by architecture.
+std::vector<std::uint64_t> parameter_offsets(std::span<const Param> params);
+
+/// 13000 is "13.0".
+std::string cuda_version_text(std::uint32_t version);
+
+}  // namespace kbuild::artifacts

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace kbuild::artifacts {
+
+inline void append(std::string& out, std::string_view text) { out += text; }
+inline void append(std::string& out, char letter) { out += letter; }
+template <std::integral T>
+void append(std::string& out, T number) {
+  out += std::to_string(number);
+}
+
+template <class... Parts>
+std::string cat(const Parts&... parts) {
+  std::string out;
+  (append(out, parts), ...);
+  return out;
+}
+
+template <class Range, class Print>
+std::string join(const Range& items, std::string_view separator, Print print) {
+  std::string out;
+  std::string_view lead;
+  for (const auto& item : items) {
+    out += lead;
+    append(out, print(item));
+    lead = separator;
+  }
+  return out;
+}
+
+template <class Range>
+std::string join(const Range& items, std::string_view separator) {
+  return join(
+      items, separator, [](const auto& item) -> const auto& { return item; });
+}
+
+constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
+constexpr bool is_word_char(char c) {
+  return is_digit(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+}
+
+/// The non-empty pieces between any of the `separators`.
+std::vector<std::string_view> split(std::string_view text, std::string_view separators);
+
+/// "1 kernel", "2 kernels".
+std::string counted(std::uint64_t count, std::string_view noun);
+
+/// "512 B", "1.5 MiB".
+std::string byte_size(std::uint64_t bytes);
+
+/// Each line with two spaces before it and a newline after it.
+std::string indented(std::string_view lines);
+
+/// Up to three candidates that `wanted` could be a misspelling of, nearest first.
+std::vector<std::string> nearest(std::string_view wanted, std::vector<std::string> candidates);
+
+}  // namespace kbuild::artifacts
