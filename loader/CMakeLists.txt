@@ -1,0 +1,48 @@
+find_package(Threads REQUIRED)
+
+add_library(kbuild_loader_objects OBJECT
+  src/access.cpp src/error.cpp
+  src/runtime/allocation.cpp src/runtime/capture.cpp src/runtime/context.cpp src/runtime/device.cpp
+  src/runtime/driver.cpp src/runtime/graph.cpp src/runtime/memory.cpp src/runtime/stream.cpp
+  src/check/argument.cpp src/check/call.cpp src/check/geometry.cpp src/check/narrow_floats.cpp
+  src/check/numbers.cpp src/check/signature.cpp src/check/types.cpp
+  src/load/explain.cpp src/load/foreign.cpp src/load/kernel.cpp src/load/kernel_state.cpp
+  src/load/launch.cpp src/load/loader.cpp src/load/module.cpp src/load/place.cpp
+  src/load/registry.cpp src/load/resolve.cpp
+  src/invoke/compare.cpp src/invoke/invoke.cpp src/invoke/tensor.cpp src/invoke/validate.cpp)
+kbuild_configure_target(kbuild_loader_objects)
+target_include_directories(kbuild_loader_objects PRIVATE include src)
+
+function(kbuild_add_loader target type)
+  add_library(${target} ${type}
+    $<TARGET_OBJECTS:kbuild_loader_objects> $<TARGET_OBJECTS:kbuild_artifacts>)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  target_include_directories(${target} PUBLIC
+    "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>"
+    "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
+  target_link_libraries(${target} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+endfunction()
+
+kbuild_add_loader(kbuild_loader "")
+add_library(kbuild::loader ALIAS kbuild_loader)
+set_target_properties(kbuild_loader PROPERTIES OUTPUT_NAME kbuild EXPORT_NAME loader
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
+# The tool and the tests use the loader's insides, however users get it.
+kbuild_add_loader(kbuild_loader_static STATIC)
+set_target_properties(kbuild_loader_static PROPERTIES EXCLUDE_FROM_ALL ON)
+
+if(KBUILD_BUILD_CUBLAS)
+  include("${PROJECT_SOURCE_DIR}/cmake/Cublas.cmake")
+  if(TARGET kbuild::nvidia_cublas)
+    add_library(kbuild_cublas src/cublas.cpp)
+    add_library(kbuild::cublas ALIAS kbuild_cublas)
+    kbuild_configure_target(kbuild_cublas)
+    target_include_directories(kbuild_cublas PRIVATE src)
+    target_link_libraries(kbuild_cublas PUBLIC kbuild_loader PRIVATE kbuild::nvidia_cublas)
+    set_target_properties(kbuild_cublas PROPERTIES EXPORT_NAME cublas INSTALL_RPATH "$ORIGIN"
+      VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  else()
+    message(STATUS "kbuild: cuBLAS was not found, so there is no kbuild::cublas")
+  endif()
+endif()

@@ -1,0 +1,29 @@
+#pragma once
+
+// For the code that the CMake rules generate.
+
+#include <cstddef>
+#include <initializer_list>
+
+namespace kbuild::detail {
+
+/// Makes a package findable by name for as long as this object lives.
+class Registration {
+ public:
+  /// Folders or packs, relative to the folder of the executable or library which holds this object.
+  Registration(const char* package, std::initializer_list<const char*> places);
+  /// A pack in the program's own memory.
+  Registration(const char* package, const char* pack, std::size_t size);
+  Registration(const Registration&) = delete;
+  Registration& operator=(const Registration&) = delete;
+  ~Registration();
+};
+
+}  // namespace kbuild::detail
+
+/// Runs before the program's own static objects, which may load kernels. The rule has the linker
+/// ask for the symbol, so that the object survives a static library and --gc-sections.
+#define KBUILD_DETAIL_REGISTER(package, ...)                                                      \
+  extern "C" __attribute__((used, visibility("hidden"))) const char kbuild_package_##package = 0; \
+  __attribute__((init_priority(101))) static const ::kbuild::detail::Registration                 \
+      kbuild_registration_##package(#package, __VA_ARGS__)

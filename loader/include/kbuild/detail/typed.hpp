@@ -1,0 +1,118 @@
+#pragma once
+
+// The parameter types of generated headers. Each converts only from what could be right, so a
+// wrong type is a failed conversion at the call, and hands the rest to the checks of a launch.
+
+#include <cstdint>
+#include <string_view>
+#include <type_traits>
+
+#include "kbuild/kbuild.hpp"
+
+namespace kbuild::detail {
+
+/// Loads a kernel, and refuses it unless it has the signature that the header was made from.
+Kernel load_typed(const char* name, std::uint64_t signature_hash);
+
+inline constexpr LaunchOptions from_contract{};
+
+/// The last part of a name before any template arguments, which compilers all print alike.
+constexpr std::string_view plain_name(std::string_view name) {
+  name = name.substr(0, name.find_first_of("<;]"));
+  return name.substr(name.find_last_of(": ") + 1);
+}
+
+template <class T>
+constexpr std::string_view spelled() {
+  const std::string_view function = __PRETTY_FUNCTION__;
+  return plain_name(function.substr(function.find("T = ") + 4));
+}
+
+/// The canonical name of a number type, else `plain_name`.
+template <class T>
+constexpr std::string_view short_name() {
+  if constexpr (std::is_same_v<T, bool>) {
+    return "bool";
+  } else if constexpr (std::is_integral_v<T> && sizeof(T) <= 8) {
+    constexpr std::string_view names[2][4] = {{"u8", "u16", "u32", "u64"},
+                                              {"i8", "i16", "i32", "i64"}};
+    return names[std::is_signed_v<T> ? 1 : 0][__builtin_ctz(sizeof(T))];
+  } else {
+    constexpr std::string_view aliases[][2] = {
+        {"float", "f32"},          {"double", "f64"},
+        {"Half", "f16"},           {"__half", "f16"},
+        {"_Float16", "f16"},       {"BFloat16", "bf16"},
+        {"__nv_bfloat16", "bf16"}, {"__bf16", "bf16"},
+        {"Float8E4M3", "f8e4m3"},  {"__nv_fp8_e4m3", "f8e4m3"},
+        {"Float8E5M2", "f8e5m2"},  {"__nv_fp8_e5m2", "f8e5m2"}};
+    for (const auto& alias : aliases) {
+      if (alias[0] == spelled<T>()) return alias[1];
+    }
+    return spelled<T>();
+  }
+}
+
+template <std::size_t N>
+struct Name {
+  constexpr Name(const char (&literal)[N]) {
+    for (std::size_t i = 0; i < N; ++i) text[i] = literal[i];
+  }
+  /// An empty name leaves the type to the checks of the launch.
+  template <class T>
+  constexpr bool fits() const {
+    return N == 1 || short_name<std::remove_cv_t<T>>() == text;
+  }
+  char text[N] = {};
+};
+
+/// What `unchecked` gives is taken everywhere.
+#define KBUILD_TYPED_PARAMETER(Self)  \
+  template <std::same_as<Argument> T> \
+  Self(const T& any) : Argument(any) {}
+
+struct Whole : Argument {
+  KBUILD_TYPED_PARAMETER(Whole)
+  template <IntegerLike T>
+  Whole(T value) : Argument(value) {}
+};
+
+template <Name name>
+struct Real : Argument {
+  KBUILD_TYPED_PARAMETER(Real)
+  template <class T>
+  requires(std::is_arithmetic_v<T> || name.template fits<T>()) Real(T value) : Argument(value) {}
+};
+
+template <Name name>
+struct Value : Argument {
+  KBUILD_TYPED_PARAMETER(Value)
+  template <class T>
+  requires(!std::is_same_v<T, Argument> && !is_device_memory<T> && name.template fits<T>())
+      Value(const T& value)
+      : Argument(value) {}
+};
+
+template <Name element>
+struct Writable : Argument {
+  KBUILD_TYPED_PARAMETER(Writable)
+  Writable(std::nullptr_t) : Argument(nullptr) {}
+  template <class T>
+  requires(element.template fits<T>()) Writable(Buffer<T>& buffer) : Argument(buffer) {}
+  template <class T>
+  requires(!std::is_const_v<T> && element.template fits<T>()) Writable(const BufferView<T>& view)
+      : Argument(view) {}
+};
+
+template <Name element>
+struct Readable : Argument {
+  KBUILD_TYPED_PARAMETER(Readable)
+  Readable(std::nullptr_t) : Argument(nullptr) {}
+  template <class T>
+  requires(element.template fits<T>()) Readable(const Buffer<T>& buffer) : Argument(buffer) {}
+  template <class T>
+  requires(element.template fits<T>()) Readable(const BufferView<T>& view) : Argument(view) {}
+};
+
+#undef KBUILD_TYPED_PARAMETER
+
+}  // namespace kbuild::detail

@@ -1,0 +1,304 @@
+#include "check/call.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "artifacts/text.hpp"
+#include "runtime/allocation.hpp"
+
+namespace kbuild::detail {
+namespace {
+
+using artifacts::cat;
+using artifacts::integer_text;
+using artifacts::ParamKind;
+using Kind = ArgumentData::Kind;
+
+bool is_integer(const ArgumentData& argument) { return argument.kind <= Kind::unsigned_integer; }
+bool is_by_value(const ArgumentData& argument) { return argument.kind <= Kind::value; }
+
+Integer integer_of(const ArgumentData& argument) {
+  return argument.kind == Kind::signed_integer
+             ? Integer{static_cast<std::int64_t>(argument.words[0])}
+             : Integer{argument.words[0]};
+}
+
+void* bytes_of(const ArgumentData& argument) {
+  if (argument.kind == Kind::value && argument.type->size() > ArgumentData::inline_bytes) {
+    return reinterpret_cast<void*>(argument.words[0]);
+  }
+  return const_cast<std::uint64_t*>(argument.words);  // the driver only reads it
+}
+
+std::string describe(const ArgumentData& argument) {
+  if (argument.kind == Kind::null) return "nullptr";
+  return cat(is_by_value(argument) ? "" : "a buffer of ", argument.type->name());
+}
+
+std::string layout(const Type& type) {
+  return cat(type.size(), " bytes aligned to ", type.align());
+}
+
+}  // namespace
+
+Call::Call(const SignatureState& signature, std::span<const Argument> args,
+           const StreamView* stream)
+    : signature_(signature), stream_(stream), pointers_(args.size()), values_(args.size()) {
+  if (args.size() != signature.slots.size()) [[unlikely]] {
+    // Which argument is missing cannot be known, so further faults would be guesses.
+    refuse(ErrorCode::argument_count, -1, [&] {
+      return cat("the kernel takes ", artifacts::counted(signature.slots.size(), "argument"),
+                 ", but the call has ", args.size());
+    });
+    throw_faults();
+  }
+  const int count = static_cast<int>(args.size());
+  for (int i = 0; i < count; ++i) {
+    const ArgumentData& argument = Access::data(args[i]);
+    const ParamKind kind = signature.slots[i].kind;
+    pointers_[i] = bytes_of(argument);
+    if (argument.unchecked || kind == ParamKind::opaque) [[unlikely]] {
+      check_size_only(i, argument);
+    } else if (kind == ParamKind::pointer) {
+      check_pointer(i, argument);
+    } else if (kind == ParamKind::floating) {
+      check_floating(i, argument);
+    } else if (kind == ParamKind::value) {
+      check_value(i, argument);
+    } else {
+      check_integer(i, argument);
+    }
+  }
+  // Extents come second, as they may depend on later arguments.
+  for (int i = 0; i < count; ++i) {
+    const ArgumentData& argument = Access::data(args[i]);
+    if (argument.kind == Kind::buffer && !argument.unchecked) check_rule(i, argument);
+  }
+  for (const artifacts::Expression& requirement : signature.contract.requirements) {
+    Integer holds = 0;
+    if (evaluate(requirement, holds) && holds == 0) [[unlikely]] {
+      refuse(ErrorCode::requirement, -1, [&] {
+        return cat("requires(", requirement.text, ") does not hold", inputs(requirement));
+      });
+    }
+  }
+}
+
+inline void Call::check_integer(int index, const ArgumentData& argument) {
+  if (!is_integer(argument)) [[unlikely]]
+    return refuse_kind(index, argument);
+  const NumberType& wanted = *signature_.slots[index].number;
+  const Integer value = values_[index] = integer_of(argument);
+  if (value < wanted.lowest || value > wanted.highest) [[unlikely]] {
+    refuse(ErrorCode::scalar_range, index, [&] {
+      return cat(integer_text(value), " does not fit ", wanted.type.name(), ", which holds ",
+                 integer_text(wanted.lowest), " to ", integer_text(wanted.highest));
+    });
+  }
+}
+
+inline void Call::check_floating(int index, const ArgumentData& argument) {
+  const NumberType& wanted = *signature_.slots[index].number;
+  if (argument.kind == Kind::value && *argument.type == wanted.type) [[likely]]
+    return;
+  const NumberType* given = argument.kind == Kind::value ? NumberType::of(*argument.type) : nullptr;
+  if (given == nullptr && !is_integer(argument)) return refuse_kind(index, argument);
+
+  const double value =
+      given != nullptr ? given->decode(argument.words) : static_cast<double>(integer_of(argument));
+  pointers_[index] = &values_[index];
+  wanted.encode(value, pointers_[index]);
+  const bool in_range = !std::isfinite(value) || std::fabs(value) < wanted.overflow;
+  if (in_range && (given != nullptr ||
+                   static_cast<Integer>(wanted.decode(pointers_[index])) == integer_of(argument))) {
+    return;
+  }
+  refuse(ErrorCode::scalar_range, index, [&] {
+    return cat(
+        given != nullptr ? number_text(*given, argument.words) : integer_text(integer_of(argument)),
+        in_range ? " has no exact value in " : " is beyond the range of ", wanted.type.name());
+  });
+}
+
+inline void Call::check_value(int index, const ArgumentData& argument) {
+  const Type& wanted = *signature_.slots[index].type;
+  if (is_by_value(argument) && *argument.type == wanted) [[likely]]
+    return;
+  const bool is_function = wanted.name().find("(*)(") != std::string_view::npos;
+  if (argument.kind == Kind::null && is_function && wanted.name().ends_with(')')) return;
+  if (!is_by_value(argument) || NumberType::of(*argument.type) != nullptr) {
+    return refuse_kind(index, argument);
+  }
+  const Type& given = *argument.type;
+  refuse(ErrorCode::struct_mismatch, index, [&] {
+    if (given.name() != wanted.name()) {
+      return cat("the kernel takes ", wanted.name(), ", but the argument is ", given.name());
+    }
+    return cat("the kernel's ", wanted.name(), " is ", layout(wanted), ", but this program's is ",
+               layout(given), "; build both from the same definition");
+  });
+}
+
+inline void Call::check_pointer(int index, const ArgumentData& argument) {
+  const Slot& slot = signature_.slots[index];
+  if (argument.kind != Kind::buffer) [[unlikely]] {
+    if (argument.kind != Kind::null) return refuse_kind(index, argument);
+    if (signature_.contract.params[index].nullable) return;
+    return refuse(ErrorCode::null_pointer, index,
+                  [] { return "it is null, which the contract allows only after a '?'"; });
+  }
+  if (*argument.type != *slot.type) [[unlikely]]
+    check_element(index, argument);
+  if (argument.is_const && slot.writable) [[unlikely]] {
+    refuse(ErrorCode::const_buffer, index,
+           [] { return "the kernel may write to it, but the buffer is const"; });
+  }
+  if ((argument.words[0] & (slot.type->align() - 1)) != 0) [[unlikely]] {
+    check_alignment(index, argument.words[0], slot.type->align());
+  }
+  check_owner(index, argument);
+}
+
+void Call::check_element(int index, const ArgumentData& argument) {
+  const Slot& slot = signature_.slots[index];
+  const Type& given = *argument.type;
+  const Type& wanted = *slot.type;
+  const bool same_name = given.name() == wanted.name();
+  if (slot.takes_any_element || (slot.also != nullptr && given == *slot.also) ||
+      (same_name && wanted.size() == 0)) {
+    return;
+  }
+  refuse(same_name ? ErrorCode::struct_mismatch : ErrorCode::element_type, index, [&] {
+    if (!same_name) {
+      return cat("the kernel takes ", wanted.name(), " elements, but the buffer holds ",
+                 given.name());
+    }
+    return cat("the kernel's ", wanted.name(), " is ", layout(wanted), ", but the buffer's is ",
+               layout(given), "; build both from the same definition");
+  });
+}
+
+inline void Call::check_owner(int index, const ArgumentData& argument) {
+  if (stream_ == nullptr) return;
+  const bool usable =
+      argument.context == Access::context(*stream_) &&
+      (argument.allocation == nullptr || argument.allocation->usable_on(stream_->native_handle()));
+  if (usable) [[likely]]
+    return;
+  if (argument.context == nullptr && argument.words[0] != 0) {
+    return refuse(ErrorCode::host_pointer, index,
+                  [] { return "it only describes a buffer; a launch needs a real one"; });
+  }
+  if (const auto fault = ownership_fault(argument.context, argument.allocation, *stream_)) {
+    add_fault(fault->code, index, fault->message);
+  }
+}
+
+void Call::check_size_only(int index, const ArgumentData& argument) {
+  if (argument.kind == Kind::moved_from) return refuse_kind(index, argument);
+  const std::size_t wanted = signature_.info.params[index].size;
+  const std::size_t given = is_by_value(argument) ? argument.type->size() : sizeof(void*);
+  if (given != wanted) {
+    return refuse(ErrorCode::argument_type, index, [&] {
+      return cat("the kernel takes ", wanted, " bytes, but ", describe(argument), " is passed as ",
+                 given);
+    });
+  }
+  const NumberType* number = signature_.slots[index].number;
+  values_[index] =
+      number != nullptr && number->is_integer() ? number->read_integer(argument.words) : 0;
+  if (argument.kind == Kind::buffer && !argument.unchecked) check_owner(index, argument);
+}
+
+inline void Call::check_rule(int index, const ArgumentData& argument) {
+  const artifacts::Contract::Rule& rule = signature_.contract.params[index];
+  const std::uint64_t address = argument.words[0];
+  if (address == 0 && rule.nullable) return;
+  Integer value = 0;
+  if (rule.alignment && evaluate(*rule.alignment, value, index))
+    check_alignment(index, address, value);
+  if (!rule.extent || !evaluate(*rule.extent, value, index)) return;
+
+  const bool in_bytes = signature_.slots[index].takes_any_element;
+  const Integer held = in_bytes ? argument.words[1] * argument.type->size() : argument.words[1];
+  if (rule.exact ? held == value : value >= 0 && held >= value) [[likely]]
+    return;
+  refuse(value < 0 ? ErrorCode::negative_extent : ErrorCode::extent, index, [&] {
+    const std::string& text = rule.extent->text;
+    const std::string needed = integer_text(value);
+    const std::string equation = text == needed ? needed : cat(text, " = ", needed);
+    if (value < 0) return cat("its extent is negative: ", equation);
+    return cat("needs ", rule.exact ? "exactly " : "", equation, in_bytes ? " byte" : " element",
+               value == 1 ? "" : "s", ", but the buffer holds ", integer_text(held));
+  });
+}
+
+void Call::check_alignment(int index, std::uint64_t address, Integer alignment) {
+  const auto bytes = static_cast<std::uint64_t>(alignment);
+  if (alignment > 0 && ((bytes & (bytes - 1)) == 0 ? address & (bytes - 1) : address % bytes) == 0)
+    return;
+  if (has_fault(index, ErrorCode::misaligned)) return;
+  refuse(ErrorCode::misaligned, index, [&] {
+    if (alignment <= 0) return cat("its alignment is not positive: ", integer_text(alignment));
+    return cat("needs an alignment of ", bytes, " bytes, but the buffer starts ", address % bytes,
+               " bytes past one");
+  });
+}
+
+void Call::refuse_kind(int index, const ArgumentData& argument) {
+  if (argument.kind == Kind::moved_from) {
+    return add_fault(ErrorCode::moved_from, index, "the buffer was moved from");
+  }
+  const artifacts::Param& param = signature_.info.params[index];
+  const bool drops_fraction = param.is_integer() && argument.kind == Kind::value &&
+                              NumberType::of(*argument.type) != nullptr;
+  add_fault(ErrorCode::argument_type, index,
+            cat("the kernel takes ", param.type, ", but the argument is ", describe(argument),
+                drops_fraction ? ", and floating point never converts to an integer" : ""));
+}
+
+void Call::refuse_arithmetic(const artifacts::Expression& expression, artifacts::Arithmetic status,
+                             int argument) {
+  const bool overflow = status == artifacts::Arithmetic::overflow;
+  add_fault(overflow ? ErrorCode::overflow : ErrorCode::division_by_zero, argument,
+            cat(expression.text, overflow ? " overflows 64 bits" : " divides by zero",
+                inputs(expression)));
+}
+
+void Call::add_fault(ErrorCode code, int argument, const std::string& message) {
+  if (argument < 0) return faults_.push_back({code, argument, message});
+  const std::string& name = signature_.info.params[argument].name;
+  faults_.push_back(
+      {code, argument,
+       cat("argument ", argument + 1, name.empty() ? "" : " (" + name + ")", ": ", message)});
+}
+
+bool Call::has_fault(int index, ErrorCode code) const {
+  return std::any_of(faults_.begin(), faults_.end(), [&](const Fault& fault) {
+    return fault.argument == index && fault.code == code;
+  });
+}
+
+bool Call::has_inputs(const artifacts::Expression& expression) const {
+  return std::none_of(faults_.begin(), faults_.end(), [&](const Fault& fault) {
+    return std::count(expression.params.begin(), expression.params.end(),
+                      static_cast<std::uint32_t>(fault.argument)) > 0;
+  });
+}
+
+std::string Call::inputs(const artifacts::Expression& expression) {
+  if (expression.params.empty()) return "";
+  return " with " + artifacts::join(expression.params, ", ", [&](std::uint32_t index) {
+           return cat(signature_.contract.params[index].name, " = ", integer_text(values_[index]));
+         });
+}
+
+void Call::throw_faults() {
+  // In the order of the arguments, then the rest.
+  std::stable_sort(faults_.begin(), faults_.end(), [](const Fault& a, const Fault& b) {
+    return static_cast<unsigned>(a.argument) < static_cast<unsigned>(b.argument);
+  });
+  throw Error("cannot launch " + signature_.text(), std::move(faults_));
+}
+
+}  // namespace kbuild::detail

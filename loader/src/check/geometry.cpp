@@ -1,0 +1,163 @@
+#include "check/geometry.hpp"
+
+#include <algorithm>
+
+#include "artifacts/text.hpp"
+
+namespace kbuild::detail {
+namespace {
+
+using artifacts::cat;
+using artifacts::integer_text;
+
+constexpr int max_cluster = 16;
+constexpr LaunchOptions no_options{};
+
+struct Part {
+  const char* name;
+  ErrorCode code;
+  int least;
+};
+
+constexpr Part grid_part{"grid", ErrorCode::grid_size, 0};
+constexpr Part block_part{"block", ErrorCode::block_size, 1};
+constexpr Part cluster_part{"cluster", ErrorCode::cluster_size, 1};
+
+/// `out` starts as ones, and keeps them where a size is at fault.
+[[gnu::always_inline]] inline bool resolve(Call& call, const Part& part, const Dim3& given,
+                                           const std::vector<artifacts::Expression>& stated,
+                                           const int (&most)[3], unsigned (&out)[3]) {
+  const bool is_given = given.x.is_set();
+  const std::size_t axes = is_given ? 3 : stated.size();
+  if (axes == 0) [[unlikely]] {
+    call.refuse(ErrorCode::missing_geometry, -1, [&] {
+      return cat("the contract gives no ", part.name, "; pass one, as in launch({.", part.name,
+                 " = ...}, stream, ...)");
+    });
+    return false;
+  }
+  bool valid = true;
+  for (std::size_t axis = 0; axis < axes; ++axis) {
+    Integer size = 0;
+    if (is_given) {
+      const Size& along = axis == 0 ? given.x : (axis == 1 ? given.y : given.z);
+      size = along.is_set() ? along.value() : 1;
+    } else if (!call.evaluate(stated[axis], size)) [[unlikely]] {
+      valid = false;
+      continue;
+    }
+    if (size >= part.least && size <= most[axis]) [[likely]] {
+      out[axis] = static_cast<unsigned>(size);
+      continue;
+    }
+    valid = false;
+    call.refuse(part.code, -1, [&part, &most, axis, size] {
+      return cat(part.name, '.', "xyz"[axis], " is ", integer_text(size), ", but must be from ",
+                 part.least, " to ", most[axis]);
+    });
+  }
+  return valid;
+}
+
+[[gnu::cold]] void refuse_threads(Call& call, const Geometry& geometry,
+                                  const LaunchLimits& limits) {
+  const unsigned threads = geometry.threads();
+  const auto refuse = [&](ErrorCode code, const std::string& limit) {
+    call.refuse(code, -1, [&] { return cat("the block has ", threads, " threads, but ", limit); });
+  };
+  if (threads > static_cast<unsigned>(limits.device.threads_per_block)) {
+    refuse(ErrorCode::block_size, cat("the device allows ", limits.device.threads_per_block));
+  } else if (limits.bounds.max_threads != 0 && threads > limits.bounds.max_threads) {
+    refuse(ErrorCode::launch_bounds,
+           cat("the kernel's __launch_bounds__ allow ", limits.bounds.max_threads));
+  } else {
+    refuse(ErrorCode::registers,
+           cat("at ", limits.registers, " registers each only ", limits.max_threads,
+               " fit; use a smaller block, or a register limit"));
+  }
+}
+
+void resolve_cluster(Call& call, const Dim3& given, const LaunchLimits& limits, bool grid_is_valid,
+                     Geometry& geometry) {
+  const auto refuse = [&](const auto&... why) {
+    call.refuse(ErrorCode::cluster_size, -1, [&] {
+      return cat("the cluster is ", dimensions_text(geometry.cluster), " blocks, but ", why...);
+    });
+  };
+  const auto& stated = call.signature().contract.cluster;
+  const std::vector<std::uint32_t>& fixed = limits.bounds.cluster;
+  if (!given.x.is_set() && stated.empty()) {
+    std::copy(fixed.begin(), fixed.end(), geometry.cluster);
+  } else if (!resolve(call, cluster_part, given, stated, {max_cluster, max_cluster, max_cluster},
+                      geometry.cluster)) {
+    return;
+  }
+  if (!std::equal(fixed.begin(), fixed.end(), geometry.cluster)) {
+    return refuse("the kernel's __cluster_dims__ are ",
+                  dimensions_text({fixed[0], fixed[1], fixed[2]}));
+  }
+  if (geometry.cluster_blocks() > max_cluster) return refuse("the limit is ", max_cluster);
+  if (!limits.device.clusters) {
+    if (geometry.cluster_blocks() != 1) refuse("clusters need sm_90 or later");
+    return;
+  }
+  geometry.has_cluster = true;
+  for (int axis = 0; axis < 3 && grid_is_valid; ++axis) {
+    if (geometry.cluster[axis] == 0 || geometry.grid[axis] % geometry.cluster[axis] != 0) {
+      return refuse("the grid of ", dimensions_text(geometry.grid), " is not a multiple of it");
+    }
+  }
+}
+
+void resolve_shared(Call& call, const Size& given, const LaunchLimits& limits, Geometry& geometry) {
+  Integer bytes = given.value();
+  if (!given.is_set() && !call.evaluate(*call.signature().contract.shared, bytes)) return;
+  const int room = limits.device.shared_bytes_per_block - limits.static_shared_bytes;
+  if (bytes >= 0 && bytes <= room) {
+    geometry.shared_bytes = static_cast<unsigned>(bytes);
+    return;
+  }
+  call.refuse(ErrorCode::shared_memory, -1, [&] {
+    return cat("dynamic shared memory is ", integer_text(bytes), " bytes, but must be from 0 to ",
+               room, " (a block has ", limits.device.shared_bytes_per_block,
+               ", less the kernel's static ", limits.static_shared_bytes, ')');
+  });
+}
+
+}  // namespace
+
+Geometry resolve_geometry(Call& call, const LaunchOptions* options, const LaunchLimits& limits) {
+  const LaunchOptions& given = options != nullptr ? *options : no_options;
+  const artifacts::Contract& contract = call.signature().contract;
+  Geometry geometry{{1, 1, 1}, {1, 1, 1}, {1, 1, 1}, 0, false};
+
+  const bool grid_is_valid =
+      resolve(call, grid_part, given.grid, contract.grid, limits.device.grid, geometry.grid);
+  resolve(call, block_part, given.block, contract.block, limits.device.block, geometry.block);
+  // No bound is 0, which wraps to the greatest value.
+  if (geometry.threads() > static_cast<unsigned>(limits.max_threads) ||
+      geometry.threads() - 1 > limits.bounds.max_threads - 1) [[unlikely]] {
+    refuse_threads(call, geometry, limits);
+  }
+  if (given.cluster.x.is_set() || !contract.cluster.empty() || !limits.bounds.cluster.empty()) {
+    resolve_cluster(call, given.cluster, limits, grid_is_valid, geometry);
+  }
+  if (given.shared_bytes.is_set() || contract.shared) {
+    resolve_shared(call, given.shared_bytes, limits, geometry);
+  }
+  if (given.cooperative && !limits.device.cooperative_launch) [[unlikely]] {
+    call.refuse(ErrorCode::unsupported, -1, [] { return "this device has no cooperative launch"; });
+  }
+  if (given.programmatic && !limits.programmatic_launch) [[unlikely]] {
+    call.refuse(ErrorCode::unsupported, -1,
+                [] { return "programmatic dependent launch needs sm_90 or later"; });
+  }
+  return geometry;
+}
+
+std::string dimensions_text(const unsigned (&sizes)[3]) {
+  const std::size_t shown = sizes[2] != 1 ? 3 : (sizes[1] != 1 ? 2 : 1);
+  return artifacts::join(std::span(sizes).first(shown), " x ");
+}
+
+}  // namespace kbuild::detail

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <mutex>
+#include <optional>
+
+#include "artifacts/metadata.hpp"
+#include "runtime/context.hpp"
+
+namespace kbuild::detail {
+
+/// A unit's images, each handed to the driver when a device first needs it.
+class Module {
+ public:
+  explicit Module(artifacts::Unit unit) : unit_(std::move(unit)) {}
+  Module(const Module&) = delete;
+  Module& operator=(const Module&) = delete;
+  ~Module();
+
+  const artifacts::Unit& unit() const { return unit_; }
+
+  /// The choice is the unit's, not a kernel's, so kernels that share variables share one copy.
+  const artifacts::Image* image_for(int capability) const;
+
+  /// `kernel` names who is asking, for messages.
+  CUlib_st* library(const artifacts::Image& image, const std::string& kernel);
+
+  /// Throws for a failed step of loading, at any of which the driver may run its JIT.
+  void check_loading(cu::Status status, const artifacts::Image& image,
+                     const std::string& kernel) const;
+
+ private:
+  artifacts::Unit unit_;
+  std::mutex mutex_;
+  std::map<const artifacts::Image*, CUlib_st*> libraries_;
+  // The driver keeps these addresses, and writes to them whenever it compiles.
+  std::string jit_log_;
+  std::array<cu::JitOption, 2> jit_options_{cu::JitOption::error_log,
+                                            cu::JitOption::error_log_size};
+  std::array<void*, 2> jit_values_{};
+};
+
+}  // namespace kbuild::detail
