@@ -1,0 +1,118 @@
+#include "assemble/assemble.hpp"
+
+#include <llvm/Demangle/Demangle.h>
+#include <llvm/Support/Regex.h>
+
+#include <cstdio>
+
+#include "artifacts/container.hpp"
+#include "artifacts/mangled.hpp"
+#include "ptx/words.hpp"
+
+namespace kbuild::tool {
+namespace {
+
+using llvm::StringRef;
+
+void read_figure(StringRef line, StringRef label, std::uint32_t& figure) {
+  const std::size_t end = line.find(label);
+  if (end != StringRef::npos) line.take_front(end).rsplit(' ').second.getAsInteger(10, figure);
+}
+
+/// Without the name of our temporary file, and with symbols as the source has them.
+std::string for_people(StringRef line) {
+  static const llvm::Regex place("^(ptxas|nvlink) [^;]*, line [0-9]+; ");
+  return ptx::rename_all(place.sub("\\1 ", line), [](std::string_view name) {
+    return llvm::demangle(std::string(artifacts::without_static_prefix(name)));
+  });
+}
+
+/// Reads what `-v` makes ptxas and nvlink say.
+void read_report(std::string_view log, bool show_all, Assembly& assembly) {
+  for (const StringRef line : artifacts::split(log, "\n")) {
+    const bool is_info = line.contains(" info ") || line.contains("bytes stack frame");
+    if (!is_info || (show_all && !line.contains("Compile time")))
+      assembly.messages.push_back(for_people(line));
+    if (!is_info) continue;
+    const StringRef symbol = line.split("Function properties for ").second.trim("':");
+    if (!symbol.empty()) assembly.kernels.push_back({symbol.str()});
+    if (!symbol.empty() || assembly.kernels.empty()) continue;
+    artifacts::Resources& resources = assembly.kernels.back().resources;
+    read_figure(line, " registers", resources.registers);
+    read_figure(line, " bytes smem", resources.shared);
+    read_figure(line, " bytes stack frame", resources.stack);
+    read_figure(line, " stack,", resources.stack);
+    read_figure(line, " bytes spill stores", resources.spill_stores);
+    read_figure(line, " bytes spill loads", resources.spill_loads);
+  }
+}
+
+/// Files have fixed names in a folder of their own, since debug information records them.
+Expected<Assembly> run_tool(Session& session, std::vector<std::string> arguments,
+                            const std::vector<std::string>& inputs, const char* extension) {
+  const std::string folder = KBUILD_TRY(session.scratch_path());
+  KBUILD_CHECK(make_folders(folder));
+  const bool show_all =
+      llvm::is_contained(arguments, "-v") || llvm::is_contained(arguments, "--verbose");
+  arguments.insert(arguments.end(), {"-v", "-o", "unit.cubin"});
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    arguments.push_back(cat("unit", i, extension));
+    KBUILD_CHECK(write_file(cat(folder, '/', arguments.back()), inputs[i]));
+  }
+  const Exit exit =
+      KBUILD_TRY(session.supervisor.run(session.command(std::move(arguments), folder)));
+  Assembly assembly;
+  read_report(exit.output, show_all, assembly);
+  if (exit.status != 0) return failure(join(assembly.messages, "\n"));
+  assembly.cubin = KBUILD_TRY(read_file(folder + "/unit.cubin"));
+  // ptxas does not notice a full disk.
+  if (!artifacts::is_whole_image(assembly.cubin))
+    return failure("the cubin in ", folder, " is cut short; is that disk full?");
+  for (const std::string& name : list_folder(folder)) std::remove(cat(folder, '/', name).c_str());
+  std::remove(folder.c_str());
+  return assembly;
+}
+
+}  // namespace
+
+artifacts::Resources Assembly::resources_of(const std::string& symbol) const {
+  const auto found =
+      llvm::find_if(kernels, [&](const Usage& usage) { return usage.symbol == symbol; });
+  return found != kernels.end() ? found->resources : artifacts::Resources{};
+}
+
+Expected<Assembly> assemble(Session& session, const std::string& ptx, artifacts::Arch arch,
+                            const std::string& subject) {
+  const Flags& flags = session.plan().flags;
+  std::vector<std::string> arguments{session.plan().toolkit.ptxas, "-arch=" + arch.name(), "-m64"};
+  if (flags.relocatable) arguments.emplace_back("--compile-only");
+  if (flags.debug)
+    arguments.insert(arguments.end(), {"-g", "--dont-merge-basicblocks", "--return-at-end"});
+  if (flags.line_info && !flags.debug) arguments.emplace_back("--generate-line-info");
+  arguments.insert(arguments.end(), flags.ptxas.begin(), flags.ptxas.end());
+  const Key key = session.key("cubin").add("arguments", arguments).add("text", ptx);
+  return session.store.memoized<Assembly>(key, [&] {
+    const Trace::Span span(session.trace, "ptxas", subject);
+    return run_tool(session, arguments, {ptx}, ".ptx");
+  });
+}
+
+Expected<Assembly> link(Session& session, const std::vector<std::string>& objects,
+                        artifacts::Arch arch) {
+  const Plan& plan = session.plan();
+  if (plan.toolkit.nvlink.empty())
+    return failure("relocatable code needs nvlink, which the toolkit at ", plan.toolkit.root,
+                   " does not have");
+  std::vector<std::string> arguments{plan.toolkit.nvlink, "-arch=" + arch.name(), "-m64"};
+  if (plan.flags.debug) arguments.emplace_back("-g");
+  // The linker takes from the library only what is called.
+  if (!plan.toolkit.device_runtime.empty()) arguments.push_back(plan.toolkit.device_runtime);
+  arguments.insert(arguments.end(), plan.flags.nvlink.begin(), plan.flags.nvlink.end());
+  const Key key = session.key("linked cubin").add("arguments", arguments).add("objects", objects);
+  return session.store.memoized<Assembly>(key, [&] {
+    const Trace::Span span(session.trace, "nvlink", arch.name());
+    return run_tool(session, arguments, objects, ".cubin");
+  });
+}
+
+}  // namespace kbuild::tool

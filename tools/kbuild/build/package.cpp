@@ -1,0 +1,153 @@
+#include "build/package.hpp"
+
+#include "artifacts/container.hpp"
+#include "artifacts/names.hpp"
+#include "assemble/assemble.hpp"
+
+namespace kbuild::tool {
+namespace {
+
+// A shared unit is copied into each of its kernels' files, unless the copies would pass this.
+constexpr std::size_t most_copied_bytes = 1'000'000;
+
+std::string kernel_name(const Plan& plan, const Source& source, const std::string& function) {
+  return cat(plan.package, "::", source.module, "::", function);
+}
+
+std::string file_of(const Plan& plan, const Source& source, const std::string& function) {
+  return file_name_of(*artifacts::artifact_path(kernel_name(plan, source, function)));
+}
+
+Expected<artifacts::Image> link_image(Session& session, std::vector<Outcome>& outcomes,
+                                      std::size_t index) {
+  artifacts::Image image{session.plan().images[index]};
+  std::vector<std::string> objects;
+  for (Outcome& outcome : outcomes) {
+    artifacts::Image& object = outcome.product.units[0].images[index];
+    objects.push_back(std::move(object.code));
+    image.variables.insert(image.variables.end(), object.variables.begin(), object.variables.end());
+  }
+  Assembly linked = KBUILD_TRY(link(session, objects, image.arch));
+  for (const std::string& message : linked.messages) session.console.diagnostic(message);
+  for (Outcome& outcome : outcomes) {
+    for (Product::Kernel& kernel : outcome.product.kernels) {
+      for (artifacts::Entry& entry : kernel.entries) {
+        if (entry.arch != image.arch) continue;
+        // Only now is it known what the functions that it calls need.
+        const artifacts::Resources resources = linked.resources_of(entry.symbol);
+        entry.resources.registers = resources.registers;
+        entry.resources.shared = resources.shared;
+        entry.resources.stack = resources.stack;
+      }
+    }
+  }
+  image.code = std::move(linked.cubin);
+  return image;
+}
+
+struct Packer {
+  const artifacts::Unit* unit;
+  Hash hash;
+  bool is_apart;
+};
+
+Packer packer_for(const artifacts::Unit& unit, std::size_t kernels) {
+  std::size_t bytes = 0;
+  for (const artifacts::Image& image : unit.images) bytes += image.code.size();
+  return {&unit, unit.hash(), kernels > 1 && bytes * kernels > most_copied_bytes};
+}
+
+Publication publication_of(const Plan& plan, const Outcome& outcome,
+                           const std::vector<Packer>& packers) {
+  const Source& source = *outcome.source;
+  Publication publication{source.module};
+  std::set<std::uint32_t> apart;
+  for (const Product::Kernel& kernel : outcome.product.kernels) {
+    const Packer& packer = packers[kernel.unit];
+    const artifacts::KernelInfo info{kernel_name(plan, source, kernel.function),
+                                     source.relative,
+                                     backend_name(outcome.product.backend),
+                                     kernel.contract,
+                                     kernel.params,
+                                     kernel.entries};
+    publication.artifacts.push_back(
+        {file_of(plan, source, kernel.function),
+         write_container(&info, packer.hash, packer.is_apart ? nullptr : packer.unit),
+         packer.is_apart ? unit_file_name(packer.hash) : ""});
+    if (packer.is_apart && apart.insert(kernel.unit).second) {
+      publication.units.push_back(
+          {unit_file_name(packer.hash), write_container(nullptr, packer.hash, packer.unit)});
+    }
+  }
+  for (const std::string& function : outcome.product.unselected)
+    publication.kept.push_back(file_of(plan, source, function));
+  return publication;
+}
+
+}  // namespace
+
+void link_package(Session& session, std::vector<Outcome>& outcomes) {
+  const Plan& plan = session.plan();
+  const auto fail_all = [&](const std::string& details) {
+    for (Outcome& outcome : outcomes) {
+      if (outcome.product.failure.empty()) outcome.product.fail("could not be linked", details);
+    }
+  };
+  for (const Outcome& outcome : outcomes) {
+    if (outcome.product.failure.empty()) continue;
+    return fail_all(cat("error: relocatable sources are linked together, and ",
+                        outcome.source->relative, ' ', outcome.product.failure));
+  }
+  auto images = session.scheduler.map<artifacts::Image>(
+      plan.images.size(), [&](std::size_t i) { return link_image(session, outcomes, i); });
+  if (!images) return fail_all(toString(images.takeError()));
+  for (Outcome& outcome : outcomes) outcome.product.units.clear();
+  outcomes[0].product.units = {{plan.package, plan.cuda_version, std::move(*images)}};
+}
+
+void refuse_collisions(const Plan& plan, std::vector<Outcome>& outcomes) {
+  std::map<std::string, std::pair<Outcome*, std::string>> owners;
+  std::vector<std::pair<Outcome*, std::string>> refused;
+  for (Outcome& outcome : outcomes) {
+    for (const Product::Kernel& kernel : outcome.product.kernels) {
+      const std::string file = file_of(plan, *outcome.source, kernel.function);
+      const std::string who = cat(kernel.declaration, " in ", display_path(outcome.source->path()));
+      const auto [owner, is_first] = owners.try_emplace(file, &outcome, who);
+      if (is_first) continue;
+      const std::string message =
+          cat("error: ", owner->second.second, " and ", who, " would both be ", file,
+              "; rename one, or name it with KBUILD_KERNEL_AS");
+      refused.emplace_back(owner->second.first, message);
+      refused.emplace_back(&outcome, message);
+    }
+  }
+  for (const auto& [outcome, message] : refused)
+    outcome->product.fail("has a kernel whose name is taken", message);
+}
+
+std::vector<Publication> package(Session& session, std::vector<Outcome>& outcomes) {
+  const Plan& plan = session.plan();
+  const Trace::Span span(session.trace, "package", plan.package);
+  std::vector<Packer> linked;
+  if (plan.flags.relocatable && !outcomes.empty() && !outcomes[0].product.units.empty()) {
+    std::size_t kernels = 0;
+    for (const Outcome& outcome : outcomes) kernels += outcome.product.kernels.size();
+    linked.push_back(packer_for(outcomes[0].product.units[0], kernels));
+  }
+  std::vector<Publication> publications(outcomes.size());
+  session.scheduler.for_each(outcomes.size(), [&](std::size_t i) {
+    Product& product = outcomes[i].product;
+    std::vector<Packer> packers = linked;
+    for (std::uint32_t unit = 0; unit < product.units.size() && linked.empty(); ++unit) {
+      product.units[unit].scope = cat(plan.package, "::", outcomes[i].source->module);
+      const auto users = llvm::count_if(
+          product.kernels, [&](const Product::Kernel& kernel) { return kernel.unit == unit; });
+      packers.push_back(packer_for(product.units[unit], static_cast<std::size_t>(users)));
+    }
+    publications[i] = publication_of(plan, outcomes[i], packers);
+    if (linked.empty()) product.units.clear();
+  });
+  return publications;
+}
+
+}  // namespace kbuild::tool

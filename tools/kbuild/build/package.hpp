@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "build/source_builder.hpp"
+#include "publish/publish.hpp"
+
+namespace kbuild::tool {
+
+/// Links relocatable sources into one unit, which the first outcome then holds for all of them.
+void link_package(Session& session, std::vector<Outcome>& outcomes);
+
+/// Fails the sources whose kernels would share a file.
+void refuse_collisions(const Plan& plan, std::vector<Outcome>& outcomes);
+
+/// The files of each outcome, in the same order.
+std::vector<Publication> package(Session& session, std::vector<Outcome>& outcomes);
+
+}  // namespace kbuild::tool

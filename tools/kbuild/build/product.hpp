@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "artifacts/metadata.hpp"
+#include "compile/diagnostics.hpp"
+
+namespace kbuild::tool {
+
+/// What building a source gives, and what the cache keeps. It names no package and no real path.
+struct Product {
+  struct Kernel {
+    std::string function;
+    std::string declaration;
+    std::string contract;
+    std::vector<artifacts::Param> params;
+    std::vector<artifacts::Entry> entries;
+    std::uint32_t unit = 0;
+
+    static void fields(auto& self, auto& visit) {
+      visit(self.function, self.declaration, self.contract, self.params, self.entries, self.unit);
+    }
+  };
+
+  Backend backend = Backend::nvrtc;
+  std::string why_backend;
+  std::vector<Diagnostic> diagnostics;
+  std::vector<Kernel> kernels;
+  std::vector<std::string> unselected;  ///< the functions that --only left out
+  std::vector<artifacts::Unit> units;
+
+  /// Completes "blas.cu ...", and is empty on success. Failures are never cached.
+  std::string failure;
+
+  void fail(std::string summary, const std::string& details = "") {
+    failure = std::move(summary);
+    for (const std::string_view line : artifacts::split(details, "\n"))
+      diagnostics.push_back({.message = std::string(line)});
+    kernels.clear();
+    unselected.clear();
+    units.clear();
+  }
+
+  static void fields(auto& self, auto& visit) {
+    visit(self.backend, self.why_backend, self.diagnostics, self.kernels, self.unselected,
+          self.units);
+  }
+};
+
+}  // namespace kbuild::tool

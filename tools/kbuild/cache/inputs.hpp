@@ -1,0 +1,45 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cache/snapshot.hpp"
+#include "plan/mounts.hpp"
+
+namespace kbuild::tool {
+
+struct Input {
+  std::string path;  ///< a view path
+  FileState state;
+
+  static void fields(auto& self, auto& visit) { visit(self.path, self.state); }
+};
+
+/// Gathers what a compilation depends on: the files it read, and the places where a new file would
+/// change what it reads.
+class InputRecorder {
+ public:
+  InputRecorder(Snapshot& snapshot, const Mounts& mounts)
+      : snapshot_(&snapshot), mounts_(&mounts) {}
+
+  /// Records `folder/name`, and gives it if it is a file. An absence is recorded at the first part
+  /// of the path that is missing, which one record then covers for every header below it.
+  const Snapshot::File* look_up(const std::string& folder, std::string_view name);
+
+  std::vector<Input> inputs() const;
+
+ private:
+  Snapshot* snapshot_;
+  const Mounts* mounts_;
+  std::map<std::string, FileState> states_;
+};
+
+/// How the first of the inputs that is no longer as recorded has changed.
+std::optional<std::string> first_change(const std::vector<Input>& inputs, Snapshot& snapshot,
+                                        const Mounts& mounts);
+
+std::string in_folder(std::string_view folder, std::string_view name);
+
+}  // namespace kbuild::tool

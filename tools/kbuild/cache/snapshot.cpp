@@ -1,0 +1,72 @@
+#include "cache/snapshot.hpp"
+
+#include <sys/stat.h>
+
+#include <ctime>
+
+#include "support/built_in_headers.hpp"
+#include "support/files.hpp"
+
+namespace kbuild::tool {
+namespace {
+
+using Kind = FileState::Kind;
+
+// File times come from a clock that ticks this coarsely.
+constexpr std::int64_t clock_tick = 10'000'000;
+
+std::int64_t nanoseconds(const timespec& time) {
+  return time.tv_sec * 1'000'000'000 + time.tv_nsec;
+}
+
+Snapshot::File look_at(const std::string& path) {
+  Snapshot::File file{.seen_at = Snapshot::now()};
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0) return file;
+  file.state.kind = S_ISREG(status.st_mode) ? Kind::file : Kind::folder;
+  if (!file.exists()) return file;
+  file.changed_at = nanoseconds(status.st_ctim);
+  file.stamp = cat(status.st_ino, ' ', status.st_size, ' ', file.changed_at);
+  return file;
+}
+
+Snapshot::File read_state(const std::string& path) {
+  Snapshot::File file;
+  if (const std::string_view name = below(built_in_folder, path); !name.empty()) {
+    for (const BuiltInHeader& header : built_in_headers()) {
+      if (header.path == name) file = {{Kind::file}, std::string(header.text)};
+    }
+    return file;
+  }
+  file = look_at(path);
+  if (!file.exists()) return file;
+  if (auto text = llvm::expectedToOptional(read_file(path))) {
+    file.state.contents = Hash::of(*text);
+    file.text = std::move(*text);
+  }
+  return file;
+}
+
+}  // namespace
+
+const Snapshot::File& Snapshot::get(const std::string& path) {
+  return files_.get(path, [&] { return read_state(path); });
+}
+
+bool Snapshot::held_still(const std::string& path, std::int64_t since) {
+  const File& seen = get(path);
+  const File current = look_at(path);
+  if (current.state.kind != seen.state.kind || current.stamp != seen.stamp) return false;
+  if (!seen.exists() || seen.changed_at + clock_tick < std::min(seen.seen_at, since)) return true;
+  // It changed at about the time we looked, or we looked only after the compiler had begun.
+  if (seen.seen_at > since && seen.changed_at <= now()) return false;
+  return read_state(path).state == seen.state;
+}
+
+std::int64_t Snapshot::now() {
+  timespec time{};
+  clock_gettime(CLOCK_REALTIME, &time);
+  return nanoseconds(time);
+}
+
+}  // namespace kbuild::tool

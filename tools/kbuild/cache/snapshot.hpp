@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "cache/key.hpp"
+#include "support/memo.hpp"
+
+namespace kbuild::tool {
+
+/// What is at a path. Contents are compared, never times.
+struct FileState {
+  enum class Kind : std::uint8_t { missing, folder, file, last = file };
+
+  Kind kind = Kind::missing;
+  Hash contents;
+
+  friend bool operator==(const FileState&, const FileState&) = default;
+  static void fields(auto& self, auto& visit) { visit(self.kind, self.contents); }
+};
+
+/// The files as this build first saw them. Each is read once, however many sources include it.
+class Snapshot {
+ public:
+  struct File {
+    FileState state;
+    std::string text;
+    std::string stamp;  // changes with any write, even one that is later undone
+    std::int64_t changed_at = 0;
+    std::int64_t seen_at = 0;
+
+    bool exists() const { return state.kind == FileState::Kind::file; }
+  };
+
+  const File& get(const std::string& path);
+
+  /// Whether a compiler that started at `since` and has ended must have read what `get` gives.
+  bool held_still(const std::string& path, std::int64_t since);
+
+  /// The time, in the nanoseconds that file systems use.
+  static std::int64_t now();
+
+ private:
+  Memo<File> files_;
+};
+
+}  // namespace kbuild::tool

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <llvm/ADT/STLExtras.h>
+
+#include <string>
+#include <vector>
+
+#include "artifacts/container.hpp"
+#include "support/error.hpp"
+
+namespace kbuild::tool {
+
+/// Visits, verified and with their units, the artifacts at `path`: one artifact, a package's
+/// folder, an output folder or a pack. It goes on past damaged files and failed sources, and
+/// reports them all.
+llvm::Error for_each_artifact(
+    const std::string& path,
+    llvm::function_ref<void(const std::string& file, artifacts::Container& artifact)> visit);
+
+}  // namespace kbuild::tool

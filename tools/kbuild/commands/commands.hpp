@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "support/error.hpp"
+
+namespace kbuild::tool {
+
+/// A subcommand gets the arguments after its name. It gives false where it has failed and already
+/// said why.
+struct Subcommand {
+  std::string_view name;
+  std::string_view summary;
+  std::string_view help;
+  Expected<bool> (*run)(const std::vector<std::string>& arguments);
+};
+
+extern const Subcommand build_command, inspect_command, run_command, pack_command, header_command,
+    cache_command, doctor_command;
+
+}  // namespace kbuild::tool

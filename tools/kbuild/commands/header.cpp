@@ -1,0 +1,150 @@
+#include <map>
+#include <set>
+
+#include "artifacts/names.hpp"
+#include "commands/collection.hpp"
+#include "commands/commands.hpp"
+#include "commands/options.hpp"
+#include "support/files.hpp"
+
+namespace kbuild::tool {
+namespace {
+
+using artifacts::Param;
+using artifacts::ParamKind;
+
+constexpr std::string_view help = R"(Usage: kbuild header DIR_OR_PACK -o FILE
+
+Writes a C++ header with one typed function for each kernel, such as
+demo::blas::saxpy(stream, n, a, x, y). The file is rewritten only when a signature changes.
+
+Example:
+  kbuild header out/demo -o demo_kernels.hpp
+)";
+
+struct HeaderOptions : Options {
+  HeaderOptions() : Options("header") {}
+
+  cl::list<std::string> input = positionals();
+  cl::opt<std::string> output = option<std::string>("o");
+};
+
+// C++'s keywords, and macros that the standard headers or the compiler define in lower case.
+constexpr std::string_view reserved_words =
+    " alignas alignof and and_eq asm assert auto bitand bitor bool break case catch char char8_t "
+    "char16_t char32_t"
+    " class co_await co_return co_yield compl concept const const_cast consteval constexpr "
+    "constinit continue"
+    " decltype default delete do double dynamic_cast else enum errno explicit export extern false "
+    "float for friend"
+    " goto if inline int linux long mutable namespace new noexcept not not_eq nullptr offsetof "
+    "operator or or_eq"
+    " private protected public register reinterpret_cast requires return short signed sizeof "
+    "static static_assert"
+    " static_cast stderr stdin stdout struct switch template this thread_local throw true try "
+    "typedef typeid"
+    " typename typeof union unix unsigned using virtual void volatile wchar_t while xor xor_eq EOF "
+    "NULL ";
+
+std::string identifier(std::string_view name) {
+  const std::string plain = artifacts::sanitize(name);
+  if (artifacts::is_digit(plain[0])) return '_' + plain;
+  return reserved_words.find(cat(' ', plain, ' ')) != std::string_view::npos ? plain + '_' : plain;
+}
+
+/// The name that detail/typed.hpp compares, or nothing where compilers would not agree on one.
+std::string short_name(const std::string& type) {
+  const std::string name = type.substr(0, type.find('<'));
+  const bool is_plain =
+      llvm::all_of(name, [](char c) { return artifacts::is_word_char(c) || c == ':'; });
+  if (!is_plain || type.ends_with('*') || type.ends_with(')') || type.ends_with(']') ||
+      type == "void" || type.ends_with("128") || name.find("lambda") != std::string::npos) {
+    return "\"\"";
+  }
+  return cat('"', name.substr(name.rfind(':') + 1), '"');
+}
+
+std::string wrapper_type(const Param& param) {
+  if (param.is_integer()) return "Whole";
+  switch (param.kind) {
+    case ParamKind::floating: return cat("Real<", short_name(param.type), '>');
+    case ParamKind::pointer:
+      return cat(param.element.is_const ? "Readable<" : "Writable<", short_name(param.element.type),
+                 '>');
+    case ParamKind::opaque: return "Value<\"\">";
+    default: return cat("Value<", short_name(param.type), '>');
+  }
+}
+
+std::string functions(const artifacts::KernelInfo& kernel, const std::string& name) {
+  std::set<std::string> taken{"stream", "options", "kernel", name};
+  std::string declared;
+  std::string passed;
+  for (std::size_t i = 0; i < kernel.params.size(); ++i) {
+    std::string param =
+        kernel.params[i].name.empty() ? cat("arg", i + 1) : identifier(kernel.params[i].name);
+    while (!taken.insert(param).second) param += '_';
+    declared += cat(",\n    const ::kbuild::detail::", wrapper_type(kernel.params[i]), "& ", param);
+    passed += ", " + param;
+  }
+  std::string summary = kernel.name + parameter_list(kernel.params);
+  std::erase_if(summary, [](char c) { return c == '\n' || c == '\r' || c == '\\'; });
+  return cat("/// ", summary, "\ninline void ", name,
+             "(\n    const ::kbuild::LaunchOptions& options, ::kbuild::StreamView stream", declared,
+             ") {\n  static const ::kbuild::Kernel kernel =\n      ::kbuild::detail::load_typed(\"",
+             join(artifacts::split(kernel.name, ":"), "::", artifacts::sanitize), "\", ",
+             signature_hash(kernel.params), "ULL);\n  kernel.launch(options, stream", passed,
+             ");\n}\ninline void ", name, "(\n    ::kbuild::StreamView stream", declared,
+             ") {\n  (", name, ")(::kbuild::detail::from_contract, stream", passed, ");\n}\n");
+}
+
+std::string header_text(const std::vector<artifacts::KernelInfo>& kernels) {
+  std::map<std::string, std::vector<const artifacts::KernelInfo*>> by_scope;
+  std::set<std::string> taken;
+  for (const artifacts::KernelInfo& kernel : kernels) {
+    std::vector<std::string_view> parts = artifacts::split(kernel.name, ":");
+    parts.pop_back();
+    std::string scope;
+    for (const std::string_view part : parts) {
+      scope += cat(scope.empty() ? "" : "::", identifier(part),
+                   scope.empty() && part == "main" ? "_" : "");
+      taken.insert(scope);
+    }
+    by_scope[scope].push_back(&kernel);
+  }
+  std::string text =
+      "// Generated by kbuild header.\n#pragma once\n\n#include <kbuild/detail/typed.hpp>\n";
+  for (const auto& [scope, members] : by_scope) {
+    text += cat("\nnamespace ", scope, " {\n");
+    for (const artifacts::KernelInfo* kernel : members) {
+      // A function cannot have the name of a namespace beside it.
+      std::string name = identifier(artifacts::split(kernel->name, ":").back());
+      while (!taken.insert(cat(scope, "::", name)).second) name += '_';
+      text += '\n' + functions(*kernel, name);
+    }
+    text += cat("\n}  // namespace ", scope, '\n');
+  }
+  return text;
+}
+
+Expected<bool> run(const std::vector<std::string>& arguments) {
+  HeaderOptions options;
+  KBUILD_CHECK(options.parse(arguments));
+  if (options.input.size() != 1 || options.output.empty())
+    return usage_error("name one folder or pack, and the header with -o");
+  std::vector<artifacts::KernelInfo> kernels;
+  std::set<std::string> seen;
+  KBUILD_CHECK(
+      for_each_artifact(options.input[0], [&](const std::string&, artifacts::Container& artifact) {
+        if (seen.insert(artifact.kernel->name).second)
+          kernels.push_back(std::move(*artifact.kernel));
+      }));
+  KBUILD_CHECK(update_output(options.output, header_text(kernels), "// Generated by kbuild"));
+  return true;
+}
+
+}  // namespace
+
+const Subcommand header_command{"header", "write a typed C++ function for each kernel", help, run};
+
+}  // namespace kbuild::tool

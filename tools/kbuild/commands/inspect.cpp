@@ -1,0 +1,149 @@
+#include "commands/collection.hpp"
+#include "commands/commands.hpp"
+#include "commands/options.hpp"
+#include "support/json.hpp"
+
+namespace kbuild::tool {
+namespace {
+
+using artifacts::Container;
+using artifacts::Entry;
+using llvm::json::Array;
+using llvm::json::Object;
+
+constexpr std::string_view help = R"(Usage: kbuild inspect ARTIFACT_OR_DIR_OR_PACK... [--json]
+
+Verifies artifacts, and shows each kernel's signature, contract, images and variables.
+
+  --json    an array with one object a kernel
+
+Example:
+  kbuild inspect out/demo/blas__saxpy.bin
+)";
+
+struct InspectOptions : Options {
+  InspectOptions() : Options("inspect") {}
+
+  cl::list<std::string> paths = positionals();
+  cl::opt<bool> json = option<bool>("json");
+};
+
+std::size_t image_bytes(const Container& artifact, const Entry& entry) {
+  for (const artifacts::Image& image : artifact.unit->images) {
+    if (image.arch == entry.arch) return image.code.size();
+  }
+  return 0;
+}
+
+std::map<std::string, std::uint64_t> variable_sizes(const Container& artifact) {
+  std::map<std::string, std::uint64_t> sizes;
+  for (const artifacts::Image& image : artifact.unit->images) {
+    for (const artifacts::Variable& variable : image.variables)
+      sizes.emplace(variable.name, variable.size);
+  }
+  return sizes;
+}
+
+Object image_json(const Container& artifact, const Entry& entry) {
+  Object image{{"arch", entry.arch.name()},
+               {"symbol", json_text(entry.symbol)},
+               {"size", image_bytes(artifact, entry)}};
+  if (!entry.arch.is_ptx()) {
+    image["registers"] = entry.resources.registers;
+    image["shared_bytes"] = entry.resources.shared;
+    image["stack_bytes"] = entry.resources.stack;
+    image["spill_store_bytes"] = entry.resources.spill_stores;
+    image["spill_load_bytes"] = entry.resources.spill_loads;
+  }
+  if (entry.bounds.max_threads != 0) image["max_threads"] = entry.bounds.max_threads;
+  if (entry.bounds.min_blocks != 0) image["min_blocks"] = entry.bounds.min_blocks;
+  if (!entry.bounds.cluster.empty()) image["cluster"] = entry.bounds.cluster;
+  return image;
+}
+
+Object kernel_json(const std::string& file, const Container& artifact) {
+  const artifacts::KernelInfo& kernel = *artifact.kernel;
+  const std::vector<std::uint64_t> offsets = parameter_offsets(kernel.params);
+  Array params;
+  for (const artifacts::Param& param : kernel.params) {
+    Object item{{"name", json_text(param.name)},
+                {"type", json_text(param.type)},
+                {"size", param.size},
+                {"align", param.align},
+                {"offset", offsets[params.size()]}};
+    if (param.kind == artifacts::ParamKind::pointer) item["element_size"] = param.element.size;
+    params.push_back(std::move(item));
+  }
+  Array images;
+  for (const Entry& entry : kernel.entries) images.push_back(image_json(artifact, entry));
+  Array variables;
+  for (const auto& [name, size] : variable_sizes(artifact))
+    variables.push_back(Object{{"name", json_text(name)}, {"size", size}});
+  return Object{{"kernel", json_text(kernel.name)},
+                {"file", json_text(file)},
+                {"source", json_text(kernel.source)},
+                {"backend", json_text(kernel.backend)},
+                {"cuda_version", artifacts::cuda_version_text(artifact.unit->cuda_version)},
+                {"contract", json_text(kernel.contract)},
+                {"unit", artifact.unit_hash.hex()},
+                {"params", std::move(params)},
+                {"images", std::move(images)},
+                {"variables", std::move(variables)}};
+}
+
+std::string image_text(const Container& artifact, const Entry& entry) {
+  std::string text = artifacts::byte_size(image_bytes(artifact, entry));
+  const artifacts::Resources& used = entry.resources;
+  text += entry.arch.is_ptx()
+              ? " of PTX"
+              : cat(", ", counted(used.registers, "register"), ", ", used.shared, " B shared");
+  if (used.stack != 0) text += cat(", ", used.stack, " B stack");
+  if (used.spill_stores != 0) text += cat(", ", used.spill_stores, " B spilled");
+  if (entry.bounds.max_threads != 0)
+    text += cat(", at most ", entry.bounds.max_threads, " threads");
+  if (!entry.bounds.cluster.empty())
+    text += cat(", clusters of ", join(entry.bounds.cluster, " x "));
+  return text;
+}
+
+void print_kernel(const std::string& file, const Container& artifact) {
+  const artifacts::KernelInfo& kernel = *artifact.kernel;
+  const auto row = [](const std::string& label, const std::string& text) {
+    llvm::outs() << llvm::formatv("  {0,-12} {1}\n", label, text);
+  };
+  llvm::outs() << kernel.name << parameter_list(kernel.params) << '\n';
+  row("file", file);
+  row("source", cat(kernel.source, ", by ", kernel.backend, ' ',
+                    artifacts::cuda_version_text(artifact.unit->cuda_version)));
+  if (!kernel.contract.empty()) row("contract", kernel.contract);
+  for (const Entry& entry : kernel.entries) row(entry.arch.name(), image_text(artifact, entry));
+  for (const auto& [name, size] : variable_sizes(artifact))
+    row("variable", cat(name, ", ", artifacts::byte_size(size)));
+}
+
+Expected<bool> run(const std::vector<std::string>& arguments) {
+  InspectOptions options;
+  KBUILD_CHECK(options.parse(arguments));
+  if (options.paths.empty()) return usage_error("name an artifact, a folder or a pack to inspect");
+  Array kernels;
+  llvm::Error faults = llvm::Error::success();
+  for (const std::string& path : options.paths) {
+    faults = joinErrors(std::move(faults),
+                        for_each_artifact(path, [&](const std::string& file, Container& artifact) {
+                          if (options.json) {
+                            kernels.push_back(kernel_json(file, artifact));
+                          } else {
+                            print_kernel(file, artifact);
+                          }
+                        }));
+  }
+  if (options.json) llvm::outs() << json_document(std::move(kernels));
+  KBUILD_CHECK(std::move(faults));
+  return true;
+}
+
+}  // namespace
+
+const Subcommand inspect_command{"inspect", "show what artifacts hold", help, run};
+
+}  // namespace kbuild::tool

@@ -1,0 +1,151 @@
+#include "compile/nvrtc_worker.hpp"
+
+#include <dlfcn.h>
+#include <llvm/Support/Process.h>
+#include <malloc.h>
+#include <sys/personality.h>
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "artifacts/encoding.hpp"
+
+namespace kbuild::tool {
+namespace {
+
+// A worker that has leaked this much is replaced, so memory stays level however many sources there
+// are.
+constexpr std::uint64_t worn_out_bytes = std::uint64_t{256} << 20;
+
+template <class Message>
+std::string framed(const Message& message) {
+  const std::string body = artifacts::encode(message);
+  return cat(artifacts::bytes_of(std::uint64_t{body.size()}), body);
+}
+
+/// The calls used, as nvrtc.h declares them; 0 is success.
+class Library {
+ public:
+  explicit Library(void* handle) : handle_(handle) {}
+
+  template <class... Args>
+  bool call(const char* name, Args... args) const {
+    return reinterpret_cast<int (*)(Args...)>(dlsym(handle_, name))(args...) == 0;
+  }
+
+  std::string text(void* program, const std::string& getter) const {
+    std::size_t size = 0;
+    if (!call((getter + "Size").c_str(), program, &size) || size == 0) return {};
+    std::string bytes(size, '\0');
+    call(getter.c_str(), program, bytes.data());
+    bytes.pop_back();
+    return bytes;
+  }
+
+ private:
+  void* handle_;
+};
+
+std::vector<const char*> c_strings(const std::vector<std::string>& strings) {
+  std::vector<const char*> list;
+  list.reserve(strings.size());
+  for (const std::string& text : strings) list.push_back(text.c_str());
+  return list;
+}
+
+NvrtcReply answer(const Library& nvrtc, const NvrtcRequest& request) {
+  void* program = nullptr;
+  if (chdir(request.folder.c_str()) != 0 ||
+      !nvrtc.call("nvrtcCreateProgram", &program, request.text.c_str(), request.name.c_str(),
+                  static_cast<int>(request.header_names.size()),
+                  c_strings(request.header_texts).data(), c_strings(request.header_names).data())) {
+    return {false, "error: NVRTC could not take the source"};
+  }
+  for (const std::string& expression : request.expressions) {
+    nvrtc.call("nvrtcAddNameExpression", program, expression.c_str());
+  }
+  NvrtcReply reply;
+  reply.succeeded =
+      nvrtc.call("nvrtcCompileProgram", program, static_cast<int>(request.options.size()),
+                 c_strings(request.options).data());
+  reply.log = nvrtc.text(program, "nvrtcGetProgramLog");
+  if (reply.succeeded && request.expressions.empty())
+    reply.ptx = nvrtc.text(program, "nvrtcGetPTX");
+  for (const std::string& expression : request.expressions) {
+    const char* symbol = nullptr;
+    if (nvrtc.call("nvrtcGetLoweredName", program, expression.c_str(), &symbol))
+      reply.symbols.emplace_back(symbol);
+  }
+  nvrtc.call("nvrtcDestroyProgram", &program);
+  reply.memory = llvm::sys::Process::GetMallocUsage();
+  return reply;
+}
+
+void send(std::FILE* channel, const NvrtcReply& reply) {
+  const std::string message = framed(reply);
+  std::fwrite(message.data(), 1, message.size(), channel);
+  std::fflush(channel);
+}
+
+}  // namespace
+
+int run_nvrtc_worker(const std::string& library, const std::string& builtins) {
+  // Whatever NVRTC prints must not reach the channel.
+  std::FILE* channel = fdopen(dup(STDOUT_FILENO), "w");
+  dup2(STDERR_FILENO, STDOUT_FILENO);
+  // NVRTC looks for its other half by name, which finds one that is loaded already.
+  if (!builtins.empty()) dlopen(builtins.c_str(), RTLD_LAZY);
+  void* handle = dlopen(library.c_str(), RTLD_LAZY);
+  if (handle == nullptr) {
+    send(channel, {false, dlerror()});
+    return 1;
+  }
+  const bool fixed = (personality(0xffffffff) & ADDR_NO_RANDOMIZE) != 0;
+  const auto address = reinterpret_cast<std::uintptr_t>(dlsym(handle, "nvrtcCompileProgram"));
+  send(channel, {true, fixed ? cat("fixed ", address) : cat("process ", getpid(), ' ', address)});
+
+  for (std::uint64_t size = 0; std::fread(&size, sizeof size, 1, stdin) == 1;) {
+    std::string body(size, '\0');
+    body.resize(std::fread(body.data(), 1, size, stdin));
+    const auto request = artifacts::decode<NvrtcRequest>(body);
+    if (!request) return 1;
+    send(channel, answer(Library(handle), *request));
+  }
+  return 0;
+}
+
+Expected<NvrtcWorker> NvrtcWorker::start(Supervisor& supervisor, const std::string& library,
+                                         const std::string& builtins) {
+  const Command command{
+      .arguments = {own_executable, std::string(nvrtc_worker_command), library, builtins},
+      .fixed_addresses = true,
+      .speaks_protocol = true};
+  NvrtcWorker worker(supervisor, KBUILD_TRY(supervisor.start(command, "NVRTC")));
+  const NvrtcReply greeting = KBUILD_TRY(worker.receive());
+  if (!greeting.succeeded)
+    return failure("cannot load NVRTC: ", greeting.log,
+                   "; mend the toolkit, or use --backend nvcc");
+  worker.layout_ = greeting.log;
+  return worker;
+}
+
+Expected<NvrtcReply> NvrtcWorker::compile(const NvrtcRequest& request) {
+  child_.send(framed(request));
+  return receive();
+}
+
+Expected<NvrtcReply> NvrtcWorker::receive() {
+  worn_out_ = true;
+  const Child::Deadline deadline = supervisor_.deadline();
+  const std::string size = KBUILD_TRY(child_.receive(sizeof(std::uint64_t), deadline));
+  std::optional<NvrtcReply> reply;
+  if (size.size() == sizeof(std::uint64_t)) {
+    reply = artifacts::decode<NvrtcReply>(
+        KBUILD_TRY(child_.receive(artifacts::read_at<std::uint64_t>(size, 0), deadline)));
+  }
+  if (!reply) return failure("NVRTC ended with status ", KBUILD_TRY(child_.wait()));
+  worn_out_ = reply->memory > worn_out_bytes;
+  return std::move(*reply);
+}
+
+}  // namespace kbuild::tool

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <condition_variable>
+#include <future>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "compile/nvrtc_worker.hpp"
+#include "compile/session.hpp"
+
+namespace kbuild::tool {
+
+/// Precompiled headers, shared among sources, workers and runs. NVRTC does not notice when a header
+/// inside one has changed, so they are keyed by the contents of all that their includes can reach.
+class PrecompiledHeaders {
+ public:
+  struct Header {
+    std::string path;
+    /// A stored header may be 200 MB, so it is verified while it is first being used.
+    std::shared_future<bool> is_intact;
+  };
+
+  explicit PrecompiledHeaders(Session& session) : session_(session) {}
+
+  /// Finds the header for `prefix`, a request of only the source's first directives. With `create`,
+  /// it is made if there is none.
+  Expected<std::optional<Header>> get(const Key& key, NvrtcWorker& worker, NvrtcRequest prefix,
+                                      bool create);
+  /// For one that turned out to be damaged, or not to suit NVRTC.
+  void discard(const Key& key);
+
+ private:
+  struct Slot {
+    bool looked_up = false;
+    bool in_the_making = false;
+    bool refused = false;
+    unsigned bypassed = 0;
+    std::optional<Header> header;
+  };
+
+  std::optional<Header> look_up(const Key& key);
+  Expected<std::optional<Header>> make(const Key& key, NvrtcWorker& worker, NvrtcRequest prefix);
+
+  Session& session_;
+  std::mutex mutex_;
+  std::condition_variable made_;
+  std::map<Hash, Slot> slots_;
+};
+
+}  // namespace kbuild::tool

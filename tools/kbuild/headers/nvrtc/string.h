@@ -1,0 +1,1 @@
+// NVRTC and the prelude already declare what device code uses of this header.

@@ -1,0 +1,235 @@
+#include "plan/flags.hpp"
+
+#include <llvm/Support/Allocator.h>
+#include <llvm/Support/CommandLine.h>
+#include <llvm/Support/FileSystem.h>
+#include <llvm/Support/StringSaver.h>
+
+#include <cstdlib>
+#include <deque>
+
+#include "support/files.hpp"
+
+namespace kbuild::tool {
+namespace {
+
+using Names = std::initializer_list<std::string_view>;
+
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+std::vector<std::string> words(const std::string& text) {
+  llvm::BumpPtrAllocator memory;
+  llvm::StringSaver saver(memory);
+  llvm::SmallVector<const char*> split;
+  llvm::cl::TokenizeGNUCommandLine(text, saver, split);
+  return {split.begin(), split.end()};
+}
+
+void add_each(std::vector<std::string>& list, std::string_view text) {
+  for (const std::string_view item : artifacts::split(text, ", ")) list.emplace_back(item);
+}
+
+class Parser {
+ public:
+  explicit Parser(const std::vector<std::string>& arguments)
+      : rest_(arguments.begin(), arguments.end()) {}
+
+  Expected<Flags> run() {
+    while (!rest_.empty()) {
+      flag_ = std::move(rest_.front());
+      rest_.pop_front();
+      KBUILD_CHECK(one_flag());
+      if (lacks_value_) return usage_error("the compiler flag ", flag_, " needs a value");
+    }
+    return std::move(flags_);
+  }
+
+ private:
+  bool is(Names names) const { return llvm::is_contained(names, flag_); }
+
+  /// Takes `-name value` and `-name=value`; for a one-letter name also `-Nvalue`.
+  bool takes(Names names) {
+    for (const std::string_view name : names) {
+      if (!flag_.starts_with(name)) continue;
+      value_ = flag_.substr(name.size());
+      if (value_.starts_with('=')) {
+        value_.erase(0, 1);
+      } else if (value_.empty() && !rest_.empty()) {
+        value_ = std::move(rest_.front());
+        rest_.pop_front();
+      } else if (!value_.empty() && name.size() != 2) {
+        continue;
+      }
+      lacks_value_ = value_.empty();
+      return true;
+    }
+    return false;
+  }
+
+  void both(const std::string& flag) {
+    flags_.nvcc.push_back(flag);
+    flags_.nvrtc.push_back(flag);
+  }
+
+  llvm::Error one_flag() {
+    if (takes({"-arch", "--gpu-architecture", "-code", "--gpu-code", "-gencode",
+               "--generate-code"})) {
+      return usage_error("the compiler flag ", flag_,
+                         " names architectures; give them with --arch, or ARCHITECTURES in CMake");
+    }
+    if (is({"-o", "--output-file", "-E", "-M", "-MM", "-MD", "-MMD", "-MF", "-ptx", "--ptx",
+            "-cubin", "--cubin", "-fatbin", "--fatbin", "-dlto", "--dlink-time-opt", "--optix-ir",
+            "-optix-ir"})) {
+      return usage_error("the compiler flag ", flag_,
+                         " changes what the compiler writes, which kbuild decides; leave it out");
+    }
+    if (takes({"--options-file", "-optf"})) {
+      if (++options_files_ > 64)
+        return usage_error("the options file ", value_, " includes itself");
+      const std::vector<std::string> more = words(KBUILD_TRY(read_file(value_)));
+      rest_.insert(rest_.begin(), more.begin(), more.end());
+    } else if (!preprocessor_flag() && !code_flag() && !warning_flag() && !host_flag()) {
+      flags_.nvcc.push_back(flag_);
+      if (flags_.nvcc_only.empty()) flags_.nvcc_only = flag_;
+    }
+    return llvm::Error::success();
+  }
+
+  bool preprocessor_flag() {
+    if (takes({"-I", "--include-path"})) {
+      flags_.include_dirs.push_back(absolute_path(value_));
+    } else if (takes({"-isystem", "--system-include"})) {
+      flags_.system_include_dirs.push_back(absolute_path(value_));
+    } else if (takes({"-include", "--pre-include"})) {
+      flags_.pre_includes.push_back(llvm::sys::fs::exists(value_) ? absolute_path(value_) : value_);
+    } else if (takes({"-D", "--define-macro"})) {
+      flags_.macros.push_back("-D" + value_);
+    } else if (takes({"-U", "--undefine-macro"})) {
+      flags_.macros.push_back("-U" + value_);
+    } else if (takes({"-std", "--std"})) {
+      // The last one counts; NVRTC would warn of the others.
+      for (auto* list : {&flags_.nvcc, &flags_.nvrtc}) {
+        std::erase_if(*list, [](const std::string& flag) { return flag.starts_with("--std="); });
+      }
+      both("--std=" + value_);
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  bool code_flag() {
+    if (is({"--use_fast_math", "-use_fast_math"})) {
+      both("--use_fast_math");
+    } else if (takes({"--ftz", "-ftz"})) {
+      both("--ftz=" + value_);
+    } else if (takes({"--prec-div", "-prec-div"})) {
+      both("--prec-div=" + value_);
+    } else if (takes({"--prec-sqrt", "-prec-sqrt"})) {
+      both("--prec-sqrt=" + value_);
+    } else if (takes({"--fmad", "-fmad"})) {
+      both("--fmad=" + value_);
+      flags_.ptxas.push_back("--fmad=" + value_);
+    } else if (takes({"--maxrregcount", "-maxrregcount"})) {
+      both("--maxrregcount=" + value_);
+      flags_.ptxas.push_back("--maxrregcount=" + value_);
+    } else if (is({"--restrict", "-restrict", "--extra-device-vectorization",
+                   "-extra-device-vectorization"})) {
+      both(flag_);
+    } else if (is({"-lineinfo", "--generate-line-info"})) {
+      flags_.line_info = true;
+    } else if (is({"-G", "--device-debug"})) {
+      flags_.debug = true;
+    } else if (takes({"-rdc", "--relocatable-device-code"})) {
+      flags_.relocatable = value_ == "true";
+    } else if (is({"-dc", "--device-c"})) {
+      flags_.relocatable = true;
+    } else if (takes({"-Xptxas", "--ptxas-options"})) {
+      add_each(flags_.ptxas, value_);
+    } else if (takes({"-Xnvlink", "--nvlink-options"})) {
+      add_each(flags_.nvlink, value_);
+    } else if (is({"-res-usage", "--resource-usage"})) {
+      flags_.ptxas.emplace_back("-v");
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  bool warning_flag() {
+    if (is({"-w", "--disable-warnings"})) {
+      both("-w");
+      flags_.ptxas.emplace_back("--disable-warnings");
+    } else if (takes({"-diag-suppress", "--diag-suppress"})) {
+      both("--diag-suppress=" + value_);
+    } else if (is({"-Werror", "--Werror"}) && (rest_.empty() || rest_.front().starts_with('-'))) {
+      rest_.emplace_front("-Werror=all-warnings");
+    } else if (takes({"-Werror", "--Werror"})) {
+      flags_.nvcc.push_back("--Werror=" + value_);
+      if (value_.find("all-warnings") != std::string::npos) {
+        flags_.warnings_are_errors = true;
+        flags_.ptxas.emplace_back("--warning-as-error");
+      } else if (flags_.nvcc_only.empty()) {
+        flags_.nvcc_only = flag_;
+      }
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  /// Those that bear only on host code, which a source for NVRTC does not have.
+  bool host_flag() {
+    if (takes({"-ccbin", "--compiler-bindir"})) {
+      flags_.ccbin = value_;
+    } else if (is({"--expt-relaxed-constexpr", "-expt-relaxed-constexpr"})) {
+      flags_.relaxed_constexpr = true;
+      flags_.nvcc.push_back(flag_);
+    } else if (is({"--extended-lambda", "-extended-lambda", "--expt-extended-lambda",
+                   "-expt-extended-lambda", "-O0", "-O1", "-O2", "-O3", "-g", "-m64",
+                   "-Wno-deprecated-gpu-targets", "-allow-unsupported-compiler",
+                   "--allow-unsupported-compiler"})) {
+      flags_.nvcc.push_back(flag_);
+    } else {
+      return is({"-c", "--compile"}) || (is({"-x", "--x"}) && takes({"-x", "--x"}));
+    }
+    return true;
+  }
+
+  std::deque<std::string> rest_;
+  std::string flag_;
+  std::string value_;
+  bool lacks_value_ = false;
+  int options_files_ = 0;
+  Flags flags_;
+};
+
+}  // namespace
+
+Expected<Flags> Flags::parse(const std::vector<std::string>& arguments) {
+  std::vector<std::string> all = words(variable("NVCC_PREPEND_FLAGS"));
+  all.insert(all.end(), arguments.begin(), arguments.end());
+  for (std::string& flag : words(variable("NVCC_APPEND_FLAGS"))) all.push_back(std::move(flag));
+  Flags flags = KBUILD_TRY(Parser(all).run());
+
+  if (flags.ccbin.empty()) flags.ccbin = variable("NVCC_CCBIN");
+  for (std::string& flag : words(variable("PTXAS_FLAGS"))) flags.ptxas.push_back(std::move(flag));
+  const std::string plain = variable("CPATH");
+  const std::string system = variable("CPLUS_INCLUDE_PATH");
+  for (const std::string_view dir : artifacts::split(plain, ":"))
+    flags.include_dirs.push_back(absolute_path(dir));
+  for (const std::string_view dir : artifacts::split(system, ":")) {
+    flags.system_include_dirs.push_back(absolute_path(dir));
+  }
+  return flags;
+}
+
+std::vector<std::string> Flags::absorbed_variables() {
+  return {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "PTXAS_FLAGS", "CPATH",
+          "CPLUS_INCLUDE_PATH"};
+}
+
+}  // namespace kbuild::tool

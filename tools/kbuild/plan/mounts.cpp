@@ -1,0 +1,54 @@
+#include "plan/mounts.hpp"
+
+#include "support/built_in_headers.hpp"
+
+namespace kbuild::tool {
+
+Mounts::Mounts(const Plan& plan, const std::string& root)
+    : mounts_{{"src", root}, {"kbuild", std::string(built_in_folder)}},
+      include_dirs_{std::string(annotations)} {
+  const Toolkit& toolkit = plan.toolkit;
+  // Named again by the user, the toolkit's folders are still the toolkit's.
+  const auto add_users = [&](const std::vector<std::string>& folders, const char* prefix,
+                             std::vector<std::string>& dirs) {
+    std::size_t number = 0;
+    for (const std::string& folder : folders) {
+      const std::string real = real_path(folder);
+      if (real == toolkit.cccl_dir || llvm::is_contained(toolkit.include_dirs, real)) continue;
+      dirs.push_back(mount(prefix, number++, folder));
+    }
+  };
+  add_users(plan.flags.include_dirs, "i", include_dirs_);
+  for (std::size_t i = 0; i < toolkit.include_dirs.size(); ++i) {
+    include_dirs_.push_back(mount("cuda", i, toolkit.include_dirs[i]));
+  }
+  add_users(plan.flags.system_include_dirs, "s", system_include_dirs_);
+  if (!toolkit.cccl_dir.empty()) {
+    system_include_dirs_.push_back(mount("cuda", toolkit.include_dirs.size(), toolkit.cccl_dir));
+  }
+  for (const std::string& file : plan.flags.pre_includes) {
+    pre_includes_.push_back(
+        file.starts_with('/')
+            ? cat(mount("p", pre_includes_.size(), parent_of(file)), '/', file_name_of(file))
+            : file);
+  }
+  nvrtc_search_dirs_ = include_dirs_;
+  nvrtc_search_dirs_.insert(nvrtc_search_dirs_.end(), system_include_dirs_.begin(),
+                            system_include_dirs_.end());
+  nvrtc_search_dirs_.emplace_back(stand_ins);
+}
+
+std::string Mounts::mount(std::string_view prefix, std::size_t number, const std::string& folder) {
+  mounts_.push_back({cat(prefix, number), folder});
+  return mounts_.back().name;
+}
+
+std::string Mounts::real(std::string_view view_path) const {
+  const std::string_view name = view_path.substr(0, view_path.find('/'));
+  for (const Mount& candidate : mounts_) {
+    if (candidate.name == name) return cat(candidate.folder, view_path.substr(name.size()));
+  }
+  return std::string(view_path);
+}
+
+}  // namespace kbuild::tool

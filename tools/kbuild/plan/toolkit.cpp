@@ -1,0 +1,159 @@
+#include "plan/toolkit.hpp"
+
+#include <llvm/Support/FileSystem.h>
+#include <llvm/Support/Program.h>
+#include <llvm/Support/Regex.h>
+#include <sys/stat.h>
+
+#include <cstdlib>
+#include <set>
+
+#include "kbuild/device.hpp"
+
+namespace kbuild::tool {
+namespace {
+
+namespace fs = llvm::sys::fs;
+
+#ifdef __aarch64__
+constexpr std::string_view target_folder = "targets/sbsa-linux";
+#else
+constexpr std::string_view target_folder = "targets/x86_64-linux";
+#endif
+
+/// The folders that stand for a toolkit's root. CUDA 13's wheels share one, and CUDA 12's have one
+/// each.
+std::vector<std::string> prefixes(const std::string& root) {
+  std::vector<std::string> folders{cat(root, '/', target_folder), root};
+  for (const char* wheel : {"cu13", "cuda_nvcc", "cuda_nvrtc", "cuda_runtime", "cuda_cccl"}) {
+    folders.push_back(cat(root, '/', wheel));
+  }
+  std::erase_if(folders, [](const std::string& folder) { return !fs::is_directory(folder); });
+  return folders;
+}
+
+std::string first_file(const std::vector<std::string>& folders,
+                       std::initializer_list<const char*> names) {
+  for (const char* name : names) {
+    for (const std::string& folder : folders) {
+      std::string path = cat(folder, '/', name);
+      if (fs::exists(path)) return path;
+    }
+  }
+  return {};
+}
+
+std::string library(const std::vector<std::string>& folders, std::string_view name) {
+  for (const std::string& folder : folders) {
+    for (const char* lib : {"lib64", "lib", "lib/x86_64-linux-gnu", "lib/aarch64-linux-gnu"}) {
+      for (const std::string& file : list_folder(cat(folder, '/', lib))) {
+        if (file.starts_with(name)) return real_path(cat(folder, '/', lib, '/', file));
+      }
+    }
+  }
+  return {};
+}
+
+std::optional<Toolkit> toolkit_at(const std::string& root) {
+  const std::vector<std::string> folders = prefixes(root);
+  // conda's targets folder has programs too, but nvcc finds its own parts only from the root's.
+  const std::vector<std::string> root_first(folders.rbegin(), folders.rend());
+  Toolkit toolkit{root, first_file(root_first, {"bin/nvcc"}), first_file(root_first, {"bin/ptxas"}),
+                  first_file(root_first, {"bin/nvlink"})};
+  for (const char* header : {"include/cuda_runtime.h", "include/crt", "include/cub"}) {
+    const std::string found = first_file(folders, {header});
+    const std::string folder = real_path(parent_of(found));
+    if (found.empty() && toolkit.include_dirs.empty()) return std::nullopt;
+    if (!found.empty() && !llvm::is_contained(toolkit.include_dirs, folder)) {
+      toolkit.include_dirs.push_back(folder);
+    }
+  }
+  if (toolkit.ptxas.empty()) return std::nullopt;
+  toolkit.cccl_dir = real_path(first_file(folders, {"include/cccl"}));
+  toolkit.nvrtc = library(folders, "libnvrtc.so");
+  toolkit.nvrtc_builtins = library(folders, "libnvrtc-builtins.so");
+  toolkit.device_runtime = library(folders, "libcudadevrt.a");
+  return toolkit;
+}
+
+}  // namespace
+
+Expected<Toolkit> Toolkit::find(const std::string& cuda_path) {
+  std::vector<std::pair<std::string, std::string>> places;  // each with who named it
+  if (!cuda_path.empty()) {
+    places.emplace_back(cuda_path, "--cuda-path");
+  } else {
+    for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
+      const char* value = std::getenv(variable);
+      places.emplace_back(value != nullptr ? value : "", variable);
+    }
+    const auto nvcc = llvm::sys::findProgramByName("nvcc");
+    places.emplace_back(nvcc ? parent_of(parent_of(real_path(*nvcc))) : "", "nvcc on PATH");
+    places.emplace_back("/usr/local/cuda", "the usual place");
+    places.emplace_back("/opt/cuda", "the usual place");
+  }
+  std::string searched;
+  for (const auto& [root, origin] : places) {
+    if (auto toolkit = root.empty() ? std::nullopt : toolkit_at(absolute_path(root)))
+      return *toolkit;
+    searched += cat("\n  ", origin, ": ", root.empty() ? "none" : root);
+  }
+  return failure("no CUDA toolkit with bin/ptxas and include/cuda_runtime.h was found; looked at",
+                 searched, "\n  install one, and name its folder with --cuda-path or CUDA_HOME");
+}
+
+std::string Toolkit::identity() const {
+  const std::string top = parent_of(parent_of(real_path(nvcc)));
+  std::string text;
+  for (const std::string& path :
+       {nvcc, ptxas, nvlink, nvrtc, nvrtc_builtins, device_runtime, top + "/bin/nvcc.profile",
+        top + "/nvvm/bin/cicc", top + "/nvvm/libdevice/libdevice.10.bc"}) {
+    text += program_identity(path) + '\n';
+  }
+  return text;
+}
+
+Expected<ToolkitFacts> ToolkitFacts::ask(const Toolkit& toolkit, Supervisor& supervisor) {
+  const std::string version = KBUILD_TRY(supervisor.run({{toolkit.ptxas, "--version"}})).output;
+  llvm::SmallVector<llvm::StringRef> release;
+  unsigned major = 0;
+  unsigned minor = 0;
+  if (!llvm::Regex("release ([0-9]+)\\.([0-9]+)").match(version, &release) ||
+      release[1].getAsInteger(10, major) || release[2].getAsInteger(10, minor) || major < 12) {
+    return failure("kbuild needs CUDA 12.0 or later, but ", toolkit.ptxas, " says:\n",
+                   artifacts::indented(version));
+  }
+  const std::string help = KBUILD_TRY(supervisor.run({{toolkit.ptxas, "--help"}})).output;
+  std::set<artifacts::Arch> archs;
+  for (const std::string_view word : artifacts::split(help, "'")) {
+    const auto arch = artifacts::parse_arch(word);
+    if (arch && !arch->is_ptx()) archs.insert(*arch);
+  }
+  return ToolkitFacts{major * 1000 + minor * 10, {archs.begin(), archs.end()}};
+}
+
+std::string find_host_compiler(const std::string& ccbin) {
+  if (ccbin.find('/') != std::string::npos || fs::is_directory(ccbin)) {
+    return absolute_path(fs::is_directory(ccbin) ? ccbin + "/gcc" : ccbin);
+  }
+  const auto found = llvm::sys::findProgramByName(ccbin.empty() ? "gcc" : ccbin);
+  return found ? absolute_path(*found) : "";
+}
+
+std::string program_identity(const std::string& path) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0) return "none";
+  return cat(real_path(path), ' ', status.st_size, ' ', status.st_mtim.tv_sec, '.',
+             status.st_mtim.tv_nsec, ' ', status.st_ctim.tv_sec, '.', status.st_ctim.tv_nsec);
+}
+
+std::vector<artifacts::Arch> visible_archs() {
+  std::vector<artifacts::Arch> archs;
+  for (int ordinal = 0; ordinal < Device::count(); ++ordinal) {
+    archs.push_back(
+        {artifacts::Arch::Code::cubin, static_cast<std::uint16_t>(Device::capability_of(ordinal))});
+  }
+  return archs;
+}
+
+}  // namespace kbuild::tool

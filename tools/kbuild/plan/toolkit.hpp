@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "artifacts/arch.hpp"
+#include "support/process.hpp"
+
+namespace kbuild::tool {
+
+/// The parts of a CUDA toolkit. Only ptxas and the headers must be there; the rest may be empty.
+struct Toolkit {
+  /// Looks in `cuda_path` alone if that is given; else in CUDA_HOME, CUDA_PATH, beside the nvcc on
+  /// PATH, and in the usual places. System, conda and pip layouts all work.
+  static Expected<Toolkit> find(const std::string& cuda_path);
+
+  /// Changes when any of its programs does.
+  std::string identity() const;
+
+  std::string root;
+  std::string nvcc, ptxas, nvlink, nvrtc, nvrtc_builtins, device_runtime;
+  std::vector<std::string> include_dirs;
+  std::string cccl_dir;  ///< where CCCL's headers are apart from the rest
+};
+
+/// What ptxas says of itself.
+struct ToolkitFacts {
+  static Expected<ToolkitFacts> ask(const Toolkit& toolkit, Supervisor& supervisor);
+
+  std::uint32_t version = 0;  ///< 13000 is 13.0
+  std::vector<artifacts::Arch> archs;
+
+  static void fields(auto& self, auto& visit) { visit(self.version, self.archs); }
+};
+
+/// The program that nvcc preprocesses with; empty if there is none. `ccbin` may be empty.
+std::string find_host_compiler(const std::string& ccbin);
+
+/// A program's real path, size and times.
+std::string program_identity(const std::string& path);
+
+/// The cubin targets of the visible GPUs.
+std::vector<artifacts::Arch> visible_archs();
+
+}  // namespace kbuild::tool

@@ -1,0 +1,239 @@
+#include "ptx/module.hpp"
+
+#include <algorithm>
+
+#include "ptx/words.hpp"
+
+namespace kbuild::tool::ptx {
+namespace {
+
+using Kind = Symbol::Kind;
+using llvm::StringRef;
+using Words = std::vector<std::string_view>;
+constexpr std::size_t npos = std::string_view::npos;
+
+/// Comments hold the compiler's version and counters, which would make equal units differ.
+std::string without_comments(std::string_view text) {
+  std::string out;
+  out.reserve(text.size());
+  for (std::size_t at = 0; at < text.size();) {
+    std::size_t end = std::min(text.find_first_of("\"/", at), text.size());
+    out += text.substr(at, end - at);
+    const std::string_view rest = text.substr(end);
+    if (rest.starts_with("//")) {
+      end = std::min(text.find('\n', end), text.size());
+    } else if (rest.starts_with("/*")) {
+      end = std::min(text.find("*/", end + 2), text.size()) + 2;
+      out += ' ';
+    } else if (!rest.empty()) {
+      const std::size_t size =
+          rest[0] == '"' ? std::min(rest.find_first_of("\"\n", 1), rest.size()) + 1 : 1;
+      out += rest.substr(0, size);
+      end += size;
+    }
+    at = end;
+  }
+  return out;
+}
+
+/// The length of the statement that `text` starts with, or npos if it does not end.
+std::size_t statement_size(std::string_view text) {
+  for (const std::string_view directive :
+       {".version", ".target", ".address_size", ".file", ".loc\t", ".loc "}) {
+    if (text.starts_with(directive)) return std::min(text.find('\n'), text.size());
+  }
+  int depth = 0;
+  bool has_initializer = false;
+  for (std::size_t at = text.find_first_of("\"{};="); at != npos;
+       at = text.find_first_of("\"{};=", at + 1)) {
+    if (text[at] == '"') {
+      at = text.find_first_of("\"\n", at + 1);
+      if (at == npos) break;
+      // A pragma between a function's parameters and its body ends nothing.
+      if (depth == 0 && !text.starts_with(".pragma") && text.substr(at).starts_with("\";")) ++at;
+    } else if (text[at] == '{') {
+      ++depth;
+    } else if (text[at] == '=') {
+      has_initializer = has_initializer || depth == 0;
+    } else if (text[at] == ';' ? depth == 0 : --depth == 0 && !has_initializer) {
+      return at + 1;
+    }
+  }
+  return npos;
+}
+
+Words words_of(std::string_view text) { return artifacts::split(text, " \t\r\n,()[];"); }
+
+std::uint64_t number(std::string_view word) {
+  std::uint64_t value = 0;
+  return StringRef(word).getAsInteger(10, value) ? 0 : value;
+}
+
+/// Of `.align 16 .b8 name[32]` or `.v2 .f32 name`.
+artifacts::Layout layout_of(const Words& words) {
+  std::uint64_t size = 1;
+  std::uint64_t element = 1;
+  std::uint64_t align = 0;
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    const std::string_view word = words[i];
+    if (word == ".align" && i + 1 < words.size()) {
+      // After `.ptr` it is the alignment of what is pointed to.
+      const bool is_pointees =
+          std::count(words.begin(), words.begin() + static_cast<std::ptrdiff_t>(i), ".ptr") > 0;
+      if (!is_pointees) align = number(words[i + 1]);
+      ++i;
+    } else if (artifacts::is_digit(word[0])) {
+      size *= number(word);
+    } else if (word.size() > 2 && word[0] == '.' && number(word.substr(2)) != 0) {
+      element *= word[1] == 'v' ? number(word.substr(2)) : number(word.substr(2)) / 8;
+    }
+  }
+  return {size * element, static_cast<std::uint32_t>(align != 0 ? align : element)};
+}
+
+void read_kernel(std::string_view heading, Symbol& kernel) {
+  const std::size_t open = std::min(heading.find('('), heading.size());
+  const std::size_t close = std::min(heading.find(')', open), heading.size());
+  kernel.params.clear();
+  for (const std::string_view param : artifacts::split(heading.substr(open, close - open), ",")) {
+    if (const Words words = words_of(param); !words.empty()) {
+      kernel.params.push_back({layout_of(words), param.find('[') != npos});
+    }
+  }
+  const Words words = words_of(heading.substr(close));
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    std::vector<std::uint32_t> sizes(3, 1);
+    for (std::size_t axis = 0;
+         axis < 3 && i + axis + 1 < words.size() && number(words[i + axis + 1]) != 0; ++axis) {
+      sizes[axis] = static_cast<std::uint32_t>(number(words[i + axis + 1]));
+    }
+    if (words[i] == ".maxntid" || words[i] == ".reqntid")
+      kernel.bounds.max_threads = sizes[0] * sizes[1] * sizes[2];
+    if (words[i] == ".minnctapersm") kernel.bounds.min_blocks = sizes[0];
+    if (words[i] == ".reqnctapercluster") kernel.bounds.cluster = sizes;
+  }
+}
+
+std::optional<Kind> kind_of(const Words& words) {
+  for (const std::string_view word : words) {
+    if (word == ".entry") return Kind::kernel;
+    if (word == ".func") return Kind::function;
+    if (word == ".global" || word == ".const" || word == ".tex" || word == ".local")
+      return Kind::variable;
+    if (word == ".shared") return words[0] == ".extern" ? Kind::dynamic_shared : Kind::shared;
+    if (word == ".section" || word == ".file" || word == ".pragma") break;
+  }
+  return std::nullopt;
+}
+
+/// The first name outside parentheses, which may hold a result or attributes.
+std::string_view declared_name(std::string_view heading) {
+  std::string_view found;
+  for_each_name(heading, [&](std::size_t at, std::string_view name) {
+    const StringRef before = heading.substr(0, at);
+    if (found.empty() && before.count('(') == before.count(')')) found = name;
+  });
+  return found;
+}
+
+/// Whether the name at `at` is the target of a `call`.
+bool is_called(std::string_view text, std::size_t at) {
+  const std::size_t start = text.find_last_of(";{}", at) + 1;
+  return llvm::any_of(words_of(text.substr(start, at - start)),
+                      [](std::string_view word) { return word == "call" || word == "call.uni"; });
+}
+
+}  // namespace
+
+Expected<Module> Module::parse(std::string_view text) {
+  const std::string plain = without_comments(text);
+  Module module;
+  for (StringRef rest = StringRef(plain).ltrim(); !rest.empty(); rest = rest.ltrim()) {
+    const std::size_t size = statement_size(rest);
+    if (size == npos)
+      return failure("cannot read the compiler's PTX: no end to '", rest.take_front(60).str(), "'");
+    KBUILD_CHECK(module.add(rest.take_front(size)));
+    rest = rest.drop_front(size);
+  }
+  module.link_uses();
+  return module;
+}
+
+llvm::Error Module::add(std::string_view text) {
+  Statement& statement = statements_.emplace_back(Statement{std::string(text)});
+  const std::string_view heading = text.substr(0, text.find_first_of("{="));
+  const Words words = words_of(heading);
+  const bool is_alias = text.starts_with(".alias");
+  const auto kind = is_alias ? Kind::function : kind_of(words);
+  if (!kind) return llvm::Error::success();
+  const std::string_view name = declared_name(heading);
+  if (name.empty())
+    return failure("cannot read the compiler's PTX: no name in '", text.substr(0, 60), "'");
+
+  const auto [position, is_new] = by_name_.emplace(name, symbols_.size());
+  if (is_new) symbols_.push_back({std::string(name), *kind});
+  statement.symbol = position->second;
+  Symbol& symbol = symbols_[statement.symbol];
+  const bool is_code = *kind == Kind::kernel || *kind == Kind::function;
+  if (is_alias || words[0] == ".extern" || (is_code && heading.size() == text.size()))
+    return llvm::Error::success();
+
+  symbol.is_defined = true;
+  symbol.is_local = words[0] != ".visible" && words[0] != ".weak" && words[0] != ".common";
+  if (*kind == Kind::kernel) read_kernel(heading, symbol);
+  if (*kind == Kind::variable) {
+    symbol.size = layout_of(words).size;
+    symbol.is_managed = llvm::is_contained(words, ".managed");
+    symbol.initializer = text.substr(heading.size());
+  }
+  return llvm::Error::success();
+}
+
+void Module::link_uses() {
+  for (const Statement& statement : statements_) {
+    if (statement.symbol == no_symbol) continue;
+    Symbol& user = symbols_[statement.symbol];
+    const std::string_view text = statement.text;
+    if (text.find(".callprototype") != npos || text.find(".calltargets") != npos)
+      user.has_function_pointers = true;
+    const std::size_t body = text.starts_with(".alias") ? npos : text.find_first_of("{=");
+    for_each_name(text, [&](std::size_t at, std::string_view name) {
+      const auto used = by_name_.find(name);
+      if (used == by_name_.end()) return;
+      const bool is_function = symbols_[used->second].kind == Kind::function;
+      if (is_function && at > body && !is_called(text, at)) user.has_function_pointers = true;
+      user.uses.push_back(used->second);
+    });
+    std::sort(user.uses.begin(), user.uses.end());
+    user.uses.erase(std::unique(user.uses.begin(), user.uses.end()), user.uses.end());
+  }
+}
+
+std::vector<std::size_t> Module::closure(std::vector<std::size_t> roots) const {
+  std::vector<bool> seen(symbols_.size());
+  std::vector<std::size_t> reached;
+  while (!roots.empty()) {
+    const std::size_t next = roots.back();
+    roots.pop_back();
+    if (seen[next]) continue;
+    seen[next] = true;
+    reached.push_back(next);
+    roots.insert(roots.end(), symbols_[next].uses.begin(), symbols_[next].uses.end());
+  }
+  std::sort(reached.begin(), reached.end());
+  return reached;
+}
+
+std::string Module::print(const std::vector<std::size_t>& symbols) const {
+  std::string text;
+  for (const Statement& statement : statements_) {
+    // A dynamic shared array that goes unused still sets the alignment of the others.
+    if (statement.symbol == no_symbol || symbols_[statement.symbol].kind == Kind::dynamic_shared ||
+        std::binary_search(symbols.begin(), symbols.end(), statement.symbol)) {
+      (text += statement.text) += '\n';
+    }
+  }
+  return text;
+}
+
+}  // namespace kbuild::tool::ptx

@@ -1,0 +1,124 @@
+#include "publish/publish.hpp"
+
+#include <llvm/Support/FileSystem.h>
+#include <unistd.h>
+
+#include "artifacts/names.hpp"
+
+namespace kbuild::tool {
+namespace {
+
+std::string report_name(const std::string& module) {
+  return cat(artifacts::sanitize(module), artifacts::failure_extension);
+}
+
+}  // namespace
+
+Publisher::Publisher(std::string folder, Descriptor lock, Ledger ledger,
+                     std::set<std::string> modules)
+    : folder_(std::move(folder)),
+      temporary_(cat(folder_, '/', signed_name(".kbuild-partial"))),
+      lock_(std::move(lock)),
+      ledger_(std::move(ledger)),
+      modules_(std::move(modules)) {
+  unlink(temporary_.c_str());  // from a build that was killed
+}
+
+Expected<Publisher> Publisher::open(const std::string& out_dir, const std::string& package,
+                                    std::set<std::string> modules) {
+  const std::string folder = cat(out_dir, '/', package);
+  KBUILD_CHECK(make_folders(folder));
+  Descriptor lock = KBUILD_TRY(lock_folder(folder));
+  return Publisher(folder, std::move(lock), Ledger::read(folder, package), std::move(modules));
+}
+
+llvm::Error Publisher::check_free(const std::string& file, const std::string& module) const {
+  const std::string path = cat(folder_, '/', file);
+  const auto ours = ledger_.entries.find(file);
+  if (ours == ledger_.entries.end()) {
+    llvm::sys::fs::file_status status;
+    if (llvm::sys::fs::status(path, status, false)) return llvm::Error::success();
+    return failure(
+        path,
+        " is in the way, and kbuild did not write it; move it, or choose another output folder");
+  }
+  const std::string& owner = ours->second.module;
+  if (owner == module || modules_.contains(owner) ||
+      !file.ends_with(artifacts::artifact_extension)) {
+    return llvm::Error::success();
+  }
+  return failure("the modules ", owner, " and ", module, " both have a kernel that would be ", path,
+                 "; rename one or, if the first is gone, build with --prune");
+}
+
+llvm::Error Publisher::write(const Publication::File& file, const std::string& module) {
+  const std::string path = cat(folder_, '/', file.name);
+  if (!has_contents(path, file.bytes)) KBUILD_CHECK(replace_file(path, file.bytes, temporary_));
+  ledger_.entries[file.name] = {file.name, module, file.unit};
+  return llvm::Error::success();
+}
+
+llvm::Error Publisher::remove_if(llvm::function_ref<bool(const Ledger::Entry&)> is_unwanted) {
+  for (auto it = ledger_.entries.begin(); it != ledger_.entries.end();) {
+    if (!is_unwanted(it->second)) {
+      ++it;
+      continue;
+    }
+    // Someone may have put a file of their own in its place.
+    const std::string path = cat(folder_, '/', it->first);
+    const std::error_code error =
+        Ledger::bears_our_marks(path) ? llvm::sys::fs::remove(path) : std::error_code();
+    if (error) return failure("cannot remove the outdated ", path, ": ", error.message());
+    it = ledger_.entries.erase(it);
+  }
+  return llvm::Error::success();
+}
+
+llvm::Error Publisher::prune() {
+  return remove_if([&](const Ledger::Entry& entry) {
+    return !entry.module.empty() && !modules_.contains(entry.module);
+  });
+}
+
+llvm::Error Publisher::publish(const Publication& publication) {
+  std::set<std::string> wanted(publication.kept.begin(), publication.kept.end());
+  for (const auto* files : {&publication.units, &publication.artifacts}) {
+    for (const Publication::File& file : *files) {
+      KBUILD_CHECK(check_free(file.name, publication.module));
+      wanted.insert(file.name);
+    }
+  }
+  for (const Publication::File& unit : publication.units) KBUILD_CHECK(write(unit, ""));
+  for (const Publication::File& artifact : publication.artifacts)
+    KBUILD_CHECK(write(artifact, publication.module));
+  const std::string report = report_name(publication.module);
+  return remove_if([&](const Ledger::Entry& entry) {
+    if (entry.file == report) return !reports_.contains(report);
+    return entry.module == publication.module && !wanted.contains(entry.file);
+  });
+}
+
+llvm::Error Publisher::publish_failure(const std::string& module, const std::string& report) {
+  const std::string name = report_name(module);
+  reports_.insert(name);
+  const auto write_report = [&]() -> llvm::Error {
+    KBUILD_CHECK(check_free(name, module));
+    return write({name, cat(artifacts::failure_heading, report)}, module);
+  };
+  // Even where the report cannot be written, the outdated artifacts must go.
+  llvm::Error written = write_report();
+  return joinErrors(std::move(written), remove_if([&](const Ledger::Entry& entry) {
+                      return entry.module == module && entry.file != name;
+                    }));
+}
+
+llvm::Error Publisher::finish() {
+  std::set<std::string> used;
+  for (const auto& [file, entry] : ledger_.entries) used.insert(entry.unit);
+  KBUILD_CHECK(remove_if([&](const Ledger::Entry& entry) {
+    return entry.module.empty() && !used.contains(entry.file);
+  }));
+  return ledger_.write(folder_, temporary_);
+}
+
+}  // namespace kbuild::tool

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "publish/ledger.hpp"
+#include "support/files.hpp"
+
+namespace kbuild::tool {
+
+/// All that a source should have in its package's folder.
+struct Publication {
+  struct File {
+    std::string name;
+    std::string bytes;
+    std::string unit;  ///< the unit file that it refers to, if any
+  };
+
+  std::string module;
+  std::vector<File> units;
+  std::vector<File> artifacts;
+  std::vector<std::string> kept;  ///< artifacts that stay as they are, if they exist
+};
+
+/// Changes a package's folder, whose lock it holds. Each file is replaced by a rename, in an order
+/// that leaves a reader an old artifact, a new one or a failure report.
+class Publisher {
+ public:
+  /// `modules` are those of this build.
+  static Expected<Publisher> open(const std::string& out_dir, const std::string& package,
+                                  std::set<std::string> modules);
+
+  /// Removes what came from any other module.
+  llvm::Error prune();
+  llvm::Error publish(const Publication& publication);
+  /// Replaces a module's artifacts by a report for the loader.
+  llvm::Error publish_failure(const std::string& module, const std::string& report);
+  llvm::Error finish();
+
+ private:
+  Publisher(std::string folder, Descriptor lock, Ledger ledger, std::set<std::string> modules);
+
+  llvm::Error check_free(const std::string& file, const std::string& module) const;
+  llvm::Error write(const Publication::File& file, const std::string& module);
+  llvm::Error remove_if(llvm::function_ref<bool(const Ledger::Entry&)> is_unwanted);
+
+  std::string folder_;
+  std::string temporary_;
+  Descriptor lock_;
+  Ledger ledger_;
+  std::set<std::string> modules_;
+  std::set<std::string> reports_;
+};
+
+}  // namespace kbuild::tool

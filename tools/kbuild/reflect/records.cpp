@@ -1,0 +1,95 @@
+#include "reflect/records.hpp"
+
+namespace kbuild::tool {
+namespace {
+
+using artifacts::Term;
+using artifacts::TermPtr;
+using Kind = Term::Kind;
+using llvm::StringRef;
+
+std::uint64_t number(const Term& literal) {
+  std::uint64_t value = 0;
+  return StringRef(literal.text).getAsInteger(10, value) ? 0 : value;
+}
+
+/// The arguments of `name<...>`, or of a pointer to it, with packs opened.
+std::optional<std::vector<TermPtr>> arguments_of(TermPtr term, std::string_view name) {
+  if (term->kind == Kind::indirect) term = term->parts[0];
+  if (term->kind != Kind::instance || term->parts[0]->text != name) return std::nullopt;
+  std::vector<TermPtr> arguments;
+  for (const TermPtr& part : llvm::drop_begin(term->parts)) {
+    if (part->kind == Kind::pack) {
+      arguments.insert(arguments.end(), part->parts.begin(), part->parts.end());
+    } else {
+      arguments.push_back(part);
+    }
+  }
+  return arguments;
+}
+
+/// From a `Params`, and perhaps an `Id`.
+std::optional<Record> read_record(llvm::ArrayRef<TermPtr> facts) {
+  const auto params = facts.empty() ? std::nullopt : arguments_of(facts[0], "Params");
+  if (!params) return std::nullopt;
+  Record record;
+  for (const TermPtr& param : *params) {
+    const auto parts = arguments_of(param, "Param");
+    if (!parts || parts->size() != 3) return std::nullopt;
+    record.params.push_back(
+        {(*parts)[0], {number(*(*parts)[1]), static_cast<std::uint32_t>(number(*(*parts)[2]))}});
+  }
+  const auto id = facts.size() > 1 ? arguments_of(facts[1], "Id") : std::nullopt;
+  if (id && id->size() == 2 && id->back()->kind == Kind::entity) record.kernel = id->back();
+  return record;
+}
+
+/// Of `= {104, 105};`.
+std::string string_literal(const ptx::Symbol& variable) {
+  std::string text;
+  for (const std::string_view word : artifacts::split(variable.initializer, "={}, \t\n;")) {
+    int byte = 0;
+    if (!StringRef(word).getAsInteger(10, byte) && byte != 0) text += static_cast<char>(byte);
+  }
+  return text;
+}
+
+}  // namespace
+
+std::vector<Annotation> read_annotations(const ptx::Module& module) {
+  std::vector<Annotation> annotations;
+  for (const ptx::Symbol& symbol : module.symbols()) {
+    if (symbol.kind != ptx::Symbol::Kind::function ||
+        symbol.name.find("17kbuild_annotation") == std::string::npos)
+      continue;
+    Annotation& annotation = annotations.emplace_back();
+    const TermPtr function = artifacts::parse_mangled_symbol(symbol.name);
+    if (function && function->parts.size() > 2) {
+      annotation.record =
+          read_record(llvm::ArrayRef<TermPtr>(function->parts).drop_front(2)).value_or(Record{});
+    }
+    for (const std::size_t used : symbol.uses) {
+      const std::string text = string_literal(module.symbols()[used]);
+      llvm::SmallVector<StringRef> fields;
+      StringRef(text).split(fields, '\n', 3);
+      if (fields.size() != 4) continue;
+      annotation.path = fields[0].str();
+      fields[1].getAsInteger(10, annotation.line);
+      annotation.name = fields[2].str();
+      annotation.contract = fields[3].str();
+    }
+  }
+  return annotations;
+}
+
+std::optional<std::pair<std::size_t, Record>> read_probe(const std::string& symbol) {
+  const TermPtr variable = artifacts::parse_mangled_symbol(symbol);
+  const auto arguments = variable ? arguments_of(variable->parts[0], "probe") : std::nullopt;
+  const auto facts =
+      arguments && arguments->size() == 2 ? arguments_of(arguments->back(), "Probe") : std::nullopt;
+  const auto record = facts ? read_record(*facts) : std::nullopt;
+  if (!record) return std::nullopt;
+  return std::pair(number(*arguments->front()), *record);
+}
+
+}  // namespace kbuild::tool

@@ -1,0 +1,37 @@
+#pragma once
+
+// Reads what annotations and probes leave in the compiler's output; see kernel.cuh.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "artifacts/canonical.hpp"
+#include "ptx/module.hpp"
+
+namespace kbuild::tool {
+
+struct ParamType {
+  artifacts::TermPtr type;
+  artifacts::Layout pointee;  ///< zero where there is none, or it is unknown
+};
+
+struct Record {
+  std::vector<ParamType> params;
+  artifacts::TermPtr kernel;  ///< an entity; null where the record does not say
+};
+
+struct Annotation {
+  Record record;
+  std::string path;
+  unsigned line = 0;
+  std::string name;  ///< empty for KBUILD_KERNEL
+  std::string contract;
+};
+
+std::vector<Annotation> read_annotations(const ptx::Module& module);
+
+/// A probe's number and record.
+std::optional<std::pair<std::size_t, Record>> read_probe(const std::string& symbol);
+
+}  // namespace kbuild::tool

@@ -1,0 +1,200 @@
+#include "reflect/signatures.hpp"
+
+#include "artifacts/contract.hpp"
+#include "artifacts/names.hpp"
+#include "reflect/spelling.hpp"
+
+namespace kbuild::tool {
+namespace {
+
+using artifacts::Param;
+using artifacts::ParamKind;
+using artifacts::TermPtr;
+using Kind = artifacts::Term::Kind;
+
+constexpr artifacts::Integer max_threads_per_block = 1024;
+
+Param make_param(const ParamType& known, const ptx::Symbol::Param& declared) {
+  const artifacts::Layout& layout = declared.layout;
+  Param param{.type = "?", .size = static_cast<std::uint32_t>(layout.size), .align = layout.align};
+  if (!known.type || known.type->contains(Kind::unresolved)) return param;
+  param.type = canonical(*known.type);
+  param.kind = artifacts::kind_of(param.type);
+  if (param.kind == ParamKind::value && known.type->kind == Kind::name && !declared.is_aggregate) {
+    param.kind = ParamKind::enumeration;
+  }
+  if (known.type->kind != Kind::indirect || known.type->parts[0]->kind == Kind::function)
+    return param;
+  param.kind = ParamKind::pointer;
+  param.element.type =
+      canonical(*artifacts::unqualified(known.type->parts[0], param.element.is_const));
+  param.element.size = known.pointee.size;
+  param.element.align = known.pointee.align;
+  return param;
+}
+
+/// A kernel across the targets that have it.
+struct Merged {
+  const FoundKernel* first;
+  const ReflectedTarget* first_target;
+  std::vector<Param> params;
+  std::vector<std::optional<std::size_t>> symbols;
+  std::vector<const Annotation*> annotations;
+};
+
+class Settler {
+ public:
+  explicit Settler(const std::vector<ReflectedTarget>& targets) : targets_(targets) {}
+
+  Signatures run() {
+    for (const ReflectedTarget& target : targets_) note_overloads(target);
+    for (std::size_t i = 0; i < targets_.size(); ++i) {
+      for (const FoundKernel& kernel : targets_[i].kernels) merge(kernel, i);
+    }
+    for (const auto& [key, kernel] : merged_) name(kernel);
+    std::stable_sort(
+        out_.named.begin(), out_.named.end(),
+        [](const NamedKernel& a, const NamedKernel& b) { return a.function < b.function; });
+    return std::move(out_);
+  }
+
+ private:
+  static const ptx::Symbol& symbol_of(const FoundKernel& kernel, const ReflectedTarget& target) {
+    return target.module.symbols()[kernel.symbol];
+  }
+
+  static std::string cpp_name(const FoundKernel& kernel, const ReflectedTarget& target) {
+    return kernel.name ? canonical(*kernel.name) : symbol_of(kernel, target).name;
+  }
+
+  void note_overloads(const ReflectedTarget& target) {
+    NameSet seen;
+    for (const FoundKernel& kernel : target.kernels) {
+      if (!seen.insert(cpp_name(kernel, target)).second)
+        overloaded_.insert(cpp_name(kernel, target));
+    }
+  }
+
+  void merge(const FoundKernel& kernel, std::size_t index) {
+    const ReflectedTarget& target = targets_[index];
+    std::vector<Param> params;
+    for (std::size_t i = 0; i < kernel.types.size(); ++i) {
+      params.push_back(make_param(kernel.types[i], symbol_of(kernel, target).params[i]));
+    }
+    const std::string name = cpp_name(kernel, target);
+    std::string key = overloaded_.contains(name) ? name + parameter_list(params) : name;
+    // Two may be alike in canonical types, as long and long long are.
+    while (merged_.contains(key) && merged_[key].symbols[index]) key += '\'';
+    Merged& merged = merged_.try_emplace(key, Merged{&kernel, &target, params}).first->second;
+    merged.symbols.resize(targets_.size());
+    merged.symbols[index] = kernel.symbol;
+    if (merged.params != params) {
+      const bool same_text = parameter_list(params) == parameter_list(merged.params);
+      out_.errors.push_back(
+          {.message = cat("error: the signature of ", name, " differs between architectures",
+                          same_text ? ", in the size or alignment of a type" : "",
+                          "; make it the same, or give each its own name"),
+           .notes = {
+               cat("  ", cubin_name(*merged.first_target), ": ", parameter_list(merged.params)),
+               cat("  ", cubin_name(target), ": ", parameter_list(params))}});
+    }
+    for (const Annotation& annotation : kernel.annotations) add_annotation(merged, annotation);
+  }
+
+  static std::string cubin_name(const ReflectedTarget& target) {
+    return target.arch.as(artifacts::Arch::Code::cubin).name();
+  }
+
+  void add_annotation(Merged& merged, const Annotation& annotation) {
+    for (const Annotation* earlier : merged.annotations) {
+      if (earlier->name != annotation.name) continue;
+      if (earlier->contract != annotation.contract) {
+        fail(annotation, cat("the kernel has another contract under the same name, at line ",
+                             earlier->line, "; one contract holds for every architecture"));
+      }
+      return;
+    }
+    merged.annotations.push_back(&annotation);
+  }
+
+  void fail(const Annotation& annotation, std::string_view message) {
+    const std::vector<std::string_view> lines = artifacts::split(message, "\n");
+    out_.errors.push_back({annotation.path,
+                           annotation.line,
+                           0,
+                           cat("error: ", lines[0]),
+                           "",
+                           {lines.begin() + 1, lines.end()}});
+  }
+
+  std::string own_name(const Merged& kernel) const {
+    const std::string& symbol = symbol_of(*kernel.first, *kernel.first_target).name;
+    if (!kernel.first->name)
+      return cat(artifacts::symbol_stem(symbol), '_', Hash::of(symbol).hex().substr(0, 12));
+    std::string name = readable_name(*kernel.first->name);
+    if (!overloaded_.contains(cpp_name(*kernel.first, *kernel.first_target))) return name;
+    std::vector<TermPtr> types;
+    for (const ParamType& param : kernel.first->types) {
+      if (param.type) types.push_back(param.type);
+    }
+    return name + overload_suffix(types);
+  }
+
+  void name(const Merged& kernel) {
+    const NamedKernel plain{
+        shortened(own_name(kernel)),
+        cpp_name(*kernel.first, *kernel.first_target) + parameter_list(kernel.params), "",
+        kernel.params, out_.symbols.size()};
+    out_.symbols.push_back(kernel.symbols);
+    if (kernel.annotations.empty()) out_.named.push_back(plain);
+    for (const Annotation* annotation : kernel.annotations) {
+      NamedKernel& named = out_.named.emplace_back(plain);
+      if (!annotation->name.empty()) named.function = shortened(given_name(annotation->name));
+      named.contract = annotation->contract;
+      apply_contract(named, *annotation, symbol_of(*kernel.first, *kernel.first_target).bounds);
+    }
+  }
+
+  static std::string given_name(std::string_view text) {
+    return join(artifacts::split(text, ":"), "::", [](std::string_view part) {
+      return artifacts::sanitize(llvm::StringRef(part).trim());
+    });
+  }
+
+  void apply_contract(NamedKernel& named, const Annotation& annotation,
+                      const artifacts::Bounds& bounds) {
+    const std::string heading = cat("in the contract of ", named.function, ": ");
+    if (named.function.empty()) return fail(annotation, "the name given to the kernel is empty");
+    const auto contract = parse_contract(annotation.contract, named.params);
+    if (!contract) return fail(annotation, heading + contract.problem().message);
+    for (std::size_t i = 0; i < named.params.size(); ++i)
+      named.params[i].name = contract->params[i].name;
+
+    const artifacts::Integer most =
+        bounds.max_threads != 0 ? bounds.max_threads : max_threads_per_block;
+    artifacts::Integer threads = 1;
+    for (const artifacts::Expression& size : contract->block) {
+      if (size.params.empty())
+        threads *= std::min(size.nodes.back().value, max_threads_per_block + 1);
+    }
+    if (threads > most) {
+      fail(annotation,
+           cat(heading, "the block has more than the ", artifacts::integer_text(most),
+               " threads that ",
+               bounds.max_threads != 0 ? "its __launch_bounds__ allow" : "CUDA allows"));
+    }
+  }
+
+  const std::vector<ReflectedTarget>& targets_;
+  NameSet overloaded_;
+  std::map<std::string, Merged> merged_;
+  Signatures out_;
+};
+
+}  // namespace
+
+Signatures settle_signatures(const std::vector<ReflectedTarget>& targets) {
+  return Settler(targets).run();
+}
+
+}  // namespace kbuild::tool

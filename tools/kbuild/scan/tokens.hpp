@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace kbuild::tool {
+
+inline constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+
+inline std::string_view without_mark(std::string_view text) {
+  return text.substr(text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
+}
+
+/// Whether text is UTF-16 or UTF-32, which neither compiler reads.
+bool has_wide_encoding(std::string_view text);
+
+/// A line as the preprocessor sees it, with splices joined and comments gone.
+struct TokenLine {
+  std::vector<std::string> tokens;  ///< a header's name is one token, with its quotes or brackets
+  std::size_t end = 0;              ///< the offset after the line, in the text
+
+  bool is_directive() const { return tokens[0] == "#"; }
+  std::string_view directive() const {
+    return is_directive() && tokens.size() > 1 ? tokens[1] : std::string_view();
+  }
+};
+
+/// The lines that have tokens.
+std::vector<TokenLine> tokenize(std::string_view text);
+
+bool is_identifier(std::string_view token);
+
+}  // namespace kbuild::tool

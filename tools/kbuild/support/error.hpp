@@ -1,0 +1,63 @@
+#pragma once
+
+#include <llvm/Support/Error.h>
+
+#include <string>
+
+#include "artifacts/result.hpp"
+#include "artifacts/text.hpp"
+
+/// The value of an llvm::Expected; its error leaves the calling function.
+#define KBUILD_TRY(...) KBUILD_TRY_AS(KBUILD_NAMED(__COUNTER__), __VA_ARGS__)
+#define KBUILD_NAMED(number) KBUILD_PASTE(number)
+#define KBUILD_PASTE(number) kbuild_expected_##number
+#define KBUILD_TRY_AS(name, ...)            \
+  __extension__({                           \
+    auto name = (__VA_ARGS__);              \
+    if (!(name)) return (name).takeError(); \
+    ::kbuild::tool::take_value(name);       \
+  })
+
+/// An llvm::Error leaves the calling function.
+#define KBUILD_CHECK(...)                                              \
+  do {                                                                 \
+    if (llvm::Error kbuild_error = (__VA_ARGS__)) return kbuild_error; \
+  } while (false)
+
+namespace kbuild::tool {
+
+using artifacts::cat;
+using artifacts::counted;
+using artifacts::join;
+using llvm::Expected;
+
+template <class T>
+T take_value(Expected<T>& expected) {
+  return std::move(*expected);
+}
+
+template <class... Parts>
+llvm::Error failure(const Parts&... parts) {
+  return llvm::make_error<llvm::StringError>(cat(parts...), llvm::inconvertibleErrorCode());
+}
+
+/// A fault in how the tool was called, which exits with status 2.
+class UsageError : public llvm::ErrorInfo<UsageError, llvm::StringError> {
+ public:
+  explicit UsageError(const std::string& message)
+      : ErrorInfo(message, llvm::inconvertibleErrorCode()) {}
+  static inline char ID = 0;
+};
+
+template <class... Parts>
+llvm::Error usage_error(const Parts&... parts) {
+  return llvm::make_error<UsageError>(cat(parts...));
+}
+
+template <class T>
+Expected<T> lift(artifacts::Result<T> result, std::string_view lead) {
+  if (!result) return failure(lead, result.problem().message);
+  return std::move(*result);
+}
+
+}  // namespace kbuild::tool

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <mutex>
+#include <string>
+#include <vector>
+
+namespace kbuild::tool {
+
+/// A timeline in the Trace Event format, which Perfetto opens.
+class Trace {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  /// Records its own lifetime.
+  class Span {
+   public:
+    Span(Trace& trace, const char* phase, std::string subject)
+        : trace_(trace), phase_(phase), subject_(std::move(subject)) {}
+    Span(const Span&) = delete;
+    Span& operator=(const Span&) = delete;
+    ~Span();
+
+   private:
+    Trace& trace_;
+    const char* phase_;
+    std::string subject_;
+    Clock::time_point start_ = Clock::now();
+  };
+
+  double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
+  std::string json(std::uint64_t peak_worker_memory) const;
+
+ private:
+  struct Event {
+    const char* phase;
+    std::string subject;
+    Clock::time_point start, end;
+    std::uint64_t thread;
+  };
+
+  Clock::time_point start_ = Clock::now();
+  mutable std::mutex mutex_;
+  std::vector<Event> events_;
+};
+
+}  // namespace kbuild::tool
