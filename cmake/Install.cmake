@@ -1,0 +1,34 @@
+include(CMakePackageConfigHelpers)
+
+set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/kbuild")
+foreach(target kbuild_loader kbuild_annotations kbuild_cublas kbuild_tool)
+  if(TARGET ${target})
+    install(TARGETS ${target} EXPORT kbuild)
+  endif()
+endforeach()
+install(DIRECTORY loader/include/ tools/kbuild/headers/include/ TYPE INCLUDE)
+install(DIRECTORY docs TYPE DOC)
+install(FILES README.md TYPE DOC)
+
+install(EXPORT kbuild NAMESPACE kbuild:: FILE kbuildTargets.cmake DESTINATION "${package_dir}")
+write_basic_package_version_file(kbuildConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES cmake/kbuildConfig.cmake "${PROJECT_BINARY_DIR}/kbuildConfigVersion.cmake"
+              cmake/KernelRules.cmake cmake/KernelRuleParts.cmake cmake/Cublas.cmake
+        DESTINATION "${package_dir}")
+install(DIRECTORY cmake/editor DESTINATION "${package_dir}")
+
+# Relative to the file itself, so that the prefix can move.
+file(RELATIVE_PATH pkgconfig_to_includes "${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
+configure_file(cmake/kbuild.pc.in kbuild.pc @ONLY)
+install(FILES "${PROJECT_BINARY_DIR}/kbuild.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR TGZ DEB)
+  set(CPACK_STRIP_FILES ON)
+  set(CPACK_PACKAGE_CONTACT "The kbuild project")
+  set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+  set(CPACK_DEBIAN_PACKAGE_SECTION devel)
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS "libc6, libstdc++6, libtinfo6")
+  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "g++, cmake (>= 3.25)")
+  include(CPack)
+endif()

@@ -1,0 +1,248 @@
+// E2M1 values, two to a byte with the first in the low half, and one E4M3 scale for each 16 along
+// k. Scales are in tiles of 128 rows by 4 blocks; in a tile's 512 bytes, that of a row and block is
+// at row % 32 * 16 + row / 32 * 4 + block.
+
+#include <cuda_fp8.h>
+
+#include "packs.cuh"
+
+namespace {
+
+__device__ int64_t tiles_of(int size, int tile) { return (int64_t{size} + tile - 1) / tile; }
+
+// Where a row's scales begin, in a matrix's scales.
+__device__ int64_t scale_offset(int64_t row, int k) {
+  return row / 128 * tiles_of(k, 64) * 512 + row % 32 * 16 + row % 128 / 32 * 4;
+}
+
+__device__ float scale_value(uint32_t bits) {
+  __nv_fp8_e4m3 scale;
+  scale.__x = static_cast<__nv_fp8_storage_t>(bits);
+  return float(scale);
+}
+
+// Decodes eight values into four pairs of bf16, each times the scale, exactly. One multiplication
+// copies a value's sign to bit 15 and its other bits to 8..6, which as a bf16 is the value times
+// 2^-126, subnormals included. The order of the values changes, alike for both operands.
+__device__ void decode(uint32_t word, uint32_t scale, uint32_t (&pairs)[4]) {
+#pragma unroll
+  for (int i = 0; i < 4; ++i) {
+    const uint32_t half = i < 2 ? word : word >> 8;
+    const uint32_t spread =
+        i % 2 == 0 ? (half & 0x000f000f) * 0x1040 : (half & 0x00f000f0) * 0x0104;
+    asm("fma.rn.bf16x2 %0, %1, %2, %3;"
+        : "=r"(pairs[i])
+        : "r"(spread & 0x81c081c0), "r"(scale), "r"(0x80008000));
+  }
+}
+
+// The scales carry 2^118, the most that leaves 448 finite, so each operand comes out 2^-8 too
+// small.
+constexpr float scale_bias = 0x1p118F;
+constexpr float product_bias = 0x1p16F;
+
+__device__ void mma(float (&sums)[4], const uint32_t* upper, const uint32_t* lower,
+                    const uint32_t* columns) {
+  asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, "
+      "{%8, %9}, {%0, %1, %2, %3};"
+      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+      : "r"(upper[0]), "r"(lower[0]), "r"(upper[1]), "r"(lower[1]), "r"(columns[0]),
+        "r"(columns[1]));
+}
+
+using Words = Pack<uint32_t, 4>;
+
+// Weights are read once, so they stay out of L1, where the input is.
+__device__ Words stream_in(const uint8_t* address) {
+  Words words;
+  asm volatile("ld.global.nc.L1::no_allocate.L2::128B.v4.u32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(words.items[0]), "=r"(words.items[1]), "=r"(words.items[2]),
+                 "=r"(words.items[3])
+               : "l"(address));
+  return words;
+}
+
+// What a thread needs for 32 values along k.
+template <int Tiles>
+struct Slice {
+  Words b[4];
+  Words b_scales;
+  Words a[Tiles];
+  uint32_t a_scales[Tiles];
+};
+
+}  // namespace
+
+// A block computes 32 rows of B against 8 * Tiles rows of A, and its warps share out k. B is the
+// tensor cores' larger operand, so a single row of A wastes little. A thread's four rows of B lie
+// 32 apart, which makes their scales one load.
+template <int Tiles, int Warps>
+__global__ void __launch_bounds__(32 * Warps, Tiles == 1 ? 32 / Warps : 1)
+    grouped_matmul(int /*groups*/, int matrices, int m, int n, int k, bool broadcast_input,
+                   const uint8_t* a, const __nv_fp8_e4m3* a_scales, const uint8_t* b,
+                   const __nv_fp8_e4m3* b_scales, const float* alphas, const int* indices,
+                   __nv_bfloat16* c) {
+  __shared__ uint32_t scale_pairs[256];
+  __shared__ float partial[Warps][8 * Tiles][33];
+
+  const auto m_blocks = static_cast<unsigned>(tiles_of(m, 8 * Tiles));
+  const auto n_blocks = static_cast<unsigned>(4 * tiles_of(n, 128));
+  const unsigned group = blockIdx.x / m_blocks / n_blocks;
+  const unsigned n_block = blockIdx.x / m_blocks % n_blocks;
+  const unsigned first_m = blockIdx.x % m_blocks * 8 * Tiles;
+  const unsigned first_n = n_block / 4 * 128 + n_block % 4 * 8;
+  const int warp = threadIdx.x / 32;
+  const int row = threadIdx.x % 32 / 4;
+  const int quarter = threadIdx.x % 4;
+  const int matrix = indices[group];
+  const bool has_matrix = matrix >= 0 && matrix < matrices;
+
+  for (int i = threadIdx.x; i < 256; i += 32 * Warps) {
+    scale_pairs[i] = (__float_as_uint(scale_value(i) * scale_bias) >> 16) * 0x10001;
+  }
+  __syncthreads();
+
+  // Rows past the end repeat the last one; their results are dropped.
+  const int64_t input = broadcast_input ? 0 : group;
+  const int64_t row_bytes = k / 2;
+  const uint8_t* b_rows[4];
+#pragma unroll
+  for (int j = 0; j < 4; ++j)
+    b_rows[j] = b + (int64_t{matrix} * n + min(first_n + row + 32 * j, n - 1U)) * row_bytes;
+  const auto* b_row_scales = reinterpret_cast<const uint8_t*>(b_scales) +
+                             scale_offset(matrix * tiles_of(n, 128) * 128 + first_n + row, k);
+
+  float sums[Tiles][2][4] = {};
+  const unsigned steps = has_matrix ? static_cast<unsigned>(tiles_of(k, 128)) : 0;
+  for (unsigned step = warp; step < steps; step += Warps) {
+    const unsigned run = 4 * step + quarter;  // of 32 values
+    Slice<Tiles> slice = {};
+    if (run < static_cast<unsigned>(k) / 32) {
+#pragma unroll
+      for (int j = 0; j < 4; ++j) slice.b[j] = stream_in(b_rows[j] + run * 16);
+      slice.b_scales = stream_in(b_row_scales + int64_t{run / 2} * 512);
+#pragma unroll
+      for (int t = 0; t < Tiles; ++t) {
+        const unsigned a_row = min(first_m + 8 * t + row, m - 1U);
+        slice.a[t] =
+            *reinterpret_cast<const Words*>(a + (input * m + a_row) * row_bytes + run * 16);
+        slice.a_scales[t] = *reinterpret_cast<const uint32_t*>(
+            a_scales + scale_offset(input * tiles_of(m, 128) * 128 + a_row, k) +
+            int64_t{run / 2} * 512);
+      }
+    }
+#pragma unroll
+    for (int word = 0; word < 4; ++word) {
+      const auto scale_in = [&](uint32_t scales) {
+        return scale_pairs[__byte_perm(scales, 0, 0x4440 + quarter % 2 * 2 + word / 2)];
+      };
+      uint32_t weights[4][4];
+#pragma unroll
+      for (int j = 0; j < 4; ++j)
+        decode(slice.b[j].items[word], scale_in(slice.b_scales.items[j]), weights[j]);
+#pragma unroll
+      for (int t = 0; t < Tiles; ++t) {
+        uint32_t inputs[4];
+        decode(slice.a[t].items[word], scale_in(slice.a_scales[t]), inputs);
+#pragma unroll
+        for (int half = 0; half < 4; half += 2) {
+          mma(sums[t][0], weights[0] + half, weights[1] + half, inputs + half);
+          mma(sums[t][1], weights[2] + half, weights[3] + half, inputs + half);
+        }
+      }
+    }
+  }
+
+#pragma unroll
+  for (int t = 0; t < Tiles; ++t) {
+#pragma unroll
+    for (int i = 0; i < 8; ++i)
+      partial[warp][8 * t + 2 * quarter + i % 2][8 * (i / 2) + row] = sums[t][i / 4][i % 4];
+  }
+  __syncthreads();
+  const float alpha = has_matrix ? alphas[matrix] : 0;
+  for (int i = threadIdx.x; i < 8 * Tiles * 32; i += 32 * Warps) {
+    const unsigned out_m = first_m + i / 32;
+    const unsigned out_n = first_n + i % 32 / 8 * 32 + i % 8;
+    float sum = 0;
+#pragma unroll
+    for (int w = 0; w < Warps; ++w) sum += partial[w][i / 32][i % 32];
+    if (out_m < static_cast<unsigned>(m) && out_n < static_cast<unsigned>(n)) {
+      c[(int64_t{group} * m + out_m) * n + out_n] = __nv_bfloat16(sum * product_bias * alpha);
+    }
+  }
+}
+
+#define GROUPED_MATMUL(name, rows, warps)                                                        \
+  KBUILD_KERNEL_AS(                                                                              \
+      name,                                                                                      \
+      "(groups, matrices, m, n, k, broadcast_input,"                                             \
+      " a[== (broadcast_input ? 1 : groups) * m * k / 2],"                                       \
+      " a_scales[== (broadcast_input ? 1 : groups) * ceil_div(m, 128) * ceil_div(k, 64) * 512]," \
+      " b[== matrices * n * k / 2],"                                                             \
+      " b_scales[== matrices * ceil_div(n, 128) * ceil_div(k, 64) * 512],"                       \
+      " alphas[== matrices], indices[== groups], c[== groups * m * n])"                          \
+      " requires(k % 32 == 0) requires(min(min(groups, matrices), min(m, min(n, k))) >= 0)"      \
+      " aligned(a, 16) aligned(a_scales, 4) aligned(b, 16) aligned(b_scales, 16)"                \
+      " block(32 * " #warps ") grid(groups * 4 * ceil_div(n, 128) * ceil_div(m, " #rows "))",    \
+      grouped_matmul<(rows) / 8, warps>)
+
+GROUPED_MATMUL(grouped_matmul_m8, 8, 4);
+GROUPED_MATMUL(grouped_matmul_m32, 32, 4);
+GROUPED_MATMUL(grouped_matmul_m64, 64, 4);
+
+namespace {
+
+// To nearest, ties to even, saturating at 6.
+__device__ uint32_t to_e2m1(float value) {
+  const float size = fabsf(value);
+  const uint32_t code = (size > 0.25F) + (size >= 0.75F) + (size > 1.25F) + (size >= 1.75F) +
+                        (size > 2.5F) + (size >= 3.5F) + (size > 5.0F);
+  return code | (value < 0 ? 8 : 0);
+}
+
+}  // namespace
+
+// Quantizes `multiplier * x`, a thread to each block of 16. The padding of the scales is zeroed.
+template <class T>
+__global__ void quantize(int matrices, int rows, int k, float multiplier, const T* x,
+                         uint8_t* values, __nv_fp8_e4m3* scales) {
+  const int64_t blocks = 4 * tiles_of(k, 64);
+  const int64_t padded_rows = 128 * tiles_of(rows, 128);
+  const int64_t index = int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
+  const int64_t block = index % blocks;
+  const int64_t row = index / blocks % padded_rows;
+  const int64_t matrix = index / blocks / padded_rows;
+  if (matrix >= matrices) return;
+
+  __nv_fp8_e4m3 scale(0.0F);
+  if (row < rows && 16 * block < k) {
+    const int64_t first = (matrix * rows + row) * k + 16 * block;
+    const Pack<T, 16> given = load_pack<16>(x, first, first + 16);
+    float greatest = 0;
+#pragma unroll
+    for (const T item : given.items) greatest = fmaxf(greatest, fabsf(float(item) * multiplier));
+    scale = __nv_fp8_e4m3(greatest / 6);
+    const float step = float(scale);
+    Pack<uint8_t, 8> codes = {};
+#pragma unroll
+    for (int i = 0; i < 16; ++i) {
+      if (step != 0)
+        codes.items[i / 2] |= to_e2m1(float(given.items[i]) * multiplier / step) << i % 2 * 4;
+    }
+    store_pack(values, first / 2, first / 2 + 8, codes);
+  }
+  scales[scale_offset(matrix * padded_rows + row, k) + block / 4 * 512 + block % 4] = scale;
+}
+
+#define QUANTIZE(name, T)                                                                    \
+  KBUILD_KERNEL_AS(name,                                                                     \
+                   "(matrices, rows, k, multiplier, x[== matrices * rows * k], values[== "   \
+                   "matrices * rows * k / 2],"                                               \
+                   " scales[== matrices * ceil_div(rows, 128) * ceil_div(k, 64) * 512])"     \
+                   " requires(k % 16 == 0) requires(min(matrices, min(rows, k)) >= 0)"       \
+                   " block(256) grid(matrices * ceil_div(rows, 128) * ceil_div(k, 64) * 2)", \
+                   quantize<T>)
+
+QUANTIZE(quantize_f32, float);
+QUANTIZE(quantize_bf16, __nv_bfloat16);
