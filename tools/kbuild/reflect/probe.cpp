@@ -9,7 +9,8 @@ constexpr std::string_view probe_file = "kbuild-probe";
 
 /// `a::b` as `namespace a { namespace b { body } }`.
 std::string in_namespace(const std::string& scope, std::string body) {
-  for (const std::string_view name : llvm::reverse(artifacts::split(scope, ":"))) {
+  const std::vector<std::string_view> names = artifacts::split(scope, ":");
+for (const std::string_view name : llvm::reverse(names)) {
     body = cat("namespace ", name, " { ", body, " }");
   }
   return body + '\n';

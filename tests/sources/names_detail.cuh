@@ -1,0 +1,3 @@
+#pragma once
+
+__global__ void from_header(int* out) { *out = 7; }
