@@ -48,7 +48,7 @@ target_include_directories(kbuild_annotations INTERFACE
   "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
 
 include(cmake/KernelRules.cmake)
-if(KBUILD_BUILD_KERNELS AND KBUILD_BUILD_TOOL)
+if(KBUILD_BUILD_KERNELS AND (KBUILD_BUILD_TOOL OR KBUILD_EXECUTABLE))
   add_subdirectory(kernels)
 endif()
 if(KBUILD_INSTALL)

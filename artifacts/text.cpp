@@ -55,6 +55,10 @@ std::string indented(std::string_view lines) {
   return out;
 }
 
+bool is_misspelling(std::string_view wanted, std::string_view candidate) {
+  return edit_distance(wanted, candidate) <= std::max<std::size_t>(2, candidate.size() / 3);
+}
+
 std::vector<std::string> nearest(std::string_view wanted, std::vector<std::string> candidates) {
   std::vector<std::pair<std::size_t, std::string>> ranked;
   ranked.reserve(candidates.size());

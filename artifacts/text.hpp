@@ -57,6 +57,8 @@ std::string byte_size(std::uint64_t bytes);
 /// Each line with two spaces before it and a newline after it.
 std::string indented(std::string_view lines);
 
+bool is_misspelling(std::string_view wanted, std::string_view candidate);
+
 /// Up to three candidates that `wanted` could be a misspelling of, nearest first.
 std::vector<std::string> nearest(std::string_view wanted, std::vector<std::string> candidates);
 

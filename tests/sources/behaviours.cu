@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include <cmath>
 #include <cstdint>
 
 __managed__ int visits;

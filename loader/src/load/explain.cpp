@@ -34,7 +34,8 @@ std::vector<std::string> nearest_members(const Place& place, const std::string& 
   std::vector<std::string> members = artifacts_in(place, package);
   if (!members.empty()) return artifacts::nearest(member, members);
   for (const std::string& other : artifacts::nearest(package, place.list(""))) {
-    const std::vector<std::string> theirs = artifacts_in(place, other);
+    if (!artifacts::is_misspelling(package, other)) continue;
+const std::vector<std::string> theirs = artifacts_in(place, other);
     members.insert(members.end(), theirs.begin(), theirs.end());
   }
   return artifacts::nearest(member, members);

@@ -69,7 +69,7 @@ void Module::check_loading(cu::Status status, const artifacts::Image& image,
   }
   if (unit_.cuda_version / 1000 > driver_version / 1000) {
     throw Error(ErrorCode::unsupported, cat(heading, "its ", image.arch.name(), " image ", versions,
-                                            ", or build with an older toolkit"));
+                                            ", or build with an older toolkit\n  the driver gave ", status_text(status)));
   }
   fail(status, "load " + kernel);
 }

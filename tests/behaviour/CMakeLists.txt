@@ -1,0 +1,21 @@
+# These run the real tool and real compilers, as a user would.
+if(KBUILD_EXECUTABLE)
+  set(tool "${KBUILD_EXECUTABLE}")
+else()
+  set(tool "$<TARGET_FILE:kbuild::tool>")
+endif()
+set(environment "KBUILD=${tool}" "NVCC=${KBUILD_NVCC}" "CMAKE=${CMAKE_COMMAND}"
+    "CXX=${CMAKE_CXX_COMPILER}" "BUILD_DIR=${PROJECT_BINARY_DIR}"
+    "FAKE_DRIVER_DIR=$<TARGET_FILE_DIR:fake_driver>" PYTHONDONTWRITEBYTECODE=1)
+
+file(GLOB scripts CONFIGURE_DEPENDS test_*.py)
+foreach(script IN LISTS scripts)
+  string(REGEX REPLACE ".*/test_(.*)\\.py" "\\1" name "${script}")
+  set(label behaviour)
+  if(name MATCHES "^gpu")
+    set(label gpu)
+  endif()
+  add_test(NAME ${name} COMMAND Python3::Interpreter "${script}" -v)
+  set_tests_properties(${name} PROPERTIES LABELS ${label} ENVIRONMENT "${environment}"
+                       SKIP_RETURN_CODE 77)
+endforeach()

@@ -1,0 +1,79 @@
+"""The cache saves work, and is never trusted further than it can be checked."""
+
+import re
+import shutil
+import unittest
+
+from harness import NVCC, Case, kernel, tree
+
+
+class Cache(Case):
+    def test_an_edit_assembles_one_unit_and_rewrites_one_artifact(self):
+        loop = "[&] { int s = 0; for (int i = 0; i < *out; ++i) s += out[i] * 3; return s; }()"
+        for backend in ("nvrtc", "nvcc"):
+            self.write("a.cu", kernel("a", "1") + kernel("b", loop))
+            self.build("a.cu", "--backend", backend)
+            before = {path: path.stat().st_ino for path in (self.dir / "out/p").iterdir()}
+            self.write("a.cu", kernel("a", loop + f" + {len(backend)}") + kernel("b", loop))
+            self.build("a.cu", "--backend", backend, "--trace", "trace.json")
+            self.assertEqual(len(self.spans("ptxas")), 1)
+            self.assertEqual([p.name for p in before if p.stat().st_ino != before[p]], ["a__a.bin"])
+
+    def test_checkouts_share_hits(self):
+        self.write("one/a.cu", "#include <v.h>\n" + kernel(value="V"))
+        self.write("one/inc/v.h", "#define V 1\n")
+        shutil.copytree(self.dir / "one", self.dir / "two")
+        for backend in ("nvrtc", "nvcc"):
+            self.build("a.cu", "-Iinc", "--backend", backend, cwd="one")
+            self.assertIn("0 kernels built, 1 cached", self.build("a.cu", "-Iinc", "--backend", backend, cwd="two"))
+            self.assert_same_tree("one/out", "two/out")
+
+    def test_damaged_entries_are_misses(self):
+        for i in range(4):
+            self.write(f"src/s{i}.cu", "#include <cuda_fp16.h>\n" + kernel())
+        self.build("src", "--trace", "trace.json", out="expected")
+        version = re.findall(r"release (\d+)\.(\d+)", self.run_command(NVCC, "--version"))[0]
+        self.assertEqual(bool(self.spans("precompile")), tuple(map(int, version)) >= (12, 8))
+        entries = sorted((self.dir / "cache/entries").glob("*/*"), key=lambda p: p.stat().st_size)
+
+        def damage(path):
+            data = bytearray(path.read_bytes())
+            data[len(data) // 2 :] = bytes(byte ^ 0x55 for byte in data[-64:])
+            path.write_bytes(data)
+
+        # The largest is the precompiled header, which only an edit brings into use.
+        damage(entries[-1])
+        self.write("src/s0.cu", "#include <cuda_fp16.h>\n\n" + kernel())
+        self.build("src")
+        self.assert_same_tree("out", "expected")
+        for entry in entries:
+            damage(entry)
+        self.assertIn("4 kernels built", self.build("src"))
+        self.assert_same_tree("out", "expected")
+
+    def test_an_unwritable_cache_is_one_warning(self):
+        self.write("file", "")
+        output = self.build(self.write("a.cu", kernel()), "--cache-dir", "file/cache")
+        self.assertEqual(output.count("warning: the cache cannot be written"), 1)
+        self.assertEqual(self.files(), ["a__k.bin"])
+
+    def test_the_oldest_entries_go_past_the_limit(self):
+        for value in range(12):
+            self.build(self.write("a.cu", kernel(value=value)), "--cache-size", "30K")
+        self.assertLess(sum(map(len, tree(self.dir / "cache").values())), 31 * 1024)
+        self.assertIn("1 cached", self.build("a.cu"))
+        self.assertIn("1 kernel built", self.build(self.write("a.cu", kernel(value=0))))
+
+    def test_clear_removes_only_its_own_entries(self):
+        self.build(self.write("a.cu", kernel()))
+        self.assertRegex(self.kbuild("cache", "stats"), r"entries  [1-9]")
+        theirs = ["notes.txt", f"entries/ab/ab{'0' * 30}-12345678", "work/kbuild-work-1-2-12345678/x"]
+        for name in theirs:
+            self.write(f"cache/{name}", "mine")
+        self.kbuild("cache", "clear")
+        self.assertCountEqual(tree(self.dir / "cache"), theirs)
+        self.assertIn("entries  0", self.kbuild("cache", "stats"))
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,6 @@
+# A program that links it finds it again when the loader opens libcuda.so.1.
+add_library(fake_driver SHARED fake_driver.cpp)
+kbuild_configure_target(fake_driver)
+target_include_directories(fake_driver SYSTEM PRIVATE "${KBUILD_CUDA_INCLUDE_DIR}")
+target_link_options(fake_driver INTERFACE LINKER:--no-as-needed)
+set_target_properties(fake_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1)

@@ -1,0 +1,163 @@
+#include "targets.hpp"
+
+#include <array>
+#include <cstdlib>
+
+#include "artifacts/canonical.hpp"
+#include "artifacts/contract.hpp"
+#include "artifacts/encoding.hpp"
+#include "artifacts/pack.hpp"
+#include "ptx/normalize.hpp"
+#include "ptx/split.hpp"
+#include "reflect/records.hpp"
+#include "reflect/spelling.hpp"
+#include "run/npy.hpp"
+#include "support/depfile.hpp"
+#include "tests/support/samples.hpp"
+
+namespace kbuild::fuzz {
+namespace {
+
+using namespace artifacts;
+
+void require(bool promise) {
+  if (!promise) std::abort();
+}
+
+bool container(std::string_view input) {
+  (void)read_container(input);
+  const auto read = read_container(samples::resealed(std::string(input)));
+  if (!read) return false;
+  require(static_cast<bool>(read_container(write_container(read->kernel ? &*read->kernel : nullptr, read->unit_hash, read->unit ? &*read->unit : nullptr))));
+  if (read->kernel) parameter_offsets(read->kernel->params);
+  return true;
+}
+
+bool pack(std::string_view input) {
+  constexpr std::size_t checksum_at = 8, summed_from = 24, index_size_at = 40, header_size = 56;
+  std::string bytes(input);
+  if (bytes.size() >= header_size) {
+    const std::size_t summed = header_size - summed_from + read_at<std::uint64_t>(bytes, index_size_at);
+    bytes.replace(checksum_at, sizeof(Hash), bytes_of(Hash::of(input.substr(summed_from, summed))));
+  }
+  (void)Pack::open(input);
+  const auto opened = Pack::open(bytes);
+  for (std::size_t i = 0; opened && i < opened->size(); ++i) {
+    opened->find(opened->path(i));
+    container(opened->data(i));
+  }
+  return static_cast<bool>(opened);
+}
+
+bool contract(std::string_view input) {
+  const std::vector params{samples::integer("n"), samples::integer("m"), samples::floats("x")};
+  const auto parsed = parse_contract(input, params);
+  if (!parsed) return false;
+  std::vector<Expression> all = parsed->requirements;
+  all.insert(all.end(), parsed->grid.begin(), parsed->grid.end());
+  if (parsed->params[2].extent) all.push_back(*parsed->params[2].extent);
+  constexpr std::array<Integer, 5> edges{0, -1, 63, INT64_MIN, UINT64_MAX};
+  for (const Expression& expression : all) {
+    for (std::size_t i = 0; i < edges.size() * edges.size(); ++i) {
+      const std::array values{edges[i % edges.size()], edges[i / edges.size()]};
+      Arithmetic status = Arithmetic::ok;
+      const Integer value = expression.evaluate(values.data(), status);
+      require(value >= INT64_MIN && value <= UINT64_MAX);
+    }
+  }
+  return true;
+}
+
+bool splitter(std::string_view input) {
+  using namespace tool::ptx;
+  const auto module = llvm::expectedToOptional(Module::parse(without_file_ids(input)));
+  if (!module) return false;
+  tool::ptx::Target target{&*module};
+  for (std::size_t i = 0; i < module->symbols().size(); ++i) {
+    if (module->symbols()[i].kind == Symbol::Kind::kernel) target.kernels.emplace_back(i);
+  }
+  std::size_t placed = 0;
+  for (const Group& group : split({target})) placed += group.kernels.size();
+  require(placed == target.kernels.size());
+  tool::read_annotations(*module);
+  with_unique_locals(input, *module, "id");
+  with_paths(input, [](std::string_view path) { return std::string(path); });
+  return true;
+}
+
+bool mangled(std::string_view input) {
+  symbol_stem(input);
+  tool::read_probe(std::string(input));
+  if (const TermPtr type = parse_mangled_type(input)) canonical(*type);
+  const TermPtr entity = parse_mangled_symbol(input);
+  if (!entity) return false;
+  for (const TermPtr& part : entity->parts) {
+    canonical(*part);
+    tool::cpp_spelling(*part);
+  }
+  require(tool::shortened(tool::readable_name(*entity->parts[0])).size() < 100);
+  return true;
+}
+
+bool archs(std::string_view input) {
+  const std::vector supported{*parse_arch("sm_80"), *parse_arch("sm_90"), *parse_arch("sm_90a"), *parse_arch("sm_100f")};
+  const auto list = parse_arch_list(input, supported, supported);
+  if (!list) return false;
+  require(*parse_arch_list(join(*list, ",", std::mem_fn(&Arch::name)), supported, {}) == *list);
+  return true;
+}
+
+bool depfile(std::string_view input) {
+  const std::vector<std::string> paths = tool::parse_depfile(input);
+  // Make has no way to write these.
+  const bool is_writable = llvm::none_of(paths, [](const std::string& path) { return path.ends_with('\\'); });
+  require(!is_writable || tool::parse_depfile(tool::write_depfile("target", paths)) == paths);
+  return !paths.empty();
+}
+
+bool npy(std::string_view input) {
+  const auto array = llvm::expectedToOptional(tool::NpyArray::parse(input));
+  if (!array) return false;
+  std::vector<std::byte> elements(array->data.size());
+  array->copy_to(elements);
+  const std::string written = tool::write_npy(array->kind, array->item_size, array->shape, elements);
+  require(llvm::cantFail(tool::NpyArray::parse(written)).shape == array->shape);
+  return true;
+}
+
+constexpr const char* ptx_seed = R"(.version 8.0
+.target sm_90
+.file 1 "src/a.cu"
+.extern .shared .align 16 .b8 tile[];
+.global .align 4 .u32 _ZN33_INTERNAL_12345678_4_a_cu_abcdef015callsE = 1;
+.global .align 1 .b8 $str$1[3] = {104, 105};
+.func (.param .b32 r) _Z17kbuild_annotationPi() { mov.u64 %rd1, $str$1; }
+.global .u64 table[1] = {_Z17kbuild_annotationPi};
+.visible .entry _Z1aPf(.param .u64 p, .param .align 16 .b8 q[32]) .maxntid 128, 1, 1
+{ $L__BB3_1: ld.global.u64 %rd1, [table]; /* } */ prototype_2 : .callprototype ()_ (); }
+.entry b() .reqnctapercluster 2 { call.uni (r), _Z17kbuild_annotationPi; } // end
+)";
+
+}  // namespace
+
+std::vector<Target> targets() {
+  samples::Artifact artifact("pkg::mod::fn", {"compute_90a", "compute_80"});
+  artifact.unit.images[0].variables.push_back({"gain", "gain", 4});
+  samples::Artifact cubin("pkg::mod::fn", {"sm_90"});
+  cubin.unit.images[0].code = "\177ELF" + std::string(188, '\0');
+  return {
+      {"container", container, {artifact.bytes(), cubin.bytes()}},
+      {"pack", pack, {write_pack({{"pkg/a.bin", artifact.bytes()}, {"pkg/b.bin", cubin.bytes()}})}},
+      {"contract", contract, {"(n, m, x?[== n * m << 2]) grid(ceil_div(n, m), min(n % m, -~m)) block(0x20u) "
+        "aligned(x, 16) shared(4) cluster(2) requires(n > 0 && !m ? n / m : max(n ^ m, 1))"}},
+      {"ptx", splitter, {ptx_seed}},
+      {"mangled", mangled, {"_ZN2ns3sumIfLi256EJiPKcEEEvPKT_PS3_mDpT1_", "_Z1kIXadL_Z5halvefEEEvPFffEPA4_fM1SiZ4mainEUliE_",
+        "_ZN6kbuild6record5probeILi0ENS0_5ProbeIJNS0_6ParamsIJNS0_5ParamIPfLm4ELm4EEEEEEEEEEE"}},
+      {"archs", archs, {"80;90a-real,compute_100f 9.0+PTX", "all-major,native,90-virtual"}},
+      {"depfile", depfile, {"a.o: src/a\\ b.cu \\\n  i0/x\\#$$.h c:\\\\d\nsrc/a:\n"}},
+      {"npy", npy, {tool::write_npy('f', 4, {2, 3}, std::vector<std::byte>(24)),
+        cat("\x93NUMPY\2", std::string("\0\x37\0\0\0", 5), "{'descr':'>c8','fortran_order':True,'shape':(2,1,2)}   ", std::string(32, 'x'))}},
+  };
+}
+
+}  // namespace kbuild::fuzz

@@ -1,0 +1,96 @@
+#include <random>
+
+#include "artifacts/encoding.hpp"
+#include "artifacts/names.hpp"
+#include "artifacts/pack.hpp"
+#include "artifacts/text.hpp"
+#include "tests/support/checks.hpp"
+#include "tests/support/samples.hpp"
+
+using namespace kbuild::artifacts;
+using kbuild::samples::Artifact;
+using Kind = Problem::Kind;
+
+namespace {
+
+/// How many of the single flipped bits and truncations `accepts` lets through.
+int damage_accepted(const std::string& whole, bool (*accepts)(std::string_view)) {
+  REQUIRE(accepts(whole));
+  int count = 0;
+  for (std::size_t bit = 0; bit < 8 * whole.size(); ++bit) {
+    std::string flipped = whole;
+    flipped[bit / 8] = static_cast<char>(flipped[bit / 8] ^ 1 << bit % 8);
+    count += static_cast<int>(accepts(flipped)) + static_cast<int>(accepts(whole.substr(0, bit / 8)));
+  }
+  return count + static_cast<int>(accepts(whole + '\0'));
+}
+
+std::string refusal(const Artifact& artifact) {
+  const auto read = read_artifact(artifact.bytes());
+  return read ? "accepted" : read.problem().message;
+}
+
+}  // namespace
+
+TEST_CASE("random artifacts and packs come back as they were written") {
+  std::mt19937_64 random(2);
+  const auto text = [&] {
+    std::string bytes(random() % 300, '\0');
+    for (char& byte : bytes) byte = static_cast<char>(random());
+    return bytes;
+  };
+  std::map<std::string, std::string> members;
+  for (int trial = 0; trial < 200; ++trial) {
+    Artifact artifact(cat("p::m::k", trial), {"compute_90a", "compute_75"});
+    artifact.kernel.source = text();
+    artifact.kernel.entries[0].resources.stack = static_cast<std::uint32_t>(random());
+    artifact.unit.images[1] = {artifact.unit.images[1].arch, {{text(), text(), random(), true}}, "x" + text() + '\0'};
+    const auto read = read_artifact(artifact.bytes());
+    REQUIRE(read);
+    CHECK(encode(*read->kernel, *read->unit) == encode(artifact.kernel, artifact.unit));
+    members[text()] = artifact.bytes();
+  }
+  const std::string bytes = write_pack(members);
+  const auto pack = Pack::open(bytes);
+  for (const auto& [path, data] : members) CHECK(pack->find(path) == data);
+  CHECK(!pack->find("absent"));
+}
+
+TEST_CASE("every flipped bit and truncation of an artifact is refused") {
+  CHECK(damage_accepted(Artifact().bytes(), [](std::string_view bytes) { return !!read_artifact(bytes); }) == 0);
+}
+
+TEST_CASE("every flipped bit and truncation of a pack is refused, at opening or at use") {
+  const std::string whole = write_pack({{"p/a.bin", Artifact().bytes()}, {"p/b.bin", Artifact().bytes()}});
+  CHECK(damage_accepted(whole, [](std::string_view bytes) {
+    const auto pack = Pack::open(bytes);
+    return pack && read_artifact(pack->data(0)) && read_artifact(pack->data(1));
+  }) == 0);
+}
+
+TEST_CASE("truncation, damage and a newer format are told apart") {
+  std::string bytes = Artifact().bytes();
+  CHECK(read_artifact(bytes.substr(0, 50)).problem().kind == Kind::no_footer);
+  bytes[bytes.size() - 32] = 2;
+  CHECK(read_artifact(bytes).problem().kind == Kind::bad_checksum);
+  CHECK(read_artifact(kbuild::samples::resealed(bytes)).problem().kind == Kind::newer_format);
+}
+
+TEST_CASE("impossible contents are refused behind a right checksum") {
+  Artifact artifact;
+  SUBCASE("a name") { artifact.kernel.name = "alone"; }
+  SUBCASE("a contract") { artifact.kernel.contract = "(n)"; }
+  SUBCASE("a size") { artifact.kernel.params[0].size = 3; }
+  SUBCASE("an alignment") { artifact.kernel.params[0].align = 0; }
+  SUBCASE("unended PTX") { artifact.unit.images[0].code = "text"; }
+  SUBCASE("a short cubin") { artifact.unit.images[0].code = "\177ELF"; }
+  SUBCASE("metadata past its limit") { artifact.kernel.source.resize(max_metadata_bytes); }
+  CHECK_HAS(refusal(artifact), "contents are not valid");
+}
+
+TEST_CASE("a kernel's name gives a file inside its package's folder") {
+  CHECK(artifact_path("demo::nn::attention::ns::fn") == "demo/nn__attention__ns__fn.bin");
+  CHECK(artifact_path("..::../..::/etc") == "__/________etc.bin");
+  CHECK(artifact_path("p::caf\xC3\xA9::k") == "p/caf___k.bin");
+  CHECK(!artifact_path("demo::saxpy"));
+}
