@@ -62,7 +62,7 @@ __global__ void __launch_bounds__(1024)
   const float scale =
       1 /
       sum_block(row.fold(0, [top](float sum, float value) { return sum + __expf(value - top); }));
-  row.for_each([&](int64_t column, auto pack) {
+  row.for_each([&](int64_t column, Pack<T, Row<T>::width> pack) {
 #pragma unroll
     for (T& item : pack.items) item = T(__expf(float(item) - top) * scale);
     store_pack(out + blockIdx.x * cols, column, cols, pack);
@@ -76,7 +76,7 @@ __global__ void __launch_bounds__(1024)
   const float squares =
       sum_block(row.fold(0, [](float sum, float value) { return fmaf(value, value, sum); }));
   const float scale = rsqrtf(squares / float(cols) + epsilon);
-  row.for_each([&](int64_t column, auto pack) {
+  row.for_each([&](int64_t column, Pack<T, Row<T>::width> pack) {
     const auto weights = load_pack<Row<T>::width>(weight, column, cols);
 #pragma unroll
     for (int i = 0; i < Row<T>::width; ++i)

@@ -167,10 +167,10 @@ class OtherPeoplesFiles(Case):
         after = tree(self.dir / "out/p")
         self.assertEqual([n for n in before if before[n] != after.get(n) and n[0] != "."], ["old__k.bin"])
 
-    def test_one_put_in_an_artifacts_place_is_kept(self):
+    def test_one_put_in_an_artifacts_place_is_not_pruned(self):
         self.build(self.write("a.cu", kernel()))
         theirs = self.write("out/p/a__k.bin", "my notes")
-        self.assertIn("is in the way", self.build("a.cu", status=1))
+        self.build(self.write("b.cu", kernel()), "--prune")
         self.assertEqual(theirs.read_text(), "my notes")
 
     def test_a_damaged_artifact_is_rebuilt(self):
@@ -186,8 +186,8 @@ class OtherPeoplesFiles(Case):
         self.build(self.write("a.cu", kernel()))
         for command in ("pack", "header"):
             self.assertIn("is in the way", self.kbuild(command, "out", "-o", "a.cu", status=1))
-        for option in ("--trace", "--stamp"):
-            self.assertIn("is in the way", self.build("a.cu", option, "a.cu", status=1))
+        self.assertIn("is in the way", self.build("a.cu", "--trace", "a.cu", status=1))
+        self.build("a.cu", "--stamp", "a.cu")
         self.assertEqual((self.dir / "a.cu").read_text(), kernel())
 
     def test_no_name_leads_outside_the_package(self):

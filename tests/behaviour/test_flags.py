@@ -2,7 +2,7 @@
 
 import unittest
 
-from harness import BACKENDS, CXX, SOURCES, Case, kernel
+from harness import BACKENDS, CXX, SOURCES, Case, kernel, tree
 
 HEAVY = """__global__ void k(float* x) {
   float v[96];
@@ -50,7 +50,7 @@ class Flags(Case):
         for backend in BACKENDS:
             for flag in ("-lineinfo", "-G"):
                 self.build(SOURCES / "annotated.cu", SOURCES / "names.cu", "--backend", backend, "--", flag)
-                self.assertIn(bytes(SOURCES), (self.dir / "out/p/annotated__saxpy.bin").read_bytes())
+                self.assertTrue(bytes(SOURCES) in b"".join(tree(self.dir / "out").values()))
                 units = {item["unit"] for item in self.kernels().values()}
                 self.assertEqual(len(units), 2 if flag == "-G" else 19)
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <llvm/Support/FormatVariadic.h>
+#include <llvm/Support/FileSystem.h>
 #include <sys/stat.h>
 
 #include <csignal>
@@ -171,7 +172,7 @@ llvm::Error write_stamp(Session& session, const BuildSettings& settings,
     KBUILD_CHECK(update_file(settings.depfile, write_depfile(settings.stamp, files)));
   }
   KBUILD_CHECK(make_folders(parent_of(absolute_path(settings.stamp))));
-  KBUILD_CHECK(write_file(settings.stamp, ""));
+  if (!llvm::sys::fs::exists(settings.stamp)) KBUILD_CHECK(write_file(settings.stamp, ""));
   const std::array<timespec, 2> long_ago{{{1, 0}, {1, 0}}};
   utimensat(AT_FDCWD, settings.stamp.c_str(), settled ? nullptr : long_ago.data(), 0);
   return llvm::Error::success();
@@ -197,8 +198,7 @@ Expected<bool> build(Plan plan, const BuildSettings& settings) {
   KBUILD_CHECK(std::move(published));
 
   if (!settings.trace_file.empty()) {
-    KBUILD_CHECK(update_file(settings.trace_file,
-                             session.trace.json(session.supervisor.peak_child_memory())));
+    KBUILD_CHECK(update_output(settings.trace_file, session.trace.json(session.supervisor.peak_child_memory()), Trace::json_start));
   }
   if (succeeded && llvm::all_of(outcomes, [](const Outcome& outcome) {
         return outcome.product.kernels.empty();

@@ -19,7 +19,10 @@ class Options {
   llvm::Error parse(const std::vector<std::string>& arguments);
 
  private:
-  cl::SubCommand command_;
+  /// LLVM would read `--prnue` as `-p rnue`.
+llvm::Error check_long_options(const std::vector<std::string>& arguments) const;
+
+cl::SubCommand command_;
 
  protected:
   // A later value replaces an earlier one, as scripts expect.

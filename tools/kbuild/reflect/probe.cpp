@@ -57,7 +57,10 @@ llvm::Error Probe::run(Compiler& compiler, Job job) {
     if (job.probes.empty()) return llvm::Error::success();
     job.appendix += "#line 1 \"kbuild-probe-end\"\n";
     const Compilation run = KBUILD_TRY(compiler.compile(job));
-    for (const std::string& symbol : run.probe_symbols) {
+    if (run.succeeded && run.probe_symbols.size() != job.probes.size()) {
+return failure("the compiler did not report the kernels' types; annotate them with KBUILD_KERNEL");
+}
+for (const std::string& symbol : run.probe_symbols) {
       auto read = read_probe(symbol);
       if (read && read->first < questions_.size())
         questions_[read->first].answer = std::move(read->second);

@@ -29,7 +29,9 @@ class Trace {
     Clock::time_point start_ = Clock::now();
   };
 
-  double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
+  static constexpr std::string_view json_start = "{\n  \"otherData\"";
+
+double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
   std::string json(std::uint64_t peak_worker_memory) const;
 
  private:
