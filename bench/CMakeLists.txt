@@ -1,1 +1,15 @@
+add_device_kernels(timed SOURCES ../examples/saxpy/blas.cu ARCHITECTURES 80-real 90)
 
+function(kbuild_add_benchmark name)
+  add_executable(${name}_bench ${name}.cpp)
+  kbuild_configure_target(${name}_bench)
+  target_include_directories(${name}_bench PRIVATE "${PROJECT_SOURCE_DIR}/loader/src")
+  target_link_libraries(${name}_bench PRIVATE ${ARGN})
+endfunction()
+
+kbuild_add_benchmark(overhead timed fake_driver)
+kbuild_add_benchmark(loader timed)
+kbuild_add_benchmark(parity kbuild::loader)
+if(TARGET kbuild::cublas)
+  kbuild_add_benchmark(kernels kbuild::kernels kbuild::cublas kbuild::nvidia_cublas)
+endif()

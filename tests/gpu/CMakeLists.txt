@@ -1,0 +1,30 @@
+set(sources annotated behaviours dispatch launches layouts libraries names over_aligned shared_state
+            stamped-ops)
+list(TRANSFORM sources REPLACE ".+" "${PROJECT_SOURCE_DIR}/tests/sources/\\0.cu")
+set(archs ${KBUILD_KERNEL_ARCHITECTURES})
+add_device_kernels(by_nvrtc SOURCES ${sources} ARCHITECTURES ${archs} BACKEND nvrtc OPTIONS -w)
+add_device_kernels(by_nvcc SOURCES ${sources} ARCHITECTURES ${archs} BACKEND nvcc OPTIONS -w)
+add_device_kernels(by_choice ARCHITECTURES ${archs}
+  SOURCES ../sources/dialect.cu ../sources/library_types.cu ../sources/parameters.cu)
+add_device_kernels(linked SOURCES ../sources/relocatable/callee.cu ../sources/relocatable/caller.cu
+  ARCHITECTURES ${archs} OPTIONS -rdc=true -w)
+add_device_kernels(portable SOURCES ../sources/annotated.cu ARCHITECTURES 80-virtual)
+add_device_kernels(debuggable SOURCES ../sources/annotated.cu ARCHITECTURES ${archs} OPTIONS -G)
+
+# The part that uses <<<>>> and the runtime API is compiled by plain nvcc.
+find_library(KBUILD_CUDART cudart_static HINTS ${kbuild_toolkit_folders} PATH_SUFFIXES lib64 lib
+             REQUIRED)
+add_custom_command(OUTPUT interop.o
+  COMMAND "${KBUILD_NVCC}" -c -std=c++20 -arch=sm_80 -w "-I${PROJECT_SOURCE_DIR}"
+          "-I${PROJECT_SOURCE_DIR}/loader/include" -MD -MF interop.d
+          "${CMAKE_CURRENT_SOURCE_DIR}/interop_test.cu" -o interop.o
+  DEPENDS interop_test.cu DEPFILE interop.d VERBATIM)
+
+kbuild_add_test(gpu LABEL gpu
+  SOURCES fp4_test.cpp kernels_test.cpp runtime_test.cpp sources_test.cpp stress_test.cpp interop.o
+  LIBRARIES test_main by_nvrtc by_nvcc by_choice linked portable debuggable kbuild::kernels
+            "${KBUILD_CUDART}" rt)
+if(TARGET kbuild::cublas)
+  target_sources(gpu_tests PRIVATE cublas_test.cpp)
+  target_link_libraries(gpu_tests PRIVATE kbuild::cublas)
+endif()

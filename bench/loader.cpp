@@ -1,0 +1,89 @@
+// The loader against the driver's own calls, on a GPU.
+#include <cstdio>
+
+#include "load/resolve.hpp"
+#include "runtime/context.hpp"
+#include "timing.hpp"
+
+using namespace kbuild;
+using namespace kbuild::detail;
+
+namespace {
+
+constexpr const char* name = "timed::blas::saxpy";
+
+void compare(const char* what, int rounds, const Contender& ours, const Contender& drivers) {
+  const std::vector<double> times = medians(rounds, {ours, drivers});
+  std::printf("%-20s %10.3f us, the driver %10.3f us: %.3fx the time\n", what, times[0] / 1000, times[1] / 1000, times[0] / times[1]);
+}
+
+void compare_launches(const Driver& api, const Stream& stream) {
+  Buffer<float> x = Buffer<float>::zeroed(1024, stream), y = x.clone();
+  const Kernel saxpy = load_kernel(name);
+  CUfunc_st* function = saxpy.native_handle(stream.device());
+  int n = 1024;
+  float a = 2;
+  float* addresses[] = {x.native_handle(), y.native_handle()};
+  void* arguments[] = {&n, &a, &addresses[0], &addresses[1]};
+  const cu::LaunchConfig config{{4, 1, 1}, {256, 1, 1}, 0, stream.native_handle()};
+  // Few enough that the queue never fills, which would time the GPU.
+  const auto batch = [&](auto launch) {
+    return [&stream, launch] {
+      stream.synchronize();
+      return nanoseconds_each(200, launch);
+    };
+  };
+  compare("launch", 1001, batch([&] { saxpy.launch(stream, n, a, x, y); }),
+          batch([&] { api.cuLaunchKernelEx(&config, function, arguments, nullptr); }));
+}
+
+void compare_loads(const Driver& api, Device device) {
+  const artifacts::Container artifact = Resolver().find(name);
+  const std::string& cubin = artifact.unit->images[0].code;
+  const auto ours = [&] {
+    Loader loader;
+    return nanoseconds_each(1, [&] { loader.load(name).prepare(device); });
+  };
+  const auto drivers = [&] {
+    CUlib_st* library = nullptr;
+    const double time = nanoseconds_each(1, [&] {
+      CUkern_st* kernel = nullptr;
+      CUfunc_st* function = nullptr;
+      api.cuLibraryLoadData(&library, cubin.data(), nullptr, nullptr, 0, nullptr, nullptr, 0);
+      api.cuLibraryGetKernel(&kernel, library, artifact.kernel->entries[0].symbol.c_str());
+      check(api.cuKernelGetFunction(&function, kernel), "load the cubin");
+    });
+    api.cuLibraryUnload(library);
+    return time;
+  };
+  compare("load", 1001, ours, drivers);
+}
+
+void compare_copies(const Driver& api, const Stream& stream, std::size_t bytes, int rounds) {
+  Buffer<char> memory(bytes, stream);
+  std::vector<char> host(bytes, 1);
+  const auto once = [](auto work) { return [work] { return nanoseconds_each(1, work); }; };
+  const auto bare = [&](void* to, void* from) {
+    return once([=, &api, &stream] {
+      api.cuMemcpyAsync(reinterpret_cast<cu::Address>(to), reinterpret_cast<cu::Address>(from), bytes, stream.native_handle());
+      api.cuStreamSynchronize(stream.native_handle());
+    });
+  };
+  std::printf("%zu KiB:\n", bytes >> 10);
+  compare("  upload", rounds, once([&] { memory.upload(host); }), bare(memory.native_handle(), host.data()));
+  compare("  download", rounds, once([&] { memory.download(host); }), bare(host.data(), memory.native_handle()));
+}
+
+}  // namespace
+
+int main() {
+  const Device device{0};
+  const Stream stream{device};
+  const ContextScope current(context_of(device.native_handle()));
+  std::printf("%s\n", device.name().c_str());
+  compare_launches(driver(), stream);
+  compare_loads(driver(), device);
+  compare_copies(driver(), stream, 4 << 10, 2001);
+  compare_copies(driver(), stream, 1 << 20, 501);
+  compare_copies(driver(), stream, 64 << 20, 41);
+}

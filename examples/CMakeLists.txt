@@ -1,0 +1,16 @@
+# Each example is a project of its own. Here they are built with kbuild itself, so that they are
+# compiled and checked along with it.
+file(WRITE "${CMAKE_FIND_PACKAGE_REDIRECTS_DIR}/kbuild-config.cmake" "")
+file(WRITE "${CMAKE_FIND_PACKAGE_REDIRECTS_DIR}/kbuild-config-version.cmake"
+     "set(PACKAGE_VERSION_COMPATIBLE TRUE)")
+
+# Excluding a folder also leaves out its install rules.
+add_custom_target(examples ALL)
+foreach(example saxpy edges plugin)
+  add_subdirectory(${example} EXCLUDE_FROM_ALL)
+  add_dependencies(examples ${example})
+endforeach()
+if(TARGET kbuild::cublas AND TARGET kbuild::kernels)
+  add_subdirectory(decode EXCLUDE_FROM_ALL)
+  add_dependencies(examples decode)
+endif()

@@ -1,0 +1,79 @@
+"""The tool and the examples on a real GPU."""
+
+import json
+import subprocess
+import sys
+import unittest
+
+import numpy as np
+from harness import BACKENDS, KBUILD, SOURCES, Case
+from projects import ProjectCase
+
+
+class Running(Case):
+    def setUp(self):
+        super().setUp()
+        self.build(SOURCES / "annotated.cu", SOURCES / "behaviours.cu", arch="native")
+
+    def run_kernel(self, name, *arguments, **options):
+        return self.kbuild("run", f"out/p/{name}.bin", *arguments, **options)
+
+    def test_saxpy_matches_numpy_under_both_back_ends(self):
+        x = np.random.default_rng(8).standard_normal(1 << 20, np.float32)
+        np.save(self.dir / "x.npy", x)
+        np.save(self.dir / "want.npy", 2 * x)
+        self.build(SOURCES / "annotated.cu", "--backend=nvcc", arch="native", out="slow")
+        report = json.loads(self.run_kernel("annotated__saxpy", f"n={x.size}", "a=2", "x=x.npy", "y=zeros", "--save", "y=y.npy", "--expect", "y=want.npy",
+            "--repeat=3", "--against=slow/p/annotated__saxpy.bin", "--bench", "--json"))
+        self.assertTrue(report["stable"] and report["same_as_other"])
+        self.assertEqual(report["bench"]["occupancy"], 1)
+        self.assertTrue((np.load(self.dir / "y.npy") == 2 * x).all())
+
+    def test_faulty_kernels_are_caught(self):
+        self.assertIn("wrote past the end, at element 100", self.run_kernel("annotated__off_by_one", "100", "out", status=1))
+        self.assertIn("never wrote 1 of 100", self.run_kernel("annotated__skips_last", "100", "out", status=1))
+        self.assertIn("not bit-stable", self.run_kernel("annotated__atomic_sum", "1000000", "random", "zeros", "--repeat=20", status=1))
+
+    def test_printf_and_assert_work_and_the_guilty_kernel_is_named(self):
+        one = ("--grid=1", "--block=1")
+        self.assertIn("hello -5", self.run_kernel("behaviours__greet", "-5", *one))
+        output = self.run_kernel("behaviours__insist", "0", *one, env={"KBUILD_SYNC": "1"}, status=1)
+        self.assertIn("Assertion `n > 0` failed", output)
+        self.assertIn("p::behaviours::insist(i32) faulted on the GPU", output)
+
+    def test_the_doctor_launches(self):
+        self.assertEqual(self.kbuild("doctor").count("gives the right answer"), 2)
+
+
+class Examples(ProjectCase):
+    def show(self, *command, **options):
+        """These programs compare with the CPU themselves, and fail if they differ."""
+        print(self.run_command(*command, **options), end="")
+
+    def test_a_moved_install(self):
+        self.show(self.install_saxpy_and_move_it(), cwd="tmp")
+
+    def test_a_lone_embedded_program_from_each_back_end(self):
+        pixels = np.random.default_rng(9).integers(0, 256, (45, 67, 3), np.uint8)
+        self.write("photo.ppm", b"P6 67 45 255\n" + pixels.tobytes())
+        for backend in BACKENDS:
+            self.build_alone("edges", "edges", f"-DEDGES_BACKEND={backend}")
+            self.show("./edges")
+            self.show("./edges", "photo.ppm", "out.pgm")
+            self.assertTrue((self.dir / "out.pgm").read_bytes().startswith(b"P5\n67 45\n255\n"))
+
+    def test_a_plugin(self):
+        self.build_example("plugin")
+        output = self.run_command("build/plugin", "build/libsquares.so", "effects::squares::fill")
+        self.assertEqual(output, "0 1 4 9 16 \n")
+
+    def test_a_decode_step_in_a_graph(self):
+        self.build_example("decode")
+        self.show("build/decode")
+
+
+if __name__ == "__main__":
+    if b"can be built here, but not launched" in subprocess.run([KBUILD, "doctor"], capture_output=True).stdout:
+        print("skipped: there is no GPU")
+        sys.exit(77)
+    unittest.main()
