@@ -30,8 +30,10 @@ constexpr std::array<BinaryOperator, 18> binary_operators{{
 }};
 
 const BinaryOperator* find_operator(std::string_view token) {
-  const auto* found = std::find_if(binary_operators.begin(), binary_operators.end(),
-                                   [&](const BinaryOperator& op) { return op.token == token; });
+  const auto* found =
+      std::find_if(binary_operators.begin(), binary_operators.end(), [&](const BinaryOperator& op) {
+        return token.starts_with(op.token[0]) && op.token == token;
+      });
   return found == binary_operators.end() ? nullptr : found;
 }
 

@@ -7,7 +7,7 @@ function(kbuild_add_benchmark name)
   target_link_libraries(${name}_bench PRIVATE ${ARGN})
 endfunction()
 
-kbuild_add_benchmark(overhead timed fake_driver)
+kbuild_add_benchmark(overhead timed kbuild_artifacts fake_driver)
 kbuild_add_benchmark(loader timed)
 kbuild_add_benchmark(parity kbuild::loader)
 if(TARGET kbuild::cublas)

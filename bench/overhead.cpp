@@ -23,10 +23,13 @@ long locks = 0;
   return std::malloc(size);
 }
 [[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
-[[gnu::noinline]] void operator delete(void* memory, std::size_t /*size*/) noexcept { std::free(memory); }
+[[gnu::noinline]] void operator delete(void* memory, std::size_t /*size*/) noexcept {
+  std::free(memory);
+}
 
 extern "C" int pthread_mutex_lock(pthread_mutex_t* mutex) {
-  static const auto real = reinterpret_cast<int (*)(pthread_mutex_t*)>(dlsym(RTLD_NEXT, "pthread_mutex_lock"));
+  static const auto real =
+      reinterpret_cast<int (*)(pthread_mutex_t*)>(dlsym(RTLD_NEXT, "pthread_mutex_lock"));
   ++locks;
   return real(mutex);
 }
@@ -53,15 +56,23 @@ int main() {
     loader.load_signature("pkg::mod::kernel_7777");
   };
 
-  const std::vector<double> times = medians(101, {
-      [&] { return nanoseconds_each(20000, launch); },
-      [&] { return nanoseconds_each(20000, [&] { timed::blas::saxpy(stream, 1024, 2.0F, x, y); }); },
-      [&] { return nanoseconds_each(20000, [&] { kbuild::load_kernel(name); }); },
-      [&] { return nanoseconds_each(1, open_pack); }});
+  const std::vector<double> times = medians(
+      101, {[&] { return nanoseconds_each(20000, launch); },
+            [&] {
+              return nanoseconds_each(20000, [&] { timed::blas::saxpy(stream, 1024, 2.0F, x, y); });
+            },
+            [&] { return nanoseconds_each(20000, [&] { kbuild::load_kernel(name); }); },
+            [&] { return nanoseconds_each(1, open_pack); },
+            [&] {
+              return nanoseconds_each(
+                  100, [&] { kbuild::Loader().load(name).prepare(stream.device()); });
+            }});
   allocations = locks = 0;
   nanoseconds_each(1000, launch);
-  std::printf("checked launch      %.1f ns; in 1000, %ld allocations and %ld locks\n", times[0], allocations, locks);
+  std::printf("checked launch      %.1f ns; in 1000, %ld allocations and %ld locks\n", times[0],
+              allocations, locks);
   std::printf("typed launch        %.1f ns, %.2fx\n", times[1], times[1] / times[0]);
   std::printf("load, when loaded   %.0f ns\n", times[2]);
+  std::printf("load and unload     %.1f us\n", times[4] / 1000);
   std::printf("open a pack of 10,000 kernels and find one   %.0f us\n", times[3] / 1000);
 }

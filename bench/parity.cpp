@@ -1,5 +1,5 @@
-// parity_bench OUT_DIR: the workloads' kernels as NVRTC built them, against nvcc's. bench/run builds
-// the packages `nvrtc` and `nvcc` there.
+// parity_bench OUT_DIR: the workloads' kernels as NVRTC built them, against nvcc's. bench/run
+// builds the packages `nvrtc` and `nvcc` there.
 #include <cmath>
 #include <cstdio>
 #include <map>
@@ -38,14 +38,18 @@ int main(int /*argc*/, char** argv) {
         }
       });
     };
-    const std::vector<double> times = medians(7, {contender(fast), contender(loader.load("nvcc::" + name))});
+    const std::vector<double> times =
+        medians(7, {contender(fast), contender(loader.load("nvcc::" + name))});
     ratios[name.substr(0, name.find(':'))].emplace_back(times[0] / times[1], function);
   }
 
   for (auto& [workload, found] : ratios) {
     std::sort(found.begin(), found.end());
-    std::printf("%-6s %zu kernels, time against nvcc's: best %.3f, median %.3f, worst %.3f (%s); over 1.03:",
-                workload.c_str(), found.size(), found.front().first, found[found.size() / 2].first, found.back().first, found.back().second.c_str());
+    std::printf(
+        "%-6s %zu kernels, time against nvcc's: best %.3f, median %.3f, worst %.3f (%s); over "
+        "1.03:",
+        workload.c_str(), found.size(), found.front().first, found[found.size() / 2].first,
+        found.back().first, found.back().second.c_str());
     for (const auto& [ratio, function] : found) {
       if (ratio > 1.03) std::printf(" %s %.3f", function.c_str(), ratio);
     }

@@ -31,7 +31,18 @@ template <class Work>
 double nanoseconds_each(int repeats, Work work) {
   const auto start = std::chrono::steady_clock::now();
   for (int i = 0; i < repeats; ++i) work();
-  return std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count() / repeats;
+  return std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start)
+             .count() /
+         repeats;
+}
+
+template <class Work>
+double device_microseconds(kbuild::StreamView stream, Work work) {
+  const kbuild::Event start(stream.device()), end(stream.device());
+  start.record(stream);
+  work();
+  end.record(stream);
+  return 1000.0 * end.milliseconds_since(start);
 }
 
 /// Times `work(i)` on the device, in microseconds, from a graph so that the host does not show.
@@ -40,11 +51,5 @@ Contender on_device(kbuild::StreamView stream, int repeats, Work work) {
   const kbuild::Graph graph = kbuild::Graph::capture(stream, [&] {
     for (int i = 0; i < repeats; ++i) work(i);
   });
-  return [=] {
-    const kbuild::Event start(stream.device()), end(stream.device());
-    start.record(stream);
-    graph.launch(stream);
-    end.record(stream);
-    return 1000.0 * end.milliseconds_since(start) / repeats;
-  };
+  return [=] { return device_microseconds(stream, [&] { graph.launch(stream); }) / repeats; };
 }

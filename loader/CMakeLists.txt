@@ -5,7 +5,7 @@ add_library(kbuild_loader_objects OBJECT
   src/runtime/allocation.cpp src/runtime/capture.cpp src/runtime/context.cpp src/runtime/device.cpp
   src/runtime/driver.cpp src/runtime/graph.cpp src/runtime/memory.cpp src/runtime/stream.cpp
   src/check/argument.cpp src/check/call.cpp src/check/geometry.cpp src/check/narrow_floats.cpp
-  src/check/numbers.cpp src/check/signature.cpp src/check/types.cpp
+  src/check/numbers.cpp src/check/quick.cpp src/check/signature.cpp src/check/types.cpp
   src/load/explain.cpp src/load/foreign.cpp src/load/kernel.cpp src/load/kernel_state.cpp
   src/load/launch.cpp src/load/loader.cpp src/load/module.cpp src/load/place.cpp
   src/load/registry.cpp src/load/resolve.cpp

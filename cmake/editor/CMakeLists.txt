@@ -20,4 +20,6 @@ foreach(folder IN LISTS kbuild_toolkit_folders)
 endforeach()
 # Clang's own CUDA headers suit only the toolkits that were out before it, so ours stand in.
 target_compile_options(${target}_editor PRIVATE -xcuda --cuda-host-only -nocudainc -nocudalib
-                       -std=c++17 "-include${CMAKE_CURRENT_LIST_DIR}/prelude.cuh")
+                       -std=c++17 "SHELL:-Xclang -fno-cuda-host-device-constexpr"
+                       "SHELL:-Xclang -fcuda-allow-variadic-functions"
+                       "-include${CMAKE_CURRENT_LIST_DIR}/prelude.cuh")

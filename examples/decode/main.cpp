@@ -32,7 +32,8 @@ std::vector<double> step_on_cpu(std::span<const BFloat16> x, const std::vector<B
   const double scale = 1 / std::sqrt(squares / hidden + epsilon);
   std::vector<double> probabilities(vocabulary);
   for (std::size_t i = 0; i < weights.size(); ++i) {
-    probabilities[i / hidden] += scale * static_cast<float>(x[i % hidden]) * static_cast<float>(weights[i]);
+    probabilities[i / hidden] +=
+        scale * static_cast<float>(x[i % hidden]) * static_cast<float>(weights[i]);
   }
   double total = 0;
   for (double& value : probabilities) total += value = std::exp(value);

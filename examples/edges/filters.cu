@@ -20,7 +20,8 @@ __global__ void blur(int width, int height, const uint8_t* in, uint8_t* out) {
 
   const int weights[5] = {1, 4, 6, 4, 1};
   int sum = 128;
-  for (int i = 0; i < 25; ++i) sum += weights[i / 5] * weights[i % 5] * tile[threadIdx.y + i / 5][threadIdx.x + i % 5];
+  for (int i = 0; i < 25; ++i)
+    sum += weights[i / 5] * weights[i % 5] * tile[threadIdx.y + i / 5][threadIdx.x + i % 5];
   const int x = left + threadIdx.x, y = top + threadIdx.y;
   if (x < width && y < height) out[int64_t{y} * width + x] = sum / 256;
 }
@@ -51,7 +52,8 @@ __global__ void greatest(size_t n, const T* values, T* result) {
   }
   if (threadIdx.x == 0) atomicMax(result, best[0]);
 }
-KBUILD_KERNEL_AS(greatest_i32, "(n, values[n], result[1]) block(256) grid(ceil_div(n, 256))", greatest<int, 256>);
+KBUILD_KERNEL_AS(greatest_i32, "(n, values[n], result[1]) block(256) grid(ceil_div(n, 256))",
+                 greatest<int, 256>);
 
 __global__ void stretch(size_t n, const int* values, const int* top, uint8_t* out) {
   const size_t i = blockIdx.x * size_t{256} + threadIdx.x;

@@ -29,7 +29,8 @@ int main(int argc, char** argv) try {
   write_image(output, edges);
 
   const bool matches = edges.pixels == reference_edges(image).pixels;
-  std::printf("wrote %s, %d x %d, which %s the CPU's result\n", output, edges.width, edges.height, matches ? "matches" : "DIFFERS FROM");
+  std::printf("wrote %s, %d x %d, which %s the CPU's result\n", output, edges.width, edges.height,
+              matches ? "matches" : "DIFFERS FROM");
   return matches ? 0 : 1;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());

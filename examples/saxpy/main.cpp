@@ -16,7 +16,8 @@ int main() try {
 
   std::size_t right = 0;
   for (std::size_t i = 0; i < n; ++i) right += result[i] == host_y[i] + 2 * host_x[i] ? 1 : 0;
-  std::printf("saxpy on %s: %zu of %zu elements match the CPU\n", stream.device().name().c_str(), right, n);
+  std::printf("saxpy on %s: %zu of %zu elements match the CPU\n", stream.device().name().c_str(),
+              right, n);
   return right == n ? 0 : 1;
 } catch (const kbuild::Error& error) {
   std::fprintf(stderr, "%s\n", error.what());

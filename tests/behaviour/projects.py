@@ -26,7 +26,15 @@ class ProjectCase(Case):
         if not (self.prefix / "bin/kbuild").exists():
             options = (*options, f"-DKBUILD_EXECUTABLE={KBUILD}")
         return self.run_command(
-            CMAKE, "-S", source, "-Bbuild", "-G", self.generator, f"-DCMAKE_PREFIX_PATH={prefix or self.prefix}", *options, **more
+            CMAKE,
+            "-S",
+            source,
+            "-Bbuild",
+            "-G",
+            self.generator,
+            f"-DCMAKE_PREFIX_PATH={prefix or self.prefix}",
+            *options,
+            **more,
         )
 
     def make(self, *options, **more):

@@ -25,7 +25,10 @@ class Cache(Case):
         shutil.copytree(self.dir / "one", self.dir / "two")
         for backend in ("nvrtc", "nvcc"):
             self.build("a.cu", "-Iinc", "--backend", backend, cwd="one")
-            self.assertIn("0 kernels built, 1 cached", self.build("a.cu", "-Iinc", "--backend", backend, cwd="two"))
+            self.assertIn(
+                "0 kernels built, 1 cached",
+                self.build("a.cu", "-Iinc", "--backend", backend, cwd="two"),
+            )
             self.assert_same_tree("one/out", "two/out")
 
     def test_damaged_entries_are_misses(self):
@@ -67,7 +70,11 @@ class Cache(Case):
     def test_clear_removes_only_its_own_entries(self):
         self.build(self.write("a.cu", kernel()))
         self.assertRegex(self.kbuild("cache", "stats"), r"entries  [1-9]")
-        theirs = ["notes.txt", f"entries/ab/ab{'0' * 30}-12345678", "work/kbuild-work-1-2-12345678/x"]
+        theirs = [
+            "notes.txt",
+            f"entries/ab/ab{'0' * 30}-12345678",
+            "work/kbuild-work-1-2-12345678/x",
+        ]
         for name in theirs:
             self.write(f"cache/{name}", "mine")
         self.kbuild("cache", "clear")

@@ -45,7 +45,10 @@ class Usage(Case):
 
     def test_progress_is_redrawn_on_a_terminal_and_plain_elsewhere(self):
         self.write("a.cu", kernel())
-        self.assertRegex(self.build("a.cu"), r"^\[1/1\] a.cu \(nvrtc\): 1 kernel\nkbuild: 1 kernel built, 0 cached, 0 sources failed, in [\d.]+ s\n$")
+        self.assertRegex(
+            self.build("a.cu"),
+            r"^\[1/1\] a.cu \(nvrtc\): 1 kernel\nkbuild: 1 kernel built, 0 cached, 0 sources failed, in [\d.]+ s\n$",
+        )
         screen, terminal = pty.openpty()
         self.build("a.cu", "--no-cache", stdout=terminal, env={"TERM": "xterm"})
         self.assertIn(b"[1/1] 0 s left", os.read(screen, 4096))
@@ -56,19 +59,33 @@ class Usage(Case):
 
     def test_doctor_checks_everything(self):
         output = self.kbuild("doctor", env=NO_GPU)
-        for line in ("ok +toolkit +CUDA", "ok +host compiler", "ok +cache", "ok +nvrtc build", "ok +nvcc build", "note +driver .*sees no GPU"):
+        for line in (
+            "ok +toolkit +CUDA",
+            "ok +host compiler",
+            "ok +cache",
+            "ok +nvrtc build",
+            "ok +nvcc build",
+            "note +driver .*sees no GPU",
+        ):
             self.assertRegex(output, line)
         # The fake GPU runs nothing.
-        self.assertRegex(self.kbuild("doctor", env=FAKE_GPU, status=1), "PROBLEM nvcc launch .*wrong answer")
+        self.assertRegex(
+            self.kbuild("doctor", env=FAKE_GPU, status=1), "PROBLEM nvcc launch .*wrong answer"
+        )
         self.assertIn("--cuda-path or CUDA_HOME", self.kbuild("doctor", "--cuda-path=no", status=1))
 
     def test_the_jobserver_limits_the_compilers(self):
         for i in range(6):
             self.write(f"src/s{i}.cu", kernel(value=i))
         for tokens in (1, 2):
-            self.write("Makefile", f"all:\n\t+{KBUILD} build src -o out -p p --arch 90 -j6 --no-cache --trace trace.json\n")
+            self.write(
+                "Makefile",
+                f"all:\n\t+{KBUILD} build src -o out -p p --arch 90 -j6 --no-cache --trace trace.json\n",
+            )
             self.run_command("make", f"-j{tokens + 1}")
-            spans = [(s["ts"], s["ts"] + s["dur"]) for s in self.spans("nvrtc") + self.spans("ptxas")]
+            spans = [
+                (s["ts"], s["ts"] + s["dur"]) for s in self.spans("nvrtc") + self.spans("ptxas")
+            ]
             at_once = max(sum(start <= moment < end for start, end in spans) for moment, _ in spans)
             self.assertEqual(at_once, tokens + 1)
 
@@ -84,7 +101,10 @@ class Artifacts(Case):
         self.build(SOURCES / "annotated.cu")
         self.write("out/p/annotated__delete.bin", "text")
         output = self.kbuild("inspect", "out", status=1)
-        self.assertRegex(output, r"p::annotated::saxpy\(i32 n, f32 a, const f32\* x, f32\* y\)\n.*\n.*\n  contract .*\n  sm_90 .*registers")
+        self.assertRegex(
+            output,
+            r"p::annotated::saxpy\(i32 n, f32 a, const f32\* x, f32\* y\)\n.*\n.*\n  contract .*\n  sm_90 .*registers",
+        )
         self.assertIn("annotated__delete.bin: it has no kbuild footer", output)
 
     def test_a_large_shared_unit_is_stored_once_in_a_folder_and_in_a_pack(self):
@@ -94,15 +114,21 @@ class Artifacts(Case):
             self.assertEqual(sum(name.endswith(".unit") for name in self.files()), 1)
         self.kbuild("pack", "out/p", "-o", "p.kpack")
         self.assertLess((self.dir / "p.kpack").stat().st_size, 420_000)
-        unplaced = [{n: {**k, "file": ""} for n, k in self.kernels(p).items()} for p in ("out", "p.kpack")]
+        unplaced = [
+            {n: {**k, "file": ""} for n, k in self.kernels(p).items()} for p in ("out", "p.kpack")
+        ]
         self.assertEqual(*unplaced)
         shutil.copy(self.dir / "out/p/m__a.bin", self.dir)
-        self.assertIn("copy the package's whole folder", self.kbuild("inspect", "m__a.bin", status=1))
+        self.assertIn(
+            "copy the package's whole folder", self.kbuild("inspect", "m__a.bin", status=1)
+        )
 
     def test_a_file_past_the_size_limit_is_refused_unread(self):
         with open(self.dir / "huge.bin", "wb") as huge:
             huge.truncate(3 << 30)
-        output = self.run_command("prlimit", f"--as={1 << 30}", KBUILD, "inspect", "huge.bin", status=1)
+        output = self.run_command(
+            "prlimit", f"--as={1 << 30}", KBUILD, "inspect", "huge.bin", status=1
+        )
         self.assertIn("limit of 2.0 GiB", output)
 
     def test_a_header_changes_only_with_a_signature(self):
@@ -114,18 +140,43 @@ class Artifacts(Case):
         self.assertEqual([inodes[0] == inodes[1], inodes[1] == inodes[2]], [True, False])
 
     def test_wrong_calls_do_not_compile(self):
-        self.build(*(SOURCES / f"{name}.cu" for name in ("annotated", "layouts", "templates", "dispatch", "parameters", "names")))
+        self.build(
+            *(
+                SOURCES / f"{name}.cu"
+                for name in ("annotated", "layouts", "templates", "dispatch", "parameters", "names")
+            )
+        )
         self.kbuild("header", "out", "-o", "k.hpp")
 
         def compiled(call, status):
-            self.write("use.cpp", '#include "k.hpp"\nnamespace grid { struct Cell { double w; int t; }; }\n'
-                       "void f(kbuild::Stream& s, kbuild::Buffer<float>& x, const kbuild::Buffer<float>& c,"
-                       " kbuild::Buffer<double>& d, std::vector<float>& v, kbuild::Kernel k) {"
-                       f" using namespace p::annotated; {call}; }}")
-            return self.run_command(CXX, "-std=c++20", "-fsyntax-only", "-Wall", "-Werror", f"-I{PROJECT}/loader/include", "use.cpp", status=status)
+            self.write(
+                "use.cpp",
+                '#include "k.hpp"\nnamespace grid { struct Cell { double w; int t; }; }\n'
+                "void f(kbuild::Stream& s, kbuild::Buffer<float>& x, const kbuild::Buffer<float>& c,"
+                " kbuild::Buffer<double>& d, std::vector<float>& v, kbuild::Kernel k) {"
+                f" using namespace p::annotated; {call}; }}",
+            )
+            return self.run_command(
+                CXX,
+                "-std=c++20",
+                "-fsyntax-only",
+                "-Wall",
+                "-Werror",
+                f"-I{PROJECT}/loader/include",
+                "use.cpp",
+                status=status,
+            )
 
-        compiled("saxpy(s, 1, 2, c, x); p::annotated::grid::weigh(s, ::grid::Cell{}, nullptr, 1, 1, x, d)", 0)
-        for call in ("saxpy(s, 1, c, x)", "saxpy(s, 1, 2, d, x)", "saxpy(s, 1, 2, x, c)", "saxpy(s, 1.5, 2, x, x)"):
+        compiled(
+            "saxpy(s, 1, 2, c, x); p::annotated::grid::weigh(s, ::grid::Cell{}, nullptr, 1, 1, x, d)",
+            0,
+        )
+        for call in (
+            "saxpy(s, 1, c, x)",
+            "saxpy(s, 1, 2, d, x)",
+            "saxpy(s, 1, 2, x, c)",
+            "saxpy(s, 1.5, 2, x, x)",
+        ):
             self.assertLess(len(compiled(call, 1).splitlines()), 30)
         for call in ("k.launch(s, v)", "k.launch(s, v.data())"):
             self.assertIn("cannot take a raw pointer or a host container", compiled(call, 1))

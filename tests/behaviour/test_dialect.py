@@ -11,7 +11,9 @@ UNARY = """abs acos acosh asin asinh atan atanh cbrt ceil cos cosh cospi erf erf
 exp exp10 exp2 expm1 fabs floor ilogb isfinite isinf isnan j0 j1 lgamma llrint llround log log10
 log1p log2 logb lrint lround nearbyint normcdf rcbrt rint round rsqrt signbit sin sinh sinpi sqrt tan
 tanh tgamma trunc y0 y1""".split()
-BINARY = "atan2 copysign fdim fmax fmin fmod hypot ldexp max min nextafter pow remainder scalbn".split()
+BINARY = (
+    "atan2 copysign fdim fmax fmin fmod hypot ldexp max min nextafter pow remainder scalbn".split()
+)
 NUMBERS = ("1.0f", "1.0", "1", "1L", "1U")
 TYPES = """size_t ptrdiff_t wchar_t int8_t int16_t int32_t int64_t uint8_t uint16_t uint32_t uint64_t
 intptr_t uintptr_t intmax_t uintmax_t ushort uint ulong clock_t char""".split()
@@ -22,10 +24,27 @@ class Dialect(Case):
         """Each question is template arguments; its answer is their mangling, if it compiles."""
         asked = dict(enumerate(questions))
         while True:
-            lines = (f'#line {i + 1} "question"\ntemplate __global__ void k<{i}, {q}>();\n' for i, q in asked.items())
-            self.write("a.cu", INCLUDES + "template <long long> struct Value;\n"
-                       "template <int, class...> __global__ void k() {}\n" + "".join(lines))
-            process = self.start(self.env["KBUILD"], "build", "a.cu", "-o", "out", "-p", "p", "--arch=compute_90", "--backend", backend)
+            lines = (
+                f'#line {i + 1} "question"\ntemplate __global__ void k<{i}, {q}>();\n'
+                for i, q in asked.items()
+            )
+            self.write(
+                "a.cu",
+                INCLUDES + "template <long long> struct Value;\n"
+                "template <int, class...> __global__ void k() {}\n" + "".join(lines),
+            )
+            process = self.start(
+                self.env["KBUILD"],
+                "build",
+                "a.cu",
+                "-o",
+                "out",
+                "-p",
+                "p",
+                "--arch=compute_90",
+                "--backend",
+                backend,
+            )
             output = process.communicate()[0]
             if process.returncode == 0:
                 break
@@ -33,13 +52,17 @@ class Dialect(Case):
             self.assertTrue(refused, output)
             asked = {i: question for i, question in asked.items() if i not in refused}
         symbols = (item["images"][0]["symbol"] for item in self.kernels().values())
-        return {asked[int(i)]: rest for i, rest in re.findall(r"_Z1kILi(\d+)E(\w+)", " ".join(symbols))}
+        return {
+            asked[int(i)]: rest for i, rest in re.findall(r"_Z1kILi(\d+)E(\w+)", " ".join(symbols))
+        }
 
     def differing(self, questions):
         """Those that compile under both, to different answers. A refusal only falls back."""
         fast, slow = (self.answers(backend, questions) for backend in BACKENDS)
         self.assertGreater(len(fast), len(questions) / 3)
-        return [question for question in fast if fast[question] != slow.get(question, fast[question])]
+        return [
+            question for question in fast if fast[question] != slow.get(question, fast[question])
+        ]
 
     def backends_for(self, sources):
         for i, text in enumerate(sources):
@@ -49,13 +72,17 @@ class Dialect(Case):
         return {text: found[f"s{i}::k"]["backend"] for i, text in enumerate(sources)}
 
     def assert_all_select_nvcc(self, sources):
-        self.assertEqual([text for text, backend in self.backends_for(sources).items() if backend != "nvcc"], [])
+        self.assertEqual(
+            [text for text, backend in self.backends_for(sources).items() if backend != "nvcc"], []
+        )
 
     def test_every_function_whose_overloads_differ_selects_nvcc(self):
         calls = [f"{name}({a})" for name in UNARY for a in NUMBERS]
         calls += [f"{name}({a}, {b})" for name in BINARY for a in NUMBERS for b in NUMBERS]
         calls += [f"fma({a}, 1.0f, {b})" for a in NUMBERS for b in NUMBERS]
-        different = self.differing([f"decltype({scope}{call})" for call in calls for scope in ("", "std::")])
+        different = self.differing(
+            [f"decltype({scope}{call})" for call in calls for scope in ("", "std::")]
+        )
         self.assertIn("decltype(pow(1.0f, 1))", different)
         names = {re.findall(r"(\w+)\(", question)[1] for question in different}
         self.assert_all_select_nvcc([f"#define CALL {name}" for name in sorted(names)])
@@ -70,7 +97,9 @@ class Dialect(Case):
             else:
                 scale = "1e-290" if name == "DBL_MAX" else "1e-20" if name == "FLT_MAX" else "1e18"
                 is_number = not re.match("HUGE|INF|NAN", name)
-                questions.append(f"decltype({name})" + f", Value<(long long)({name} * {scale})>" * is_number)
+                questions.append(
+                    f"decltype({name})" + f", Value<(long long)({name} * {scale})>" * is_number
+                )
         self.assertEqual(self.differing(questions), [])
 
     def test_every_macro_that_only_nvcc_defines_selects_it_when_tested(self):
@@ -82,21 +111,32 @@ class Dialect(Case):
         lacking = {name.removeprefix("a::lacks") for name in self.kernels()}
         self.assertLessEqual({"__NVCC__", "__GNUC__", "__linux__"}, lacking)
         # One of each family, as each costs a run of nvcc, and all that the scan trusts by name.
-        trusted = set(re.findall(r'"(_\w+)"', (PROJECT / "tools/kbuild/scan/dialect.cpp").read_text()))
+        trusted = set(
+            re.findall(r'"(_\w+)"', (PROJECT / "tools/kbuild/scan/dialect.cpp").read_text())
+        )
         sample = {macro[0]: macro for macro in sorted(lacking)}.values()
-        self.assert_all_select_nvcc([f"#ifdef {m}\n#endif" for m in {*sample, *(trusted & lacking)}])
+        self.assert_all_select_nvcc(
+            [f"#ifdef {m}\n#endif" for m in {*sample, *(trusted & lacking)}]
+        )
 
     def test_doubt_is_found_through_macros_and_headers(self):
         self.write("scanned/deep.h", "#if IS_FAST\n#endif\n")
-        self.assert_all_select_nvcc([
-            '#define IS_FAST __CUDACC_RTC__\n#include "deep.h"',
-            "#if __has_include(<vector>)\n#endif",
-            "#include <cuda/std/type_traits>\n#include <stdint.h>\nconstexpr bool b = cuda::std::is_same<int64_t, long>::value;",
-        ])
+        self.assert_all_select_nvcc(
+            [
+                '#define IS_FAST __CUDACC_RTC__\n#include "deep.h"',
+                "#if __has_include(<vector>)\n#endif",
+                "#include <cuda/std/type_traits>\n#include <stdint.h>\nconstexpr bool b = cuda::std::is_same<int64_t, long>::value;",
+            ]
+        )
 
     def test_harmless_text_stays_on_the_fast_path(self):
-        harmless = ["#ifndef TILE\n#define TILE 4\n#endif", "#if __CUDA_ARCH__ >= 800\n#endif", "// pow <<< __GNUC__", INCLUDES,
-                    INCLUDES + "#include <cuda/std/limits>\n#include <cuda_fp16.h>"]
+        harmless = [
+            "#ifndef TILE\n#define TILE 4\n#endif",
+            "#if __CUDA_ARCH__ >= 800\n#endif",
+            "// pow <<< __GNUC__",
+            INCLUDES,
+            INCLUDES + "#include <cuda/std/limits>\n#include <cuda_fp16.h>",
+        ]
         self.assertEqual(self.backends_for(harmless), dict.fromkeys(harmless, "nvrtc"))
 
 

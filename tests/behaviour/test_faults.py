@@ -82,13 +82,19 @@ class Faults(Case):
             self.write_sources(trial % 2)
             build = self.start(*BUILD, "-o=out")
             while build.poll() is None:
-                self.kbuild("run", "out/p/s3__a.bin", "zeros:1", "--grid=1", "--block=1", env=FAKE_GPU)
+                self.kbuild(
+                    "run", "out/p/s3__a.bin", "zeros:1", "--grid=1", "--block=1", env=FAKE_GPU
+                )
             build.communicate()
 
     def test_a_failing_assembler_stops_only_its_source(self):
         self.write("src/good.cu", kernel())
         self.write("src/bad.cu", kernel("doomed"))
-        causes = {"kill -SEGV $$": "ptxas crashed", "kill -KILL $$": "lack of memory", "sleep 600": "--timeout"}
+        causes = {
+            "kill -SEGV $$": "ptxas crashed",
+            "kill -KILL $$": "lack of memory",
+            "sleep 600": "--timeout",
+        }
         for action, cause in causes.items():
             self.wrap_toolkit(ptxas=f"grep -qs doomed unit0.ptx && {action}")
             output = self.build("src", "--timeout", "5", status=1)
@@ -105,7 +111,11 @@ class Faults(Case):
         build = self.start(*BUILD, "-o=out", "--backend=nvrtc", "-j1", *options)
 
         def nvrtc():
-            return [p for p in self.workers() if b"--internal-nvrtc" in Path(f"/proc/{p}/cmdline").read_bytes()]
+            return [
+                p
+                for p in self.workers()
+                if b"--internal-nvrtc" in Path(f"/proc/{p}/cmdline").read_bytes()
+            ]
 
         self.wait_until(nvrtc)
         return build, nvrtc()[0]
@@ -132,7 +142,9 @@ class Faults(Case):
         self.write("src/small.cu", kernel())
         self.write("src/large.cu", kernel())
         self.build("src")
-        self.write("src/large.cu", "__device__ int table[50000] = {1};\n" + kernel(value="table[*out]"))
+        self.write(
+            "src/large.cu", "__device__ int table[50000] = {1};\n" + kernel(value="table[*out]")
+        )
 
         def limit():
             resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
@@ -149,7 +161,9 @@ class Faults(Case):
         (self.dir / "out/p").mkdir(parents=True, mode=0o555)
         # Root may write anywhere, until it gives that up.
         humble = ["setpriv", "--bounding-set=-dac_override"] if os.getuid() == 0 else []
-        output = self.run_command(*humble, KBUILD, "build", "a.cu", "-o=out", "-p=p", "--arch=90", status=1)
+        output = self.run_command(
+            *humble, KBUILD, "build", "a.cu", "-o=out", "-p=p", "--arch=90", status=1
+        )
         self.assertIn("a__k.bin: Permission denied", output)
         self.assertIn("a.cu could not be written", output)
 
@@ -162,10 +176,14 @@ class OtherPeoplesFiles(Case):
             self.write(f"out/p/{name}", "mine")
         (self.dir / "out/p/b__k.bin").symlink_to(self.write("precious", "mine"))
         before = tree(self.dir / "out/p")
-        output = self.build(self.write("a.cu", kernel()), self.write("b.cu", kernel()), "--prune", status=1)
+        output = self.build(
+            self.write("a.cu", kernel()), self.write("b.cu", kernel()), "--prune", status=1
+        )
         self.assertEqual(output.count("is in the way, and kbuild did not write it"), 2)
         after = tree(self.dir / "out/p")
-        self.assertEqual([n for n in before if before[n] != after.get(n) and n[0] != "."], ["old__k.bin"])
+        self.assertEqual(
+            [n for n in before if before[n] != after.get(n) and n[0] != "."], ["old__k.bin"]
+        )
 
     def test_one_put_in_an_artifacts_place_is_not_pruned(self):
         self.build(self.write("a.cu", kernel()))
@@ -177,7 +195,14 @@ class OtherPeoplesFiles(Case):
         self.build(self.write("a.cu", kernel()))
         artifact = self.dir / "out/p/a__k.bin"
         whole = artifact.read_bytes()
-        for damaged in (b"", whole[:2], whole[:100], b"x" + whole[1:], whole[:-1] + b"x", bytes(len(whole))):
+        for damaged in (
+            b"",
+            whole[:2],
+            whole[:100],
+            b"x" + whole[1:],
+            whole[:-1] + b"x",
+            bytes(len(whole)),
+        ):
             artifact.write_bytes(damaged)
             self.build("a.cu")
             self.assertEqual(artifact.read_bytes(), whole)
@@ -191,7 +216,9 @@ class OtherPeoplesFiles(Case):
         self.assertEqual((self.dir / "a.cu").read_text(), kernel())
 
     def test_no_name_leads_outside_the_package(self):
-        self.write("a.cu", f'#include <kbuild/kernel.cuh>\n{kernel()}KBUILD_KERNEL_AS(../../x, "", k);')
+        self.write(
+            "a.cu", f'#include <kbuild/kernel.cuh>\n{kernel()}KBUILD_KERNEL_AS(../../x, "", k);'
+        )
         self.build("a.cu")
         self.assertEqual(self.files(), ["a________x.bin"])
         self.assertIn("is one name", self.kbuild("build", "a.cu", "-o=out", "-p=../up", status=2))

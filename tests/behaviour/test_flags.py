@@ -23,19 +23,32 @@ class Flags(Case):
     def test_definitions_reach_the_compiler_as_text_and_in_order(self):
         self.write("inc dir/value.h", "#define VALUE (sizeof(TEXT) + 1000 * (PAIR))\n")
         source = "#include <value.h>\n#ifdef GONE\n#error\n#endif\n" + kernel(value="VALUE")
-        flags = ("-I", "inc dir", '-DTEXT="$(id) `a`; \\"\'#"', "-D", "PAIR=max(3, 7)", "-DGONE", "-UGONE")
+        flags = (
+            "-I",
+            "inc dir",
+            '-DTEXT="$(id) `a`; \\"\'#"',
+            "-D",
+            "PAIR=max(3, 7)",
+            "-DGONE",
+            "-UGONE",
+        )
         for text in self.ptx(source, *flags):
             self.assertIn("7015", text)
 
     def test_the_standard_is_the_users(self):
         for standard, value in (("c++14", "201402"), ("c++20", "202002")):
-            source = f'#include <kbuild/kernel.cuh>\n{kernel(value="__cplusplus")}KBUILD_KERNEL(k, "");'
+            source = (
+                f'#include <kbuild/kernel.cuh>\n{kernel(value="__cplusplus")}KBUILD_KERNEL(k, "");'
+            )
             for text in self.ptx(source, "--", f"-std={standard}"):
                 self.assertIn(value, text)
 
     def test_fast_math_is_off_unless_asked_for(self):
         source = "__global__ void k(float* x) { x[0] /= x[1]; }"
-        for flags, instruction in (((), "div.rn.f32"), (("--", "--use_fast_math"), "div.approx.ftz")):
+        for flags, instruction in (
+            ((), "div.rn.f32"),
+            (("--", "--use_fast_math"), "div.approx.ftz"),
+        ):
             for text in self.ptx(source, *flags):
                 self.assertIn(instruction, text)
 
@@ -43,13 +56,17 @@ class Flags(Case):
         self.write("a.cu", HEAVY)
         for backend in BACKENDS:
             for flags in (["-maxrregcount=32"], ["-Xptxas", "--maxrregcount=32"]):
-                self.assertIn("note: k spills", self.build("a.cu", "--backend", backend, "--", *flags))
+                self.assertIn(
+                    "note: k spills", self.build("a.cu", "--backend", backend, "--", *flags)
+                )
                 self.assertEqual(self.kernels()["a::k"]["images"][0]["registers"], 32)
 
     def test_line_and_debug_information_name_the_real_file(self):
         for backend in BACKENDS:
             for flag in ("-lineinfo", "-G"):
-                self.build(SOURCES / "annotated.cu", SOURCES / "names.cu", "--backend", backend, "--", flag)
+                self.build(
+                    SOURCES / "annotated.cu", SOURCES / "names.cu", "--backend", backend, "--", flag
+                )
                 self.assertTrue(bytes(SOURCES) in b"".join(tree(self.dir / "out").values()))
                 units = {item["unit"] for item in self.kernels().values()}
                 self.assertEqual(len(units), 2 if flag == "-G" else 19)
@@ -61,36 +78,57 @@ class Flags(Case):
                 output = self.build("a.cu", "--backend", backend)
                 self.assertIn("a.cu:1:27: warning", output)
                 self.assertIn(summary, output)
-            output = self.build("a.cu", "--backend", backend, "--", "-Werror", "all-warnings", status=1)
+            output = self.build(
+                "a.cu", "--backend", backend, "--", "-Werror", "all-warnings", status=1
+            )
             self.assertIn("a.cu:1:27: error", output)
 
     def test_relaxed_constexpr_and_extended_lambdas(self):
-        self.write("a.cu", "constexpr int twice(int x) { return 2 * x; }\n" + kernel(value="twice(*out)"))
+        self.write(
+            "a.cu", "constexpr int twice(int x) { return 2 * x; }\n" + kernel(value="twice(*out)")
+        )
         self.build("a.cu", status=1)
         for backend in ("auto", *BACKENDS):
-            self.build("a.cu", "--backend", backend, "--", "--expt-relaxed-constexpr", "--extended-lambda")
-        self.write("b.cu", "template <class F> __global__ void each(F f, int* x) { *x = f(*x); }\n"
-                   "void go(int* x, int n) { each<<<1, 1>>>([=] __device__(int v) { return v + n; }, x); }")
+            self.build(
+                "a.cu", "--backend", backend, "--", "--expt-relaxed-constexpr", "--extended-lambda"
+            )
+        self.write(
+            "b.cu",
+            "template <class F> __global__ void each(F f, int* x) { *x = f(*x); }\n"
+            "void go(int* x, int n) { each<<<1, 1>>>([=] __device__(int v) { return v + n; }, x); }",
+        )
         self.build("b.cu", "--", "--extended-lambda", out="lambda")
         (item,) = self.kernels("lambda").values()
         self.assertEqual([param["size"] for param in item["params"]], [4, 8])
 
     def test_the_host_compiler_can_be_named(self):
         host = self.script("host/g++", f'touch "{self.dir}/used"; exec "{CXX}" "$@"')
-        self.build(self.write("a.cu", kernel()), "--backend", "nvcc", "--", "-ccbin", host, "-allow-unsupported-compiler")
+        self.build(
+            self.write("a.cu", kernel()),
+            "--backend",
+            "nvcc",
+            "--",
+            "-ccbin",
+            host,
+            "-allow-unsupported-compiler",
+        )
         self.assertTrue((self.dir / "used").exists())
 
     def test_a_flag_that_only_nvcc_knows_selects_it(self):
         self.write("a.cu", kernel())
         output = self.build("a.cu", "--explain", "--", "-Xcompiler", "-fPIC")
         self.assertIn("nvcc because only nvcc knows the flag -Xcompiler", output)
-        self.assertIn("only nvcc", self.build("a.cu", "--backend", "nvrtc", "--", "-Xcompiler=-O2", status=2))
+        self.assertIn(
+            "only nvcc", self.build("a.cu", "--backend", "nvrtc", "--", "-Xcompiler=-O2", status=2)
+        )
 
     def test_relocatable_code_links_across_sources(self):
         for backend in ("auto", "nvcc"):
             self.build(SOURCES / "relocatable", "--backend", backend, "--", "-rdc=true")
             found = self.kernels()
-            self.assertEqual(list(found), ["callee::own", "caller::child", "caller::own", "caller::parent"])
+            self.assertEqual(
+                list(found), ["callee::own", "caller::child", "caller::own", "caller::parent"]
+            )
             self.assertEqual(len({item["unit"] for item in found.values()}), 1)
         output = self.build(SOURCES / "relocatable/caller.cu", "--", "-rdc=true", status=1)
         self.assertIn("Undefined reference to 'scaled(int)'", output)

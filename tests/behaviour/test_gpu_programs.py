@@ -23,21 +23,48 @@ class Running(Case):
         np.save(self.dir / "x.npy", x)
         np.save(self.dir / "want.npy", 2 * x)
         self.build(SOURCES / "annotated.cu", "--backend=nvcc", arch="native", out="slow")
-        report = json.loads(self.run_kernel("annotated__saxpy", f"n={x.size}", "a=2", "x=x.npy", "y=zeros", "--save", "y=y.npy", "--expect", "y=want.npy",
-            "--repeat=3", "--against=slow/p/annotated__saxpy.bin", "--bench", "--json"))
+        report = json.loads(
+            self.run_kernel(
+                "annotated__saxpy",
+                f"n={x.size}",
+                "a=2",
+                "x=x.npy",
+                "y=zeros",
+                "--save",
+                "y=y.npy",
+                "--expect",
+                "y=want.npy",
+                "--repeat=3",
+                "--against=slow/p/annotated__saxpy.bin",
+                "--bench",
+                "--json",
+            )
+        )
         self.assertTrue(report["stable"] and report["same_as_other"])
         self.assertEqual(report["bench"]["occupancy"], 1)
         self.assertTrue((np.load(self.dir / "y.npy") == 2 * x).all())
 
     def test_faulty_kernels_are_caught(self):
-        self.assertIn("wrote past the end, at element 100", self.run_kernel("annotated__off_by_one", "100", "out", status=1))
-        self.assertIn("never wrote 1 of 100", self.run_kernel("annotated__skips_last", "100", "out", status=1))
-        self.assertIn("not bit-stable", self.run_kernel("annotated__atomic_sum", "1000000", "random", "zeros", "--repeat=20", status=1))
+        self.assertIn(
+            "wrote past the end, at element 100",
+            self.run_kernel("annotated__off_by_one", "100", "out", status=1),
+        )
+        self.assertIn(
+            "never wrote 1 of 100", self.run_kernel("annotated__skips_last", "100", "out", status=1)
+        )
+        self.assertIn(
+            "not bit-stable",
+            self.run_kernel(
+                "annotated__atomic_sum", "1000000", "random", "zeros", "--repeat=20", status=1
+            ),
+        )
 
     def test_printf_and_assert_work_and_the_guilty_kernel_is_named(self):
         one = ("--grid=1", "--block=1")
         self.assertIn("hello -5", self.run_kernel("behaviours__greet", "-5", *one))
-        output = self.run_kernel("behaviours__insist", "0", *one, env={"KBUILD_SYNC": "1"}, status=1)
+        output = self.run_kernel(
+            "behaviours__insist", "0", *one, env={"KBUILD_SYNC": "1"}, status=1
+        )
         self.assertIn("Assertion `n > 0` failed", output)
         self.assertIn("p::behaviours::insist(i32) faulted on the GPU", output)
 
@@ -73,7 +100,10 @@ class Examples(ProjectCase):
 
 
 if __name__ == "__main__":
-    if b"can be built here, but not launched" in subprocess.run([KBUILD, "doctor"], capture_output=True).stdout:
+    if (
+        b"can be built here, but not launched"
+        in subprocess.run([KBUILD, "doctor"], capture_output=True).stdout
+    ):
         print("skipped: there is no GPU")
         sys.exit(77)
     unittest.main()

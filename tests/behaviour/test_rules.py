@@ -45,16 +45,24 @@ class WithNinja(ProjectCase):
         self.write(f"my src/{name}", text)
 
     def loaded(self, name):
-        return self.run_command(self.dir / "build" / self.config / "app", name, env=FAKE_GPU, cwd="tmp")
+        return self.run_command(
+            self.dir / "build" / self.config / "app", name, env=FAKE_GPU, cwd="tmp"
+        )
 
     def test_a_project_through_its_life(self):
         for name, text in {
-            "CMakeLists.txt": HEAD + RULES, "main.cpp": MAIN,
-            "a.cu": '#include <value.h>\n' + kernel(value="7000 + VALUE + FROM_LIBRARY + CHOSEN + sizeof TEXT"),
+            "CMakeLists.txt": HEAD + RULES,
+            "main.cpp": MAIN,
+            "a.cu": "#include <value.h>\n"
+            + kernel(value="7000 + VALUE + FROM_LIBRARY + CHOSEN + sizeof TEXT"),
             "b.cu": "template <class A, class B> __global__ void both(A*, B*) {}\n",
-            "extra.cu": kernel(), "shared/value.h": "#define VALUE 0\n",
-            "seed/made.cu": "#include <made.h>\n", "seed/made.h": kernel(),
-            "sub/CMakeLists.txt": SUBFOLDER, "sub/middle.cpp": "", "sub/nn/c.cu": kernel(),
+            "extra.cu": kernel(),
+            "shared/value.h": "#define VALUE 0\n",
+            "seed/made.cu": "#include <made.h>\n",
+            "seed/made.h": kernel(),
+            "sub/CMakeLists.txt": SUBFOLDER,
+            "sub/middle.cpp": "",
+            "sub/nn/c.cu": kernel(),
         }.items():
             self.edit(name, text)
         out = f"build/artifacts/{self.config}/one"
@@ -62,7 +70,13 @@ class WithNinja(ProjectCase):
         self.configure("my src", "-DMORE=extra.cu")
         self.make()
         self.assertIn(b"7135", artifact.read_bytes())
-        for name in ("one::b::pair", "one::made::k", "one::extra::k", "second::nn::c::k", "three::c::k"):
+        for name in (
+            "one::b::pair",
+            "one::made::k",
+            "one::extra::k",
+            "second::nn::c::k",
+            "three::c::k",
+        ):
             self.assertEqual(self.loaded(name), "loaded\n")
         second = self.kernels(f"build/sub/kept/{self.config}")["nn::c::k"]
         self.assertEqual((second["backend"], second["images"][0]["arch"]), ("nvcc", "sm_80"))
@@ -84,7 +98,10 @@ class WithNinja(ProjectCase):
 
         self.edit("a.cu", kernel(value="wrong"))
         self.make(status=None)
-        self.assertRegex(self.loaded("one::a::k"), r'(?s)"wrong" is undefined.*rebuild with: cmake --build .* --target one')
+        self.assertRegex(
+            self.loaded("one::a::k"),
+            r'(?s)"wrong" is undefined.*rebuild with: cmake --build .* --target one',
+        )
 
         self.edit("a.cu", kernel("renamed"))
         (self.dir / "my src/shared/value.h").unlink()
@@ -125,7 +142,9 @@ class Configuring(ProjectCase):
             self.assertIn(message, " ".join(self.configure("src", status=1).split()))
 
     def test_clangd_understands_kernel_sources(self):
-        self.write("src/CMakeLists.txt", HEAD + "add_device_kernels(k SOURCES a.cu DEFINITIONS SIZE=32)")
+        self.write(
+            "src/CMakeLists.txt", HEAD + "add_device_kernels(k SOURCES a.cu DEFINITIONS SIZE=32)"
+        )
         text = """#include <cuda_fp16.h>
 #include <kbuild/kernel.cuh>
 __global__ void k(const __half* x, float4* y, int* n) {

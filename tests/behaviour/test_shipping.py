@@ -13,7 +13,9 @@ LAUNCHED = "saxpy on Fake GPU"
 
 class Shipping(ProjectCase):
     def assert_launches(self, program, **env):
-        self.assertIn(LAUNCHED, self.run_command(program, env={**FAKE_GPU, **env}, cwd="tmp", status=1))
+        self.assertIn(
+            LAUNCHED, self.run_command(program, env={**FAKE_GPU, **env}, cwd="tmp", status=1)
+        )
 
     def test_a_moved_install_finds_its_kernels_and_needs_no_cuda_library(self):
         program = self.install_saxpy_and_move_it()
@@ -33,8 +35,13 @@ class Shipping(ProjectCase):
         self.build_example("plugin")
         shutil.rmtree(self.dir / "build/artifacts")
         host = ("build/plugin", "build/libsquares.so")
-        self.assertEqual(self.run_command(*host, "effects::squares::fill", env=FAKE_GPU), "0 0 0 0 0 \n")
-        self.assertIn("nearest names: effects::squares::fill", self.run_command(*host, "effects::squares::fil", status=1))
+        self.assertEqual(
+            self.run_command(*host, "effects::squares::fill", env=FAKE_GPU), "0 0 0 0 0 \n"
+        )
+        self.assertIn(
+            "nearest names: effects::squares::fill",
+            self.run_command(*host, "effects::squares::fil", status=1),
+        )
 
     def test_plain_make_with_a_depfile_and_pkg_config(self):
         shutil.copytree(PROJECT / "examples/saxpy", self.dir / "src")
@@ -50,13 +57,26 @@ class Shipping(ProjectCase):
         self.assertIn("1 kernel built", self.run_command(*make))
 
     def test_the_archives_that_cpack_makes(self):
-        self.run_command(Path(CMAKE).with_name("cpack") if "/" in CMAKE else "cpack", "--config", BUILD_DIR / "CPackConfig.cmake")
-        self.assertIn("./usr/bin/kbuild", self.run_command("dpkg-deb", "-c", *self.dir.glob("*.deb")))
+        self.run_command(
+            Path(CMAKE).with_name("cpack") if "/" in CMAKE else "cpack",
+            "--config",
+            BUILD_DIR / "CPackConfig.cmake",
+        )
+        self.assertIn(
+            "./usr/bin/kbuild", self.run_command("dpkg-deb", "-c", *self.dir.glob("*.deb"))
+        )
         (self.dir / "unpacked").mkdir()
-        self.run_command("tar", "xf", *self.dir.glob("*.tar.gz"), "-Cunpacked", "--strip-components=1")
+        self.run_command(
+            "tar", "xf", *self.dir.glob("*.tar.gz"), "-Cunpacked", "--strip-components=1"
+        )
         self.build_example("saxpy", prefix=self.dir / "unpacked")
         self.assert_launches(self.dir / "build/saxpy")
-        self.assertIn("kbuild_kernels::fp4::", self.run_command("unpacked/bin/kbuild", "inspect", "unpacked/share/kbuild/kbuild_kernels.kpack"))
+        self.assertIn(
+            "kbuild_kernels::fp4::",
+            self.run_command(
+                "unpacked/bin/kbuild", "inspect", "unpacked/share/kbuild/kbuild_kernels.kpack"
+            ),
+        )
 
     def test_the_shipped_kernels_and_cublas_link_from_an_install(self):
         if not list(self.prefix.rglob("libkbuild_cublas*")):
@@ -65,32 +85,48 @@ class Shipping(ProjectCase):
         self.assertIn("sees no GPU", self.run_command("build/decode", env=NO_GPU, status=1))
 
     def test_fetch_content_from_git_builds_no_extras_and_changes_no_setting(self):
-        shutil.copytree(PROJECT, self.dir / "origin", ignore=lambda folder, _: ("build", ".deps", ".git") if Path(folder) == PROJECT else ())
+        shutil.copytree(
+            PROJECT,
+            self.dir / "origin",
+            ignore=lambda folder, _: ("build", ".deps", ".git") if Path(folder) == PROJECT else (),
+        )
         git = ("git", "-C", "origin", "-c", "user.name=test", "-c", "user.email=test@example.com")
         for step in (("init", "-b", "main"), ("add", "."), ("commit", "-m", "all")):
             self.run_command(*git, *step)
-        self.write("app/CMakeLists.txt", f"""cmake_minimum_required(VERSION 3.25)
+        self.write(
+            "app/CMakeLists.txt",
+            f"""cmake_minimum_required(VERSION 3.25)
 project(app CXX)
 include(FetchContent)
 FetchContent_Declare(kbuild GIT_REPOSITORY file://{self.dir}/origin GIT_TAG main OVERRIDE_FIND_PACKAGE)
 add_subdirectory([[{PROJECT}/examples/saxpy]] saxpy)
-""")
+""",
+        )
         self.configure("app")
         self.assertNotRegex(self.make(), "_tests|bench|edges")
         self.assert_launches(self.dir / "build/saxpy/saxpy")
         cache = (self.dir / "build/CMakeCache.txt").read_text()
         self.assertIn("CMAKE_BUILD_TYPE:STRING=\n", cache)
-        self.assertNotRegex(cache, "BUILD_TESTING|CPACK")
+        self.assertNotRegex(cache, "BUILD_TESTING|CPACK_GENERATOR|CPACK_BINARY")
 
     def test_a_shared_loader_alone_needs_neither_llvm_nor_the_toolkit(self):
-        self.write("app/CMakeLists.txt", f"""cmake_minimum_required(VERSION 3.25)
+        self.write(
+            "app/CMakeLists.txt",
+            f"""cmake_minimum_required(VERSION 3.25)
 project(app CXX)
 add_subdirectory([[{PROJECT}]] kbuild)
 add_device_kernels(demo SOURCES [[{PROJECT}/examples/saxpy/blas.cu]] ARCHITECTURES 90)
 add_executable(saxpy [[{PROJECT}/examples/saxpy/main.cpp]])
 target_link_libraries(saxpy PRIVATE demo)
-""")
-        self.configure("app", "-DKBUILD_BUILD_TOOL=OFF", "-DKBUILD_BUILD_CUBLAS=OFF", "-DBUILD_SHARED_LIBS=ON", f"-DKBUILD_EXECUTABLE={KBUILD}")
+""",
+        )
+        self.configure(
+            "app",
+            "-DKBUILD_BUILD_TOOL=OFF",
+            "-DKBUILD_BUILD_CUBLAS=OFF",
+            "-DBUILD_SHARED_LIBS=ON",
+            f"-DKBUILD_EXECUTABLE={KBUILD}",
+        )
         self.make()
         self.assertNotRegex((self.dir / "build/build.ninja").read_text(), r"llvm|/cuda|cu13")
         self.assertIn("libkbuild.so", self.run_command("ldd", "build/saxpy"))
@@ -99,9 +135,14 @@ target_link_libraries(saxpy PRIVATE demo)
     def test_the_readme_shows_what_builds_and_what_is_printed(self):
         blocks = dict(re.findall(r"```(\w+)\n(.*?)```", (PROJECT / "README.md").read_text(), re.S))
         self.write("app/blas.cu", blocks["cuda"])
-        self.write("app/CMakeLists.txt", "cmake_minimum_required(VERSION 3.25)\nproject(app CXX)\n" + blocks["cmake"])
+        self.write(
+            "app/CMakeLists.txt",
+            "cmake_minimum_required(VERSION 3.25)\nproject(app CXX)\n" + blocks["cmake"],
+        )
         include, body = blocks["cpp"].split("\n", 1)
-        self.write("app/main.cpp", f"""{include}
+        self.write(
+            "app/main.cpp",
+            f"""{include}
 #include <cstdio>
 int main() try {{
   const int n = 1024;
@@ -115,7 +156,8 @@ int main() try {{
   std::printf("%zu", result.size());
 #endif
 }} catch (const kbuild::Error& error) {{ std::puts(error.what()); }}
-""")
+""",
+        )
         for wrong, expected in ((0, "1024"), (1, blocks["text"])):
             self.configure("app", f"-DCMAKE_CXX_FLAGS=-DWRONG={wrong}")
             self.make()

@@ -103,9 +103,13 @@ class Finding(Case):
         found = self.kernels()
         self.assertEqual({item["backend"] for item in found.values()}, {"nvrtc"})
         bounded = found["behaviours::bounded"]["images"][0]
-        self.assertEqual([bounded[k] for k in ("max_threads", "min_blocks", "shared_bytes")], [128, 2, 384])
+        self.assertEqual(
+            [bounded[k] for k in ("max_threads", "min_blocks", "shared_bytes")], [128, 2, 384]
+        )
         self.assertEqual(found["behaviours::clustered"]["images"][0]["cluster"], [2, 1, 1])
-        self.assertEqual(found["shared_state::count"]["unit"], found["shared_state::report"]["unit"])
+        self.assertEqual(
+            found["shared_state::count"]["unit"], found["shared_state::report"]["unit"]
+        )
         self.assertEqual(found["shared_state::unrelated"]["variables"], [])
 
     def test_every_source_agrees_with_plain_nvcc(self):
@@ -131,7 +135,9 @@ class Finding(Case):
                     for image in item["images"]
                 ]
                 with self.subTest(source=source.name, backend=out):
-                    self.assertCountEqual([k[:compared] for k in ours], [k[:compared] for k in expected])
+                    self.assertCountEqual(
+                        [k[:compared] for k in ours], [k[:compared] for k in expected]
+                    )
 
     def test_artifacts_do_not_depend_on_the_folder_or_the_jobs(self):
         names = ("names.cu", "behaviours.cu", "annotated.cu", "host_launched.cu")
@@ -139,15 +145,35 @@ class Finding(Case):
             shutil.copytree(SOURCES, self.dir / folder)
             for backend in ("auto", "nvcc"):
                 paths = (self.dir / folder / name for name in names)
-                self.build(*paths, "--backend", backend, "-j", jobs, "--no-cache", arch="90", out=f"{jobs}/{backend}")
+                self.build(
+                    *paths,
+                    "--backend",
+                    backend,
+                    "-j",
+                    jobs,
+                    "--no-cache",
+                    arch="90",
+                    out=f"{jobs}/{backend}",
+                )
         self.assert_same_tree("1", "7")
         self.assertNotIn(bytes(self.dir), b"".join(tree(self.dir / "1").values()))
 
     def test_exports_instantiate_templates_in_the_source_that_has_them(self):
         for backend in BACKENDS:
-            self.build(SOURCES / "failing/no_kernels.cu", self.write("other.txt", kernel()), "--backend", backend,
-                       "--export", "zero=never_instantiated<short>", "--export", "never_instantiated<float2>")
-            self.assertEqual(list(self.kernels()), ["no_kernels::never_instantiated_float2", "no_kernels::zero", "other::k"])
+            self.build(
+                SOURCES / "failing/no_kernels.cu",
+                self.write("other.txt", kernel()),
+                "--backend",
+                backend,
+                "--export",
+                "zero=never_instantiated<short>",
+                "--export",
+                "never_instantiated<float2>",
+            )
+            self.assertEqual(
+                list(self.kernels()),
+                ["no_kernels::never_instantiated_float2", "no_kernels::zero", "other::k"],
+            )
         output = self.build(SOURCES / "templates.cu", "--export", "x=shifted<flaot>", status=1)
         self.assertIn('--export:1: error: identifier "flaot" is undefined', output)
 
@@ -155,7 +181,9 @@ class Finding(Case):
         self.write("src/nn/attention.cu", kernel())
         self.build("src", out="a")
         self.build("src/nn/attention.cu", "--root", ".", out="b")
-        self.assertEqual([*self.kernels("a"), *self.kernels("b")], ["nn::attention::k", "src::nn::attention::k"])
+        self.assertEqual(
+            [*self.kernels("a"), *self.kernels("b")], ["nn::attention::k", "src::nn::attention::k"]
+        )
 
 
 class Architectures(Case):
@@ -183,11 +211,16 @@ class Failures(Case):
             self.build("src", "--backend", backend)
             shutil.copy(SOURCES / "failing/broken.cu", self.dir / "src")
             output = self.build("src", "--backend", backend, arch="80,90", status=1)
-            self.assertEqual(output.count('src/broken.cu:3:22: error: identifier "alpha"'), 1, output)
+            self.assertEqual(
+                output.count('src/broken.cu:3:22: error: identifier "alpha"'), 1, output
+            )
             self.assertEqual(self.files(), ["broken.failed", "good__k.bin"])
             report = self.kbuild("run", "out/p/broken__scale.bin", status=1)
-            for part in ("cannot load p::broken::scale: broken.cu failed to compile for sm_80, sm_90",
-                         "y[i] *= alpha;", "rebuild with: cd "):
+            for part in (
+                "cannot load p::broken::scale: broken.cu failed to compile for sm_80, sm_90",
+                "y[i] *= alpha;",
+                "rebuild with: cd ",
+            ):
                 self.assertIn(part, report)
 
     def test_a_wrong_contract_is_an_error_at_its_line(self):
@@ -198,7 +231,9 @@ class Failures(Case):
 
     def test_annotations_are_nothing_to_another_build(self):
         headers = SOURCES.parents[1] / "tools/kbuild/headers/include"
-        self.run_command(NVCC, "-ptx", "-Werror=all-warnings", "-I", headers, SOURCES / "annotated.cu")
+        self.run_command(
+            NVCC, "-ptx", "-Werror=all-warnings", "-I", headers, SOURCES / "annotated.cu"
+        )
         self.assertNotIn("kbuild", (self.dir / "annotated.ptx").read_text())
 
     def test_no_kernel_is_an_error_alone_and_a_warning_among_others(self):
@@ -207,7 +242,9 @@ class Failures(Case):
         self.assertIn("warning: no kernel", self.build(source, self.write("a.cu", kernel())))
 
     def test_kernels_that_map_to_one_file_are_both_refused(self):
-        self.assertRegex(self.build(SOURCES / "failing/collide", status=1), r"a/b\.cu and .*a__b\.cu")
+        self.assertRegex(
+            self.build(SOURCES / "failing/collide", status=1), r"a/b\.cu and .*a__b\.cu"
+        )
         self.assertEqual([name for name in self.files() if name.endswith(".bin")], [])
 
 

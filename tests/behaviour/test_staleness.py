@@ -45,13 +45,20 @@ class Incremental(Case):
         self.rebuild()
 
     def test_a_new_header_takes_the_place_of_the_toolkits(self):
-        self.write("src/a.cu", "#include <cuda_fp8.h>\n#ifndef VALUE\n#define VALUE 1\n#endif\n" + kernel(value="VALUE"))
+        self.write(
+            "src/a.cu",
+            "#include <cuda_fp8.h>\n#ifndef VALUE\n#define VALUE 1\n#endif\n"
+            + kernel(value="VALUE"),
+        )
         self.rebuild()
         self.write("late/cuda_fp8.h", "#define VALUE 2\n")
         self.rebuild()
 
     def test_the_answer_of_has_include_flips(self):
-        self.write("late/outer.h", "#if __has_include(<maybe.h>)\n#define VALUE 1\n#else\n#define VALUE 2\n#endif\n")
+        self.write(
+            "late/outer.h",
+            "#if __has_include(<maybe.h>)\n#define VALUE 1\n#else\n#define VALUE 2\n#endif\n",
+        )
         self.rebuild()
         maybe = self.write("early/maybe.h", "")
         self.rebuild()
@@ -93,7 +100,9 @@ class Incremental(Case):
         self.assertIn("the host compiler", self.build("--explain", *self.options))
         with open(shutil.copy(KBUILD, self.dir / "newer"), "ab") as newer:
             newer.write(b"more")
-        output = self.run_command("./newer", "build", "-o=out", "-p=p", "--arch=sm_90", "--explain", *self.options)
+        output = self.run_command(
+            "./newer", "build", "-o=out", "-p=p", "--arch=sm_90", "--explain", *self.options
+        )
         self.assertIn("kbuild itself changed", output)
 
     def test_a_kernel_is_renamed_and_a_source_breaks_is_mended_and_goes(self):
@@ -134,13 +143,21 @@ class Incremental(Case):
             name = choose.choice([*headers, "late/deep/inner.h", "src/b.cu", "src/c/d.cu"])
             value = choose.choice(["1", "2", "3", "broken"])
             if name.endswith(".cu"):
-                self.write(name, '#include "outer.h"\n' + kernel(choose.choice("kl"), f"VALUE + {value}"))
+                self.write(
+                    name, '#include "outer.h"\n' + kernel(choose.choice("kl"), f"VALUE + {value}")
+                )
             else:
                 self.write(name, f"#define VALUE {value}\n")
             if choose.random() < 0.4:
                 (self.dir / choose.choice([*headers, "src/b.cu"])).unlink(missing_ok=True)
-            command = [KBUILD, "build", "-p=p", "--rebuild-command=make", *self.options,
-                       choose.choice(["--arch=sm_90", "--arch=80"])]
+            command = [
+                KBUILD,
+                "build",
+                "-p=p",
+                "--rebuild-command=make",
+                *self.options,
+                choose.choice(["--arch=sm_90", "--arch=80"]),
+            ]
             shutil.rmtree(self.dir / "clean", ignore_errors=True)
             self.start(*command, "-o=out").communicate()
             self.start(*command, "-o=clean", "--no-cache").communicate()
@@ -156,7 +173,9 @@ class IncrementalWithPrecompiledHeaders(Incremental):
     def setUp(self):
         super().setUp()
         for i in range(4):
-            self.write(f"src/peer{i}.cu", "#include <deep/inner.h>\n" + kernel(value=f"VALUE + {i}"))
+            self.write(
+                f"src/peer{i}.cu", "#include <deep/inner.h>\n" + kernel(value=f"VALUE + {i}")
+            )
         self.build(*self.options)
 
     # These count the files of a package of one source.

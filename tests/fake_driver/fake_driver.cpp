@@ -10,8 +10,8 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <utility>
 #include <sstream>
+#include <utility>
 
 // NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
 
@@ -82,7 +82,8 @@ CUresult planned_result(const std::string& call) {
   State& s = state();
   if (s.calls.size() < 100000) s.calls.push_back(call);
   if (const auto planned = s.failures.extract(call)) return static_cast<CUresult>(planned.mapped());
-  for (const char* release : {"Destroy", "Free", "Unload", "Release", "Pop", "CtxGetId", "CtxPush"}) {
+  for (const char* release :
+       {"Destroy", "Free", "Unload", "Release", "Pop", "CtxGetId", "CtxPush"}) {
     if (call.find(release) != std::string::npos) return CUDA_SUCCESS;
   }
   if (s.successes_left < 0 || s.successes_left-- > 0) return CUDA_SUCCESS;
@@ -169,13 +170,22 @@ int attribute_of(CUdevice_attribute attribute, int capability) {
 }
 
 fake::Launch describe(const CUlaunchConfig& config, const CUkern_st& kernel, void** arguments) {
-  fake::Launch launch{kernel.symbol, kernel.image, {config.gridDimX, config.gridDimY, config.gridDimZ},
-                      {config.blockDimX, config.blockDimY, config.blockDimZ}, {}, config.sharedMemBytes,
-                      false, false, config.hStream, arguments};
+  fake::Launch launch{kernel.symbol,
+                      kernel.image,
+                      {config.gridDimX, config.gridDimY, config.gridDimZ},
+                      {config.blockDimX, config.blockDimY, config.blockDimZ},
+                      {},
+                      config.sharedMemBytes,
+                      false,
+                      false,
+                      config.hStream,
+                      arguments};
   for (unsigned i = 0; i < config.numAttrs; ++i) {
     const CUlaunchAttributeValue& value = config.attrs[i].value;
     switch (config.attrs[i].id) {
-      case CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION: launch.cluster = {value.clusterDim.x, value.clusterDim.y, value.clusterDim.z}; break;
+      case CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION:
+        launch.cluster = {value.clusterDim.x, value.clusterDim.y, value.clusterDim.z};
+        break;
       case CU_LAUNCH_ATTRIBUTE_COOPERATIVE: launch.cooperative = value.cooperative != 0; break;
       case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION: launch.programmatic = true; break;
       default: std::abort();
@@ -202,14 +212,17 @@ void fail_after(int successes) {
 }
 bool has_failed() { return state().has_failed; }
 std::vector<std::string> calls() { return state().calls; }
-std::size_t count(const std::string& call) { return std::count(state().calls.begin(), state().calls.end(), call); }
+std::size_t count(const std::string& call) {
+  return std::count(state().calls.begin(), state().calls.end(), call);
+}
 std::size_t live_objects() { return state().objects.size(); }
 std::size_t context_depth() { return depth; }
 
 void reset_device(int ordinal) {
   CUcontext context = &state().contexts.at(ordinal);
   context->id = 0;
-  std::erase_if(state().objects, [&](const auto& object) { return object.second.second == context; });
+  std::erase_if(state().objects,
+                [&](const auto& object) { return object.second.second == context; });
   std::erase_if(state().blocks, [&](const auto& block) { return block.second.ordinal == ordinal; });
 }
 

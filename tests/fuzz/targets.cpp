@@ -28,7 +28,9 @@ bool container(std::string_view input) {
   (void)read_container(input);
   const auto read = read_container(samples::resealed(std::string(input)));
   if (!read) return false;
-  require(static_cast<bool>(read_container(write_container(read->kernel ? &*read->kernel : nullptr, read->unit_hash, read->unit ? &*read->unit : nullptr))));
+  require(static_cast<bool>(
+      read_container(write_container(read->kernel ? &*read->kernel : nullptr, read->unit_hash,
+                                     read->unit ? &*read->unit : nullptr))));
   if (read->kernel) parameter_offsets(read->kernel->params);
   return true;
 }
@@ -37,7 +39,8 @@ bool pack(std::string_view input) {
   constexpr std::size_t checksum_at = 8, summed_from = 24, index_size_at = 40, header_size = 56;
   std::string bytes(input);
   if (bytes.size() >= header_size) {
-    const std::size_t summed = header_size - summed_from + read_at<std::uint64_t>(bytes, index_size_at);
+    const std::size_t summed =
+        header_size - summed_from + read_at<std::uint64_t>(bytes, index_size_at);
     bytes.replace(checksum_at, sizeof(Hash), bytes_of(Hash::of(input.substr(summed_from, summed))));
   }
   (void)Pack::open(input);
@@ -100,7 +103,8 @@ bool mangled(std::string_view input) {
 }
 
 bool archs(std::string_view input) {
-  const std::vector supported{*parse_arch("sm_80"), *parse_arch("sm_90"), *parse_arch("sm_90a"), *parse_arch("sm_100f")};
+  const std::vector supported{*parse_arch("sm_80"), *parse_arch("sm_90"), *parse_arch("sm_90a"),
+                              *parse_arch("sm_100f")};
   const auto list = parse_arch_list(input, supported, supported);
   if (!list) return false;
   require(*parse_arch_list(join(*list, ",", std::mem_fn(&Arch::name)), supported, {}) == *list);
@@ -110,7 +114,8 @@ bool archs(std::string_view input) {
 bool depfile(std::string_view input) {
   const std::vector<std::string> paths = tool::parse_depfile(input);
   // Make has no way to write these.
-  const bool is_writable = llvm::none_of(paths, [](const std::string& path) { return path.ends_with('\\'); });
+  const bool is_writable =
+      llvm::none_of(paths, [](const std::string& path) { return path.ends_with('\\'); });
   require(!is_writable || tool::parse_depfile(tool::write_depfile("target", paths)) == paths);
   return !paths.empty();
 }
@@ -120,7 +125,8 @@ bool npy(std::string_view input) {
   if (!array) return false;
   std::vector<std::byte> elements(array->data.size());
   array->copy_to(elements);
-  const std::string written = tool::write_npy(array->kind, array->item_size, array->shape, elements);
+  const std::string written =
+      tool::write_npy(array->kind, array->item_size, array->shape, elements);
   require(llvm::cantFail(tool::NpyArray::parse(written)).shape == array->shape);
   return true;
 }
@@ -148,15 +154,23 @@ std::vector<Target> targets() {
   return {
       {"container", container, {artifact.bytes(), cubin.bytes()}},
       {"pack", pack, {write_pack({{"pkg/a.bin", artifact.bytes()}, {"pkg/b.bin", cubin.bytes()}})}},
-      {"contract", contract, {"(n, m, x?[== n * m << 2]) grid(ceil_div(n, m), min(n % m, -~m)) block(0x20u) "
+      {"contract",
+       contract,
+       {"(n, m, x?[== n * m << 2]) grid(ceil_div(n, m), min(n % m, -~m)) block(0x20u) "
         "aligned(x, 16) shared(4) cluster(2) requires(n > 0 && !m ? n / m : max(n ^ m, 1))"}},
       {"ptx", splitter, {ptx_seed}},
-      {"mangled", mangled, {"_ZN2ns3sumIfLi256EJiPKcEEEvPKT_PS3_mDpT1_", "_Z1kIXadL_Z5halvefEEEvPFffEPA4_fM1SiZ4mainEUliE_",
+      {"mangled",
+       mangled,
+       {"_ZN2ns3sumIfLi256EJiPKcEEEvPKT_PS3_mDpT1_",
+        "_Z1kIXadL_Z5halvefEEEvPFffEPA4_fM1SiZ4mainEUliE_",
         "_ZN6kbuild6record5probeILi0ENS0_5ProbeIJNS0_6ParamsIJNS0_5ParamIPfLm4ELm4EEEEEEEEEEE"}},
       {"archs", archs, {"80;90a-real,compute_100f 9.0+PTX", "all-major,native,90-virtual"}},
       {"depfile", depfile, {"a.o: src/a\\ b.cu \\\n  i0/x\\#$$.h c:\\\\d\nsrc/a:\n"}},
-      {"npy", npy, {tool::write_npy('f', 4, {2, 3}, std::vector<std::byte>(24)),
-        cat("\x93NUMPY\2", std::string("\0\x37\0\0\0", 5), "{'descr':'>c8','fortran_order':True,'shape':(2,1,2)}   ", std::string(32, 'x'))}},
+      {"npy",
+       npy,
+       {tool::write_npy('f', 4, {2, 3}, std::vector<std::byte>(24)),
+        cat("\x93NUMPY\2", std::string("\0\x37\0\0\0", 5),
+            "{'descr':'>c8','fortran_order':True,'shape':(2,1,2)}   ", std::string(32, 'x'))}},
   };
 }
 

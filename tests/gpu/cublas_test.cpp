@@ -17,9 +17,11 @@ TEST_CASE_TEMPLATE("cuBLAS multiplies row-major matrices, in a graph too", T, Ha
 
   std::vector<double> expected(m * n);
   for (std::size_t i = 0; i < m * n * k; ++i) {
-    expected[i / k] += 1.5 * static_cast<float>(host_a[i / k / n * k + i % k]) * static_cast<float>(host_w[i % (n * k)]);
+    expected[i / k] += 1.5 * static_cast<float>(host_a[i / k / n * k + i % k]) *
+                       static_cast<float>(host_w[i % (n * k)]);
   }
   check_close(c.to_host(), expected, {.absolute = 1e-4});
   CHECK_ERROR(extent, "w: needs n * k = 1900", cublas.matmul({1, n + 1, k}, a, w, c));
-  CHECK_ERROR(wrong_stream, "a: the buffer belongs", Cublas(Stream{gpu.device}).matmul({m, n, k}, a, w, c));
+  CHECK_ERROR(wrong_stream, "a: the buffer belongs",
+              Cublas(Stream{gpu.device}).matmul({m, n, k}, a, w, c));
 }

@@ -48,8 +48,10 @@ struct Gpu {
 };
 
 template <class T, class U>
-void check_close(const std::vector<T>& actual, const std::vector<U>& expected, kbuild::Tolerance tolerance = {}) {
-  const kbuild::Comparison result = compare(kbuild::Tensor(actual), kbuild::Tensor(expected), tolerance);
+void check_close(const std::vector<T>& actual, const std::vector<U>& expected,
+                 kbuild::Tolerance tolerance = {}) {
+  const kbuild::Comparison result =
+      compare(kbuild::Tensor(actual), kbuild::Tensor(expected), tolerance);
   CHECK_MESSAGE(result.matches(), result.summary);
 }
 

@@ -14,7 +14,8 @@ constexpr std::array<float, 8> magnitudes{0, 0.5, 1, 1.5, 2, 3, 4, 6};
 struct Quantized {
   std::size_t scale_index(std::size_t matrix, std::size_t row, std::size_t column) const {
     const std::size_t block = column / 16;
-    const std::size_t tile = (matrix * ((rows + 127) / 128) + row / 128) * ((k + 63) / 64) + block / 4;
+    const std::size_t tile =
+        (matrix * ((rows + 127) / 128) + row / 128) * ((k + 63) / 64) + block / 4;
     return tile * 512 + row % 32 * 16 + row % 128 / 32 * 4 + block % 4;
   }
   double scale(std::size_t matrix, std::size_t row, std::size_t column) const {
@@ -32,11 +33,14 @@ struct Quantized {
 
 struct Fp4 : Gpu {
   /// The padding of the scales is NaN, so using it shows.
-  Quantized random_matrices(std::size_t count, std::size_t rows, std::size_t k, std::size_t scales) {
-    Quantized made{rows, k, std::vector<std::uint8_t>(count * rows * k / 2), std::vector(scales, Float8E4M3{0x7f})};
+  Quantized random_matrices(std::size_t count, std::size_t rows, std::size_t k,
+                            std::size_t scales) {
+    Quantized made{rows, k, std::vector<std::uint8_t>(count * rows * k / 2),
+                   std::vector(scales, Float8E4M3{0x7f})};
     for (std::uint8_t& byte : made.values) byte = static_cast<std::uint8_t>(random());
     for (std::size_t i = 0; i < count * rows * k; i += 16) {
-      made.scales[made.scale_index(i / k / rows, i / k % rows, i % k)].bits = static_cast<std::uint8_t>(random() % 0x7f);
+      made.scales[made.scale_index(i / k / rows, i / k % rows, i % k)].bits =
+          static_cast<std::uint8_t>(random() % 0x7f);
     }
     return made;
   }
@@ -44,15 +48,17 @@ struct Fp4 : Gpu {
   void check_product(const Fp4MatmulShape& shape) {
     INFO("m = ", shape.m, ", n = ", shape.n, ", k = ", shape.k);
     const Fp4MatmulPlan plan(stream, shape);
-    const Quantized a = random_matrices(shape.broadcast_input ? 1 : shape.groups, shape.m, shape.k, plan.sizes().a_scales);
+    const Quantized a = random_matrices(shape.broadcast_input ? 1 : shape.groups, shape.m, shape.k,
+                                        plan.sizes().a_scales);
     const Quantized b = random_matrices(shape.matrices, shape.n, shape.k, plan.sizes().b_scales);
     const std::vector<float> alphas = random_values(shape.matrices);
     std::vector<std::int32_t> indices{2, 0, 3, -1, 2};  // of three matrices
     indices.resize(shape.groups);
     Buffer<BFloat16> c(std::vector(plan.sizes().c, BFloat16{0xffff}), stream);
-    plan.execute(stream, {Buffer<std::uint8_t>(a.values, stream), Buffer<Float8E4M3>(a.scales, stream),
-                          Buffer<std::uint8_t>(b.values, stream), Buffer<Float8E4M3>(b.scales, stream),
-                          Buffer<float>(alphas, stream), Buffer<std::int32_t>(indices, stream), c});
+    plan.execute(stream,
+                 {Buffer<std::uint8_t>(a.values, stream), Buffer<Float8E4M3>(a.scales, stream),
+                  Buffer<std::uint8_t>(b.values, stream), Buffer<Float8E4M3>(b.scales, stream),
+                  Buffer<float>(alphas, stream), Buffer<std::int32_t>(indices, stream), c});
 
     std::size_t wrong = 0;
     const std::vector<BFloat16> actual = c.to_host();
@@ -61,11 +67,14 @@ struct Fp4 : Gpu {
       const std::size_t matrix = indices[group];
       double sum = 0, size = 0;
       for (std::size_t column = 0; column < a.k && matrix < alphas.size(); ++column) {
-        const double term = alphas[matrix] * a.at(shape.broadcast_input ? 0 : group, i / b.rows % a.rows, column) * b.at(matrix, i % b.rows, column);
+        const double term = alphas[matrix] *
+                            a.at(shape.broadcast_input ? 0 : group, i / b.rows % a.rows, column) *
+                            b.at(matrix, i % b.rows, column);
         sum += term;
         size += std::abs(term);
       }
-      if (!(std::abs(static_cast<float>(actual[i]) - sum) <= 0x1p-8 * std::abs(sum) + 1e-5 * size)) ++wrong;
+      if (!(std::abs(static_cast<float>(actual[i]) - sum) <= 0x1p-8 * std::abs(sum) + 1e-5 * size))
+        ++wrong;
     }
     CHECK(wrong == 0);
   }
@@ -93,24 +102,29 @@ GPU_TEST("the FP4 plan refuses by name") {
   CHECK_ERROR(extent, "(a): needs exactly", plan.execute(stream, {}));
 }
 
-TEST_CASE_TEMPLATE("quantizing gives each block its scale, and each value the nearest code", T, float, BFloat16) {
+TEST_CASE_TEMPLATE("quantizing gives each block its scale, and each value the nearest code", T,
+                   float, BFloat16) {
   Gpu gpu;
   constexpr std::size_t matrices = 2, rows = 130, k = 80, tiles = matrices * 2 * 2;
   const std::vector<T> x = gpu.random_values<T>(matrices * rows * k);
   const Buffer<T> input(x, gpu.stream);
   Buffer<std::uint8_t> values(x.size() / 2, gpu.stream);
   Buffer<Float8E4M3> scales(tiles * 512, gpu.stream);
-  load_kernel("kbuild_kernels::fp4::quantize_" + std::string(Type::of<T>().name())).launch(gpu.stream, matrices, rows, k, 4, input, values, scales);
+  load_kernel("kbuild_kernels::fp4::quantize_" + std::string(Type::of<T>().name()))
+      .launch(gpu.stream, matrices, rows, k, 4, input, values, scales);
 
   const Quantized made{rows, k, values.to_host(), scales.to_host()};
   std::size_t wrong = 0;
   for (std::size_t i = 0; i < x.size(); ++i) {
     float greatest = 0;
-    for (std::size_t j = 0; j < 16; ++j) greatest = std::max(greatest, 4 * std::abs(static_cast<float>(x[i / 16 * 16 + j])));
+    for (std::size_t j = 0; j < 16; ++j)
+      greatest = std::max(greatest, 4 * std::abs(static_cast<float>(x[i / 16 * 16 + j])));
     const double scale = made.scale(i / k / rows, i / k % rows, i % k);
     const double value = 4 * static_cast<float>(x[i]);
     const double error = std::abs(made.at(i / k / rows, i / k % rows, i % k) - value);
-    const bool is_nearest = std::ranges::none_of(magnitudes, [&](float other) { return std::abs(other * scale - std::abs(value)) < error - 1e-6; });
+    const bool is_nearest = std::ranges::none_of(magnitudes, [&](float other) {
+      return std::abs(other * scale - std::abs(value)) < error - 1e-6;
+    });
     if (!is_nearest || scale != static_cast<float>(Float8E4M3::from(greatest / 6))) ++wrong;
   }
   CHECK(wrong == 0);

@@ -11,8 +11,11 @@ GPU_TEST("each back end gives the bits that <<<>>> gives") {
   const std::string package = either_backend();
   const Buffer<float> x(random_values(128, 10), stream);
   const std::pair<const char*, void (*)(const float*, float*)> kernels[] = {
-      {"behaviours::mathematics", mathematics}, {"behaviours::recurse", recurse},
-      {"libraries::block_total", block_total}, {"libraries::warp_total", warp_total}, {"libraries::lane_ids", lane_ids}};
+      {"behaviours::mathematics", mathematics},
+      {"behaviours::recurse", recurse},
+      {"libraries::block_total", block_total},
+      {"libraries::warp_total", warp_total},
+      {"libraries::lane_ids", lane_ids}};
   for (const auto& [name, kernel] : kernels) {
     auto ours = Buffer<float>::zeroed(128, stream), theirs = Buffer<float>::zeroed(128, stream);
     loader.load(package + name).launch({.grid = dim3(1), .block = 128}, stream, x, ours);
@@ -24,8 +27,10 @@ GPU_TEST("each back end gives the bits that <<<>>> gives") {
   const Buffer<Half> halves(random_values<Half>(256), stream);
   const auto a = halves.as<__half>();
   Buffer<float> ours(256, stream), theirs(256, stream);
-  loader.load(package + "libraries::tile_product").launch({.grid = 1, .block = 32}, stream, a, halves, ours);
-  tile_product<<<1, 32, 0, stream.native_handle()>>>(a.native_handle(), a.native_handle(), theirs.native_handle());
+  loader.load(package + "libraries::tile_product")
+      .launch({.grid = 1, .block = 32}, stream, a, halves, ours);
+  tile_product<<<1, 32, 0, stream.native_handle()>>>(a.native_handle(), a.native_handle(),
+                                                     theirs.native_handle());
   check_close(ours.to_host(), theirs.to_host());
 }
 

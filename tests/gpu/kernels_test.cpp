@@ -16,7 +16,8 @@ template <class T>
 class Slice {
  public:
   Slice(const std::vector<T>& values, std::size_t offset, StreamView stream)
-      : all_(Buffer<T>::zeroed(values.size() + offset + 8, stream)), view(all_.slice(offset, values.size())) {
+      : all_(Buffer<T>::zeroed(values.size() + offset + 8, stream)),
+        view(all_.slice(offset, values.size())) {
     view.upload(values);
   }
 
@@ -41,7 +42,8 @@ std::string name_of() {
 
 template <class From, class To>
 void check_cast(Gpu& gpu) {
-  const Kernel cast = load_kernel("kbuild_kernels::elementwise::cast_" + name_of<From>() + "_to_" + name_of<To>());
+  const Kernel cast =
+      load_kernel("kbuild_kernels::elementwise::cast_" + name_of<From>() + "_to_" + name_of<To>());
   for (const std::size_t n : lengths) {
     const std::vector<From> values = gpu.random_values<From>(n, 100);
     Slice<From> x(values, n % 3, gpu.stream);
@@ -70,7 +72,8 @@ GPU_TEST("add, saxpy and sum match the CPU at awkward sizes and offsets") {
       scaled[i] = std::fma(0.3F, host_x[i], host_y[i]);
     }
     for (const std::size_t offset : {0, 1, 3}) {
-      Slice<float> x(host_x, offset, stream), y(host_y, 2 * offset, stream), out(host_y, offset, stream), total({1}, 0, stream);
+      Slice<float> x(host_x, offset, stream), y(host_y, 2 * offset, stream),
+          out(host_y, offset, stream), total({1}, 0, stream);
       elementwise::add(stream, n, x.view, y.view, out.view);
       elementwise::saxpy(stream, n, 0.3F, x.view, y.view);
       sum(stream, x.view, total.view);
@@ -79,7 +82,8 @@ GPU_TEST("add, saxpy and sum match the CPU at awkward sizes and offsets") {
       sums.push_back(total.take()[0]);
     }
     CHECK(sums == std::vector(3, sums[0]));
-    check_close(sums, std::vector(3, std::accumulate(host_x.begin(), host_x.end(), 0.0)), {.absolute = 1e-3});
+    check_close(sums, std::vector(3, std::accumulate(host_x.begin(), host_x.end(), 0.0)),
+                {.absolute = 1e-3});
   }
 }
 
@@ -97,10 +101,13 @@ TEST_CASE_TEMPLATE("softmax and RMS norm match the CPU at awkward shapes", T, fl
   const Tolerance tolerance{.absolute = 1e-30, .relative = std::is_class_v<T> ? 0x1p-7 : 2e-5};
   for (const std::size_t cols : lengths) {
     const std::size_t rows = cols == 7 ? 0 : 3;
-    const std::vector<T> values = gpu.random_values<T>(rows * cols, 5), weights = gpu.random_values<T>(cols);
+    const std::vector<T> values = gpu.random_values<T>(rows * cols, 5),
+                         weights = gpu.random_values<T>(cols);
     std::vector<double> softened, normed;
     for (std::size_t row = 0; row < rows; ++row) {
-      const auto at = [&](std::size_t i) -> double { return static_cast<float>(values[row * cols + i]); };
+      const auto at = [&](std::size_t i) -> double {
+        return static_cast<float>(values[row * cols + i]);
+      };
       double total = 0, squares = 0;
       for (std::size_t i = 0; i < cols; ++i) {
         total += std::exp(at(i));
@@ -108,14 +115,18 @@ TEST_CASE_TEMPLATE("softmax and RMS norm match the CPU at awkward shapes", T, fl
       }
       for (std::size_t i = 0; i < cols; ++i) {
         softened.push_back(std::exp(at(i)) / total);
-        normed.push_back(at(i) / std::sqrt(squares / static_cast<double>(cols) + 0.5) * static_cast<float>(weights[i]));
+        normed.push_back(at(i) / std::sqrt(squares / static_cast<double>(cols) + 0.5) *
+                         static_cast<float>(weights[i]));
       }
     }
     for (const std::size_t offset : {0, 1}) {
-      Slice<T> x(values, offset, gpu.stream), weight(weights, offset, gpu.stream), out(values, offset, gpu.stream);
-      load_kernel("kbuild_kernels::rows::softmax_" + name_of<T>()).launch(gpu.stream, rows, cols, x.view, out.view);
+      Slice<T> x(values, offset, gpu.stream), weight(weights, offset, gpu.stream),
+          out(values, offset, gpu.stream);
+      load_kernel("kbuild_kernels::rows::softmax_" + name_of<T>())
+          .launch(gpu.stream, rows, cols, x.view, out.view);
       check_close(out.take(), softened, tolerance);
-      load_kernel("kbuild_kernels::rows::rms_norm_" + name_of<T>()).launch(gpu.stream, rows, cols, 0.5, x.view, weight.view, out.view);
+      load_kernel("kbuild_kernels::rows::rms_norm_" + name_of<T>())
+          .launch(gpu.stream, rows, cols, 0.5, x.view, weight.view, out.view);
       check_close(out.take(), normed, tolerance);
     }
   }

@@ -46,7 +46,8 @@ GPU_TEST("shared memory beyond 48 KB needs no step of the user's") {
   std::vector<int> values(20000);
   std::iota(values.begin(), values.end(), 0);
   Buffer<int> x(values, stream);
-  loader.load(either_backend() + "launches::reverse").launch({.grid = 1, .block = 256, .shared_bytes = x.size_bytes()}, stream, x.size(), x);
+  loader.load(either_backend() + "launches::reverse")
+      .launch({.grid = 1, .block = 256, .shared_bytes = x.size_bytes()}, stream, x.size(), x);
   std::reverse(values.begin(), values.end());
   CHECK(x.to_host() == values);
 }
@@ -64,7 +65,10 @@ GPU_TEST("a cooperative launch synchronizes a grid of the size that occupancy gi
 GPU_TEST("clusters and dependent launches run, or are refused by name") {
   const std::string package = either_backend();
   auto x = Buffer<int>::zeroed(1, stream);
-  const auto chain = [&] { loader.load(package + "launches::chained").launch({.grid = 1, .block = 1, .programmatic = true}, stream, x); };
+  const auto chain = [&] {
+    loader.load(package + "launches::chained")
+        .launch({.grid = 1, .block = 1, .programmatic = true}, stream, x);
+  };
   if (!device.limits().clusters) {
     CHECK_ERROR(unsupported, "sm_90", chain());
     return;
@@ -75,7 +79,8 @@ GPU_TEST("clusters and dependent launches run, or are refused by name") {
   loader.load(package + "behaviours::clustered").launch({.grid = 4, .block = 1}, stream, size);
   CHECK(size.to_host()[0] == 2);
   for (const unsigned blocks : {4, 16}) {
-    loader.load(package + "launches::cluster_size").launch({.grid = 16, .block = 1, .cluster = blocks}, stream, size);
+    loader.load(package + "launches::cluster_size")
+        .launch({.grid = 16, .block = 1, .cluster = blocks}, stream, size);
     CHECK(size.to_host()[0] == blocks);
   }
 }
@@ -121,11 +126,21 @@ TEST_SUITE("refused by the driver") {
   GPU_TEST("the driver's refusals get their own codes") {
     CHECK_ERROR(out_of_memory, "is free", Buffer<char>(2 * device.total_memory(), stream));
     Buffer<int> x(1, stream);
-    CHECK_ERROR(grid_size, "fit the device at once", loader.load("by_nvrtc::launches::count_blocks").launch({.grid = 100000, .block = 1024, .cooperative = true}, stream, x, x));
-    const auto load = [&](std::string_view ptx) { load_foreign_kernel(std::as_bytes(std::span(ptx)), "k").prepare(device); };
-    CHECK_ERROR(jit_failed, "nonsense", load(".version 7.0\n.target sm_70\n.address_size 64\n.visible .entry k() { nonsense; }"));
-    CHECK_ERROR(ptx_too_new, "update the driver", load(".version 99.0\n.target sm_70\n.address_size 64\n.visible .entry k() { ret; }"));
-    CHECK_ERROR(unknown_name, "no such symbol", load(".version 7.0\n.target sm_70\n.address_size 64\n.visible .entry j() { ret; }"));
+    CHECK_ERROR(grid_size, "fit the device at once",
+                loader.load("by_nvrtc::launches::count_blocks")
+                    .launch({.grid = 100000, .block = 1024, .cooperative = true}, stream, x, x));
+    const auto load = [&](std::string_view ptx) {
+      load_foreign_kernel(std::as_bytes(std::span(ptx)), "k").prepare(device);
+    };
+    CHECK_ERROR(
+        jit_failed, "nonsense",
+        load(".version 7.0\n.target sm_70\n.address_size 64\n.visible .entry k() { nonsense; }"));
+    CHECK_ERROR(
+        ptx_too_new, "update the driver",
+        load(".version 99.0\n.target sm_70\n.address_size 64\n.visible .entry k() { ret; }"));
+    CHECK_ERROR(
+        unknown_name, "no such symbol",
+        load(".version 7.0\n.target sm_70\n.address_size 64\n.visible .entry j() { ret; }"));
     CHECK(result_of<int>("by_nvrtc::shared_state::unrelated") == 7);
   }
 }

@@ -53,7 +53,8 @@ GPU_TEST("kernels in separate files share their variables") {
 
 GPU_TEST("parameters of every layout arrive") {
   const std::string package = either_backend();
-  CHECK(result_of<double>(package + "layouts::padded", 3, Pair{1.5, 2}, 4, Tag{}, Mode::add, true) == -8.5);
+  CHECK(result_of<double>(package + "layouts::padded", 3, Pair{1.5, 2}, 4, Tag{}, Mode::add,
+                          true) == -8.5);
   Table table{};
   table.values[7999] = 5;
   CHECK(result_of<int>(package + "layouts::lookup", table, 7999) == 5);
@@ -69,7 +70,8 @@ GPU_TEST("the largest parameters and the narrow floats arrive") {
   loader.load("by_choice::parameters::largest").launch(one_thread, stream, out, largest);
   CHECK(out.to_host()[0] == 9);
   const Buffer<Float8E4M3> four(std::vector{Float8E4M3::from(4)}, stream);
-  CHECK(static_cast<float>(result_of<Float8E5M2>("by_choice::parameters::narrow", 1, 2.0, four)) == 7);
+  CHECK(static_cast<float>(result_of<Float8E5M2>("by_choice::parameters::narrow", 1, 2.0, four)) ==
+        7);
 }
 
 GPU_TEST("the host passes a function from a table that no kernel names") {

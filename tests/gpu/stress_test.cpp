@@ -31,7 +31,8 @@ TEST_SUITE("stress") {
     const Kernel saxpy = loader.load("by_nvrtc::annotated::saxpy");
     const Buffer<float> one(std::vector{1.0F}, stream);
     std::vector<Buffer<float>> counts;
-    for (int i = 0; i < 8; ++i) one.share_with(counts.emplace_back(Buffer<float>::zeroed(1, Stream{device})).stream());
+    for (int i = 0; i < 8; ++i)
+      one.share_with(counts.emplace_back(Buffer<float>::zeroed(1, Stream{device})).stream());
     check_level(device, [&] {
       std::vector<std::jthread> threads;
       threads.reserve(counts.size());

@@ -33,11 +33,13 @@ GPU_TEST("a kernel loads by name, by path and from memory") {
 }
 
 GPU_TEST("a misspelt name gets the nearest that exist") {
-  for (const char* name : {"fixtures::annotated::saxpi", "fixtures::anotated::saxpy", "fixture::annotated::saxpy", "fixtures::saxpy"}) {
+  for (const char* name : {"fixtures::annotated::saxpi", "fixtures::anotated::saxpy",
+                           "fixture::annotated::saxpy", "fixtures::saxpy"}) {
     CHECK_ERROR(unknown_name, "the nearest names: ", loader.load(name));
     CHECK_HAS(loader.try_load(name).error().what(), "fixtures::annotated::saxpy");
   }
-  CHECK_ERROR(unknown_name, "annotated__saxpy.bin", loader.load(OUT_DIR "/fixtures/annotated__saxpi.bin"));
+  CHECK_ERROR(unknown_name, "annotated__saxpy.bin",
+              loader.load(OUT_DIR "/fixtures/annotated__saxpi.bin"));
 }
 
 TEST_CASE_FIXTURE(Files, "what was never built gives the places searched, and how to build") {
@@ -49,10 +51,12 @@ TEST_CASE_FIXTURE(Files, "what was never built gives the places searched, and ho
 TEST_CASE_FIXTURE(Files, "a damaged file is named for what it is, and the driver never sees it") {
   fake::reset();
   std::string bytes = Artifact().bytes();
-  CHECK_ERROR(not_an_artifact, "truncated or not a kbuild artifact", loader.load(folder.write("a.bin", bytes.substr(0, 60))));
+  CHECK_ERROR(not_an_artifact, "truncated or not a kbuild artifact",
+              loader.load(folder.write("a.bin", bytes.substr(0, 60))));
   bytes[bytes.size() - 32] = 2;
   CHECK_ERROR(bad_checksum, "checksum", loader.load(folder.write("a.bin", bytes)));
-  CHECK_ERROR(newer_format, "version 2", loader.load(folder.write("a.bin", samples::resealed(bytes))));
+  CHECK_ERROR(newer_format, "version 2",
+              loader.load(folder.write("a.bin", samples::resealed(bytes))));
   CHECK_ERROR(unreadable, "not a regular file", loader.load(folder.path()));
   folder.write("pkg/mod__other.bin", Artifact().bytes());
   CHECK_ERROR(malformed_artifact, "it holds pkg::mod::fn", loader.load("pkg::mod::other"));
@@ -63,7 +67,9 @@ TEST_CASE_FIXTURE(Files, "each device gets its best image, or is told what to ad
   const Kernel kernel = loader.load(put(Artifact("pkg::mod::fn", {"compute_90a", "compute_75"})));
   CHECK(kernel.attributes(device).image == "compute_90a");
   CHECK(kernel.attributes(Device{2}).image == "compute_75");
-  CHECK_ERROR(no_image, "the GPU is sm_90, but the kernel has only compute_100\n  rebuild with --arch 90, or add 90 to ARCHITECTURES",
+  CHECK_ERROR(no_image,
+              "the GPU is sm_90, but the kernel has only compute_100\n  rebuild with --arch 90, or "
+              "add 90 to ARCHITECTURES",
               loader.load(put(Artifact("pkg::mod::newer", {"compute_100"}))));
 }
 
@@ -90,7 +96,8 @@ TEST_CASE_FIXTURE(Files, "kernels that share state never come from two builds") 
 
 TEST_CASE_FIXTURE(Files, "KBUILD_PATH comes first, and takes a pack") {
   put(Artifact("pkg::mod::fn", {"compute_75"}));
-  const std::string pack = folder.write("a.kpack", artifacts::write_pack({{"pkg/mod__fn.bin", Artifact().bytes()}}));
+  const std::string pack =
+      folder.write("a.kpack", artifacts::write_pack({{"pkg/mod__fn.bin", Artifact().bytes()}}));
   setenv("KBUILD_PATH", ("/absent:" + pack).c_str(), 1);
   CHECK(loader.load("pkg::mod::fn").attributes(device).image == "compute_80");
   CHECK_ERROR(unknown_name, "pkg::mod::fn", loader.load("pkg::mod::fm"));
@@ -102,9 +109,11 @@ GPU_TEST("variables are shared by their kernels, and checked by name and size") 
   load("shared_state::report").write_variable("tuning::gain", 0.5F, stream);
   const Kernel count = load("shared_state::count");
   CHECK(count.read_variable<float>("tuning::gain", stream) == 0.5F);
-  CHECK_ERROR(variable_size, "it has 4 bytes, but the host's value has 8", count.read_variable<double>("calls", stream));
+  CHECK_ERROR(variable_size, "it has 4 bytes, but the host's value has 8",
+              count.read_variable<double>("calls", stream));
   CHECK_ERROR(unknown_variable, "the nearest: calls", count.read_variable<int>("call", stream));
-  CHECK_ERROR(unknown_variable, "no variables", load("shared_state::unrelated").read_variable<int>("calls", stream));
+  CHECK_ERROR(unknown_variable, "no variables",
+              load("shared_state::unrelated").read_variable<int>("calls", stream));
 }
 
 GPU_TEST("preloading leaves nothing for a first launch to do") {
@@ -122,14 +131,18 @@ TEST_CASE_FIXTURE(Files, "a foreign kernel is checked by count and size") {
   CHECK(seen([&] { kernel.launch(one, stream, 1, y); }).symbol == "fill");
   CHECK_ERROR(argument_count, "takes 2", kernel.launch(one, stream, 1));
   CHECK_ERROR(argument_type, "takes 4 bytes", kernel.launch(one, stream, 1.0, y));
-  CHECK_ERROR(not_an_artifact, "neither", load_foreign_kernel(folder.write("b.cubin", "\177ELF"), "fill"));
+  CHECK_ERROR(not_an_artifact, "neither",
+              load_foreign_kernel(folder.write("b.cubin", "\177ELF"), "fill"));
 }
 
 TEST_CASE("typed functions launch with the same checks, and refuse another signature") {
   const Stream stream{Device{0}};
   Buffer<float> x(4, stream);
-  CHECK(Gpu::seen([&] { fixtures::annotated::saxpy({.grid = 7}, stream, 4, 2.0F, x, x); }).grid[0] == 7);
+  CHECK(Gpu::seen([&] {
+          fixtures::annotated::saxpy({.grid = 7}, stream, 4, 2.0F, x, x);
+        }).grid[0] == 7);
   CHECK(Gpu::seen([&] { fixtures::annotated::delete_(stream, true, x); }).block[0] == 1);
   CHECK_ERROR(extent, "holds 4", fixtures::annotated::saxpy(stream, 5, 2.0F, x, x));
-  CHECK_ERROR(header_mismatch, "generate the header again", detail::load_typed("fixtures::annotated::saxpy", 1));
+  CHECK_ERROR(header_mismatch, "generate the header again",
+              detail::load_typed("fixtures::annotated::saxpy", 1));
 }

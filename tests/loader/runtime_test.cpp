@@ -40,7 +40,8 @@ GPU_TEST("every range and size is checked") {
   CHECK_ERROR(extent, "12 bytes as f64", x.slice(0, 3).as<double>());
   CHECK_ERROR(misaligned, "as f64", x.slice(1, 2).as<double>());
   CHECK_ERROR(overflow, "allocate -1 f32", Buffer<float>(-1, stream));
-  CHECK_ERROR(out_of_memory, "4.0 GiB on device 0 (Fake GPU): 1.0 GiB of its 2.0 GiB is free", Buffer<float>(1 << 30, stream));
+  CHECK_ERROR(out_of_memory, "4.0 GiB on device 0 (Fake GPU): 1.0 GiB of its 2.0 GiB is free",
+              Buffer<float>(1 << 30, stream));
 }
 
 GPU_TEST("allocation is stream-ordered where the device has that") {
@@ -68,7 +69,8 @@ GPU_TEST("other people's memory and streams are viewed, and checked") {
   Floats host(4);
   CHECK_ERROR(host_pointer, "ordinary host memory", BufferView<float>(host.data(), 4, stream));
   CHECK_ERROR(out_of_range, "ends after 4", BufferView<float>(x.native_handle(), 5, stream));
-  CHECK_ERROR(wrong_device, "on device 0", BufferView<float>(x.native_handle(), 4, Stream{Device{1}}));
+  CHECK_ERROR(wrong_device, "on device 0",
+              BufferView<float>(x.native_handle(), 4, Stream{Device{1}}));
   load("shared_state::count").launch({.grid = 1, .block = 1}, StreamView::null_stream(device));
   CHECK(fake::count("cuLaunchKernelEx") == 1);
 }
@@ -83,7 +85,9 @@ GPU_TEST("a graph records without running, and keeps what it uses alive") {
   });
   x = {};
   CHECK(launches == 0);
-  CHECK(fake::count("cuLibraryUnload") + fake::count("cuMemFreeAsync") + fake::count("cuMemFree_v2") == 0);
+  CHECK(fake::count("cuLibraryUnload") + fake::count("cuMemFreeAsync") +
+            fake::count("cuMemFree_v2") ==
+        0);
   graph.launch(stream);
   graph.launch(stream);
   CHECK(launches == 2);

@@ -21,7 +21,10 @@ struct Artifact {
   /// Each image is PTX whose text is its architecture's name.
   explicit Artifact(std::string name = "pkg::mod::fn",
                     const std::vector<std::string>& archs = {"compute_80"})
-      : kernel{std::move(name), "mod.cu", "nvrtc", "(n, x[n]) grid(1) block(32)",
+      : kernel{std::move(name),
+               "mod.cu",
+               "nvrtc",
+               "(n, x[n]) grid(1) block(32)",
                {integer("n"), floats("x")}},
         unit{"pkg::mod", 13000} {
     for (const std::string& arch : archs) {

@@ -16,7 +16,8 @@ std::vector<Arch> archs(std::string_view names) {
 }
 
 std::string images(std::string_view list, std::string_view native = "") {
-  const auto parsed = parse_arch_list(list, archs("sm_75 sm_80 sm_86 sm_90 sm_90a sm_100 sm_100f sm_120 sm_121"), archs(native));
+  const auto parsed = parse_arch_list(
+      list, archs("sm_75 sm_80 sm_86 sm_90 sm_90a sm_100 sm_100f sm_120 sm_121"), archs(native));
   return parsed ? join(*parsed, " ", std::mem_fn(&Arch::name)) : parsed.problem().message;
 }
 
@@ -49,10 +50,24 @@ TEST_CASE("a wrong architecture list says what would be right") {
 
 TEST_CASE("each image runs on the devices that NVIDIA's rules allow") {
   const std::vector<std::pair<const char*, const char*>> table{
-      {"sm_75", "75"}, {"sm_80", "80 86 89"}, {"sm_86", "86 89"}, {"sm_87", "87"}, {"sm_90", "90"}, {"sm_90a", "90"},
-      {"compute_90a", "90"}, {"sm_100", "100 103"}, {"sm_100a", "100"}, {"sm_100f", "100 103"}, {"compute_100f", "100 103"},
-      {"sm_103f", "103"}, {"sm_110f", "110"}, {"sm_120", "120 121"}, {"sm_120f", "120 121"}, {"sm_121a", "121"},
-      {"compute_86", "86 87 89 90 100 103 110 120 121"}, {"compute_120", "120 121"}};
+      {"sm_75", "75"},
+      {"sm_80", "80 86 89"},
+      {"sm_86", "86 89"},
+      {"sm_87", "87"},
+      {"sm_90", "90"},
+      {"sm_90a", "90"},
+      {"compute_90a", "90"},
+      {"sm_100", "100 103"},
+      {"sm_100a", "100"},
+      {"sm_100f", "100 103"},
+      {"compute_100f", "100 103"},
+      {"sm_103f", "103"},
+      {"sm_110f", "110"},
+      {"sm_120", "120 121"},
+      {"sm_120f", "120 121"},
+      {"sm_121a", "121"},
+      {"compute_86", "86 87 89 90 100 103 110 120 121"},
+      {"compute_120", "120 121"}};
   for (const auto& [image, expected] : table) {
     std::vector<int> devices{75, 80, 86, 87, 89, 90, 100, 103, 110, 120, 121};
     std::erase_if(devices, [name = image](int device) { return chosen(name, device) == "none"; });

@@ -33,7 +33,9 @@ std::string value(const std::string& expression, Integer n = 0, Integer m = 0) {
 }  // namespace
 
 TEST_CASE("a contract holds every clause") {
-  const auto parsed = parse("(n, m, x?[== n * m]) grid(n, m, 2) block(32) cluster(2) shared(4 * m) aligned(x, 16) requires(n > 0) requires(m)");
+  const auto parsed = parse(
+      "(n, m, x?[== n * m]) grid(n, m, 2) block(32) cluster(2) shared(4 * m) aligned(x, 16) "
+      "requires(n > 0) requires(m)");
   REQUIRE(parsed);
   const Contract::Rule& x = parsed->params[2];
   CHECK((x.name == "x" && x.nullable && x.exact));
@@ -77,7 +79,8 @@ TEST_CASE("arithmetic is checked, and mixes signed with unsigned by value") {
 }
 
 TEST_CASE("a wrong contract is refused at its place") {
-  CHECK(refusal("(n, m, x[k])") == "'k' is not a parameter; they are n, m, x\n  (n, m, x[k])\n           ^");
+  CHECK(refusal("(n, m, x[k])") ==
+        "'k' is not a parameter; they are n, m, x\n  (n, m, x[k])\n           ^");
   CHECK_HAS(refusal("(n, x)"), "names 2 parameters, but the kernel has 3");
   CHECK_HAS(refusal("(n, n, x)"), "named twice");
   CHECK_HAS(refusal("(n[2], m, x)"), "only a pointer to data");

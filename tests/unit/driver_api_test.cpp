@@ -35,8 +35,10 @@ TEST_CASE("the driver's constants are cuda.h's") {
   SAME(Status::capture_wrong_thread, CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD);
   SAME(Status::invalid_cluster_size, CUDA_ERROR_INVALID_CLUSTER_SIZE);
   SAME(FunctionAttribute::local_bytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES);
-  SAME(FunctionAttribute::max_dynamic_shared_bytes, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
-  SAME(FunctionAttribute::non_portable_cluster_size, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED);
+  SAME(FunctionAttribute::max_dynamic_shared_bytes,
+       CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
+  SAME(FunctionAttribute::non_portable_cluster_size,
+       CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED);
   SAME(PointerAttribute::is_managed, CU_POINTER_ATTRIBUTE_IS_MANAGED);
   SAME(stream_non_blocking, CU_STREAM_NON_BLOCKING);
   SAME(event_disable_timing, CU_EVENT_DISABLE_TIMING);

@@ -20,7 +20,8 @@ int damage_accepted(const std::string& whole, bool (*accepts)(std::string_view))
   for (std::size_t bit = 0; bit < 8 * whole.size(); ++bit) {
     std::string flipped = whole;
     flipped[bit / 8] = static_cast<char>(flipped[bit / 8] ^ 1 << bit % 8);
-    count += static_cast<int>(accepts(flipped)) + static_cast<int>(accepts(whole.substr(0, bit / 8)));
+    count +=
+        static_cast<int>(accepts(flipped)) + static_cast<int>(accepts(whole.substr(0, bit / 8)));
   }
   return count + static_cast<int>(accepts(whole + '\0'));
 }
@@ -44,7 +45,8 @@ TEST_CASE("random artifacts and packs come back as they were written") {
     Artifact artifact(cat("p::m::k", trial), {"compute_90a", "compute_75"});
     artifact.kernel.source = text();
     artifact.kernel.entries[0].resources.stack = static_cast<std::uint32_t>(random());
-    artifact.unit.images[1] = {artifact.unit.images[1].arch, {{text(), text(), random(), true}}, "x" + text() + '\0'};
+    artifact.unit.images[1] = {
+        artifact.unit.images[1].arch, {{text(), text(), random(), true}}, "x" + text() + '\0'};
     const auto read = read_artifact(artifact.bytes());
     REQUIRE(read);
     CHECK(encode(*read->kernel, *read->unit) == encode(artifact.kernel, artifact.unit));
@@ -57,15 +59,17 @@ TEST_CASE("random artifacts and packs come back as they were written") {
 }
 
 TEST_CASE("every flipped bit and truncation of an artifact is refused") {
-  CHECK(damage_accepted(Artifact().bytes(), [](std::string_view bytes) { return !!read_artifact(bytes); }) == 0);
+  CHECK(damage_accepted(Artifact().bytes(),
+                        [](std::string_view bytes) { return !!read_artifact(bytes); }) == 0);
 }
 
 TEST_CASE("every flipped bit and truncation of a pack is refused, at opening or at use") {
-  const std::string whole = write_pack({{"p/a.bin", Artifact().bytes()}, {"p/b.bin", Artifact().bytes()}});
+  const std::string whole =
+      write_pack({{"p/a.bin", Artifact().bytes()}, {"p/b.bin", Artifact().bytes()}});
   CHECK(damage_accepted(whole, [](std::string_view bytes) {
-    const auto pack = Pack::open(bytes);
-    return pack && read_artifact(pack->data(0)) && read_artifact(pack->data(1));
-  }) == 0);
+          const auto pack = Pack::open(bytes);
+          return pack && read_artifact(pack->data(0)) && read_artifact(pack->data(1));
+        }) == 0);
 }
 
 TEST_CASE("truncation, damage and a newer format are told apart") {

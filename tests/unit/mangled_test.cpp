@@ -12,7 +12,7 @@ template <class T, int N, bool Flag = true>
 struct Tile {};
 inline namespace THRUST_300001_SM_900_NS {  // NOLINT(readability-identifier-naming)
 struct Versioned {};
-}
+}  // namespace THRUST_300001_SM_900_NS
 }  // namespace shapes
 
 namespace {
@@ -36,7 +36,8 @@ TEST_CASE("the host compiler's types get canonical names") {
   CHECK(name_of<const float* const*>() == "const f32* const*");
   CHECK(name_of<float (*)(int, bool)>() == "f32(*)(i32, bool)");
   CHECK(name_of<unsigned char(*)[2][3]>() == "u8(*)[2][3]");
-  CHECK(name_of<shapes::Tile<shapes::Tile<double, -4>, 2, false>>() == "shapes::Tile<shapes::Tile<f64, -4, true>, 2, false>");
+  CHECK(name_of<shapes::Tile<shapes::Tile<double, -4>, 2, false>>() ==
+        "shapes::Tile<shapes::Tile<f64, -4, true>, 2, false>");
   CHECK(name_of<std::array<int, 3>>() == "std::array<i32, 3>");
   CHECK(name_of<shapes::Versioned>() == "shapes::Versioned");
   CHECK(name_of<Hidden>() == "Hidden");

@@ -12,9 +12,11 @@ struct Split {
     modules.reserve(texts.size());
     std::vector<Target> targets;
     for (const std::string& text : texts) {
-      Target& target = targets.emplace_back(Target{&modules.emplace_back(llvm::cantFail(Module::parse(text)))});
+      Target& target =
+          targets.emplace_back(Target{&modules.emplace_back(llvm::cantFail(Module::parse(text)))});
       for (std::size_t i = 0; i < target.module->symbols().size(); ++i) {
-        if (target.module->symbols()[i].kind == Symbol::Kind::kernel) target.kernels.emplace_back(i);
+        if (target.module->symbols()[i].kind == Symbol::Kind::kernel)
+          target.kernels.emplace_back(i);
       }
     }
     groups = split(targets);
@@ -33,28 +35,32 @@ struct Split {
 }  // namespace
 
 TEST_CASE("kernels that reach a variable, by any path, share a unit") {
-  const Split split({".global .u32 v; .global .u64 p = generic(v); .func f() { ld v; }"
-                     ".entry a() { call f; } .entry b() { ret; } .entry c() { ld p; }"});
+  const Split split(
+      {".global .u32 v; .global .u64 p = generic(v); .func f() { ld v; }"
+       ".entry a() { call f; } .entry b() { ret; } .entry c() { ld p; }"});
   CHECK(split.shape() == "0,2 1");
   CHECK(split.text(1) == ".entry b() { ret; }\n");
 }
 
 TEST_CASE("sharing in one architecture joins kernels in all") {
   CHECK(Split({".global .u32 v; .entry a() { ld v; } .entry b() { }",
-               ".global .u32 v; .entry a() { ld v; } .entry b() { ld v; }"}).shape() == "0,1");
+               ".global .u32 v; .entry a() { ld v; } .entry b() { ld v; }"})
+            .shape() == "0,1");
 }
 
 TEST_CASE("literals and dynamic shared arrays are copied, and join nothing") {
-  const Split split({".extern .shared .align 1024 .b8 t[]; .global .b8 $str$7[1] = {0};"
-                     ".entry a() { ld $str$7; } .entry b() { ld $str$7; }"});
+  const Split split(
+      {".extern .shared .align 1024 .b8 t[]; .global .b8 $str$7[1] = {0};"
+       ".entry a() { ld $str$7; } .entry b() { ld $str$7; }"});
   CHECK(split.shape() == "0 1");
   CHECK_HAS(split.text(1), ".align 1024");
   CHECK_HAS(split.text(1), "$str$0[1]");
 }
 
 TEST_CASE("a variable that no kernel names goes to the kernels that call through pointers") {
-  const Split split({".func f() { } .global .u64 ops[1] = {f}; .entry a() { }"
-                     ".entry b() { prototype_0 : .callprototype ()_ (); }"});
+  const Split split(
+      {".func f() { } .global .u64 ops[1] = {f}; .entry a() { }"
+       ".entry b() { prototype_0 : .callprototype ()_ (); }"});
   CHECK(split.groups[0].parts[0]->variables.empty());
   CHECK(split.groups[1].parts[0]->variables.at(0).name == "ops");
   CHECK_HAS(split.text(1), ".func f");
@@ -66,11 +72,13 @@ TEST_CASE("a unit's text does not depend on the kernels before it") {
 }
 
 TEST_CASE("a kernel's layout and bounds are read from its heading") {
-  const Split split({".entry k(.param .u16 a, .param .align 64 .b8 b[128], .param .u64 .ptr .align 1 c)"
-                     ".maxntid 16, 8, 1 .minnctapersm 2 .reqnctapercluster 2, 1, 1 { }"});
+  const Split split(
+      {".entry k(.param .u16 a, .param .align 64 .b8 b[128], .param .u64 .ptr .align 1 c)"
+       ".maxntid 16, 8, 1 .minnctapersm 2 .reqnctapercluster 2, 1, 1 { }"});
   const Symbol& kernel = split.modules[0].symbols()[0];
   CHECK(join(kernel.params, " ", [](const Symbol::Param& param) {
-    return kbuild::artifacts::cat(param.layout.size, '/', param.layout.align); }) == "2/2 128/64 8/8");
+          return kbuild::artifacts::cat(param.layout.size, '/', param.layout.align);
+        }) == "2/2 128/64 8/8");
   CHECK(kernel.bounds.max_threads == 128);
   CHECK(kernel.bounds.min_blocks == 2);
   CHECK(kernel.bounds.cluster == std::vector<std::uint32_t>{2, 1, 1});

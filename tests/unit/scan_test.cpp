@@ -6,19 +6,23 @@ using namespace kbuild::tool;
 namespace {
 
 std::string headers(std::string_view text) {
-  return join(FileFacts::of(text).headers, " ", [](const HeaderUse& header) { return header.name; });
+  return join(FileFacts::of(text).headers, " ",
+              [](const HeaderUse& header) { return header.name; });
 }
 
 }  // namespace
 
 TEST_CASE("includes are found however they are spelt") {
-  CHECK(headers("\xEF\xBB\xBF#include <a.h>\r\n # /* c */ include \"b c.h\"\n#inc\\\nlude <d//e.h>") == "a.h b c.h d//e.h");
+  CHECK(headers(
+            "\xEF\xBB\xBF#include <a.h>\r\n # /* c */ include \"b c.h\"\n#inc\\\nlude <d//e.h>") ==
+        "a.h b c.h d//e.h");
   CHECK(headers("#if __has_include(<x.h>)\n#endif") == "x.h");
   CHECK(FileFacts::of("#include NAME").computes_include);
 }
 
 TEST_CASE("comments and strings hide nothing and show nothing") {
-  CHECK(headers("// #include <a>\n/*\n#include <b>\n*/ auto s = R\"x(\n#include <c>\n)x\";").empty());
+  CHECK(
+      headers("// #include <a>\n/*\n#include <b>\n*/ auto s = R\"x(\n#include <c>\n)x\";").empty());
   CHECK(headers("int n = 1'000; char c = '\"'; auto s = \"/*\";\n#include <a>") == "a");
   CHECK(!FileFacts::of("// k<<<1, 1>>>()\nauto s = \"<<<\";").launches);
   CHECK(FileFacts::of("#define GO k<<<1, 1>>>()").launches);
@@ -37,7 +41,9 @@ TEST_CASE("the prefix ends after the last include that stands outside a conditio
 }
 
 TEST_CASE("namespaces and kernels are noted") {
-  const FileFacts facts = FileFacts::of("namespace a::b { inline namespace c { __global__ void k(int) { f(1); } } } using namespace d;");
+  const FileFacts facts = FileFacts::of(
+      "namespace a::b { inline namespace c { __global__ void k(int) { f(1); } } } using namespace "
+      "d;");
   CHECK(facts.namespaces == NameSet{"a::b", "a::b::c"});
   CHECK(facts.kernels == NameSet{"k"});
 }

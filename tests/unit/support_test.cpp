@@ -26,7 +26,9 @@ TEST_CASE("random paths come back from a depfile") {
 }
 
 TEST_CASE("flags go to the programs that know them") {
-  const Flags flags = llvm::cantFail(Flags::parse({"-DA=1,2", "-U", "B", "-std=c++14", "--std", "c++20", "-maxrregcount=32", "-Xptxas", "-O2,-v", "-lineinfo", "-O3"}));
+  const Flags flags =
+      llvm::cantFail(Flags::parse({"-DA=1,2", "-U", "B", "-std=c++14", "--std", "c++20",
+                                   "-maxrregcount=32", "-Xptxas", "-O2,-v", "-lineinfo", "-O3"}));
   CHECK(flags.macros == Words{"-DA=1,2", "-UB"});
   CHECK(flags.nvrtc == Words{"--std=c++20", "--maxrregcount=32"});
   CHECK(flags.ptxas == Words{"--maxrregcount=32", "-O2", "-v"});
@@ -39,7 +41,8 @@ TEST_CASE("flags go to the programs that know them") {
 TEST_CASE("both compilers' messages are read, without their summaries") {
   const auto found = parse_diagnostics(
       "src/a (1).cu(7): error: identifier \"x\" is undefined\n    y = x;\n        ^\n\n"
-      "src/b.cu:1:10: fatal error: c.h: No such file\n    1 | #include \"c.h\"\ncompilation terminated.\n"
+      "src/b.cu:1:10: fatal error: c.h: No such file\n    1 | #include \"c.h\"\ncompilation "
+      "terminated.\n"
       "1 error detected in the compilation of \"src/a.cu\".\n");
   REQUIRE(found.size() == 2);
   CHECK(cat(found[0].path, ':', found[0].line, ':', found[0].column) == "src/a (1).cu:7:7");

@@ -82,6 +82,17 @@ class Argument {
     hold<Value>(value);
   }
 
+  // Member by member: a block copy of what was only just stored stalls the processor.
+  Argument(const Argument& other) noexcept
+      : data_{other.data_.kind,
+              other.data_.is_const,
+              other.data_.unchecked,
+              other.data_.type,
+              {other.data_.words[0], other.data_.words[1]},
+              other.data_.context,
+              other.data_.allocation} {}
+  Argument& operator=(const Argument&) = default;
+
   /// A buffer that need not exist, for `Signature::check`. `T` may be const.
   template <class T>
   static Argument describe_buffer(std::size_t count, std::uintptr_t address = 4096) {

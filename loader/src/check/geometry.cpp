@@ -112,7 +112,7 @@ void resolve_cluster(Call& call, const Dim3& given, const LaunchLimits& limits, 
 void resolve_shared(Call& call, const Size& given, const LaunchLimits& limits, Geometry& geometry) {
   Integer bytes = given.value();
   if (!given.is_set() && !call.evaluate(*call.signature().contract.shared, bytes)) return;
-  const int room = limits.device.shared_bytes_per_block - limits.static_shared_bytes;
+  const int room = limits.room_for_shared();
   if (bytes >= 0 && bytes <= room) {
     geometry.shared_bytes = static_cast<unsigned>(bytes);
     return;
@@ -134,11 +134,7 @@ Geometry resolve_geometry(Call& call, const LaunchOptions* options, const Launch
   const bool grid_is_valid =
       resolve(call, grid_part, given.grid, contract.grid, limits.device.grid, geometry.grid);
   resolve(call, block_part, given.block, contract.block, limits.device.block, geometry.block);
-  // No bound is 0, which wraps to the greatest value.
-  if (geometry.threads() > static_cast<unsigned>(limits.max_threads) ||
-      geometry.threads() - 1 > limits.bounds.max_threads - 1) [[unlikely]] {
-    refuse_threads(call, geometry, limits);
-  }
+  if (!limits.allows_threads(geometry.threads())) refuse_threads(call, geometry, limits);
   if (given.cluster.x.is_set() || !contract.cluster.empty() || !limits.bounds.cluster.empty()) {
     resolve_cluster(call, given.cluster, limits, grid_is_valid, geometry);
   }

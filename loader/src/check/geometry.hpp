@@ -14,6 +14,12 @@ struct LaunchLimits {
   int registers;
   int static_shared_bytes;
   bool programmatic_launch;
+
+  bool allows_threads(unsigned threads) const {
+    return threads <= static_cast<unsigned>(max_threads) &&
+           (bounds.max_threads == 0 || threads <= bounds.max_threads);
+  }
+  int room_for_shared() const { return device.shared_bytes_per_block - static_shared_bytes; }
 };
 
 struct Geometry {

@@ -63,6 +63,7 @@ SignatureState::SignatureState(artifacts::KernelInfo kernel)
     const Type* element = slot.kind == artifacts::ParamKind::pointer ? slot.type : nullptr;
     parameters.push_back({param.name, param.type, param.size, param.align, element, slot.writable});
   }
+  quick = QuickCheck(slots, contract);
 }
 
 std::string SignatureState::text() const { return info.name + parameter_list(info.params); }

@@ -6,6 +6,7 @@
 #include "artifacts/contract.hpp"
 #include "artifacts/metadata.hpp"
 #include "check/numbers.hpp"
+#include "check/quick.hpp"
 #include "kbuild/signature.hpp"
 
 namespace kbuild::detail {
@@ -30,6 +31,7 @@ struct SignatureState {
   artifacts::Contract contract;
   std::vector<Slot> slots;
   std::vector<Parameter> parameters;
+  QuickCheck quick;
 };
 
 }  // namespace kbuild::detail

@@ -35,7 +35,7 @@ std::vector<std::string> nearest_members(const Place& place, const std::string& 
   if (!members.empty()) return artifacts::nearest(member, members);
   for (const std::string& other : artifacts::nearest(package, place.list(""))) {
     if (!artifacts::is_misspelling(package, other)) continue;
-const std::vector<std::string> theirs = artifacts_in(place, other);
+    const std::vector<std::string> theirs = artifacts_in(place, other);
     members.insert(members.end(), theirs.begin(), theirs.end());
   }
   return artifacts::nearest(member, members);

@@ -8,9 +8,8 @@ namespace kbuild::detail {
 using artifacts::cat;
 
 void Binding::allow_large_shared() const {
-  const int room = limits.device.shared_bytes_per_block - limits.static_shared_bytes;
   check(ContextScope(context)->cuFuncSetAttribute(
-            function, cu::FunctionAttribute::max_dynamic_shared_bytes, room),
+            function, cu::FunctionAttribute::max_dynamic_shared_bytes, limits.room_for_shared()),
         "allow more than 48 KB of shared memory");
   large_shared_allowed.store(true, std::memory_order_release);
 }

@@ -85,6 +85,53 @@ unsigned fill_attributes(const Binding& binding, const Geometry& geometry,
                   dimensions_text(geometry.block), "); compute-sanitizer finds the line"));
 }
 
+/// A call that is on its way to the driver.
+struct Launch {
+  const Kernel& kernel;
+  const Keep& keep;
+  const Binding& binding;
+  const LaunchOptions* options;
+  const StreamView& stream;
+  std::span<const Argument> args;
+
+  [[gnu::always_inline]] void submit(const Geometry& geometry, void** pointers) const {
+    const Context& context = binding.context;
+    if (context.api.log_launches) log_launch(kernel, geometry, stream);
+    if (geometry.is_empty()) return;
+    if (geometry.shared_bytes != 0) binding.allow_shared(geometry.shared_bytes);
+    if (Capture::any()) retain_for_graph(keep, stream, args);
+
+    Attributes attributes;
+    const cu::LaunchConfig config{{geometry.grid[0], geometry.grid[1], geometry.grid[2]},
+                                  {geometry.block[0], geometry.block[1], geometry.block[2]},
+                                  geometry.shared_bytes,
+                                  stream.native_handle(),
+                                  attributes.data(),
+                                  options != nullptr || geometry.has_cluster
+                                      ? fill_attributes(binding, geometry, options, attributes)
+                                      : 0};
+    // A real stream names its context, which saves making it current. The null streams do not, and
+    // a driver is free to insist.
+    cu::Status status = cu::Status::invalid_context;
+    if (reinterpret_cast<std::uintptr_t>(config.stream) > cu::stream_per_thread) [[likely]] {
+      status = context.api.cuLaunchKernelEx(&config, binding.function, pointers, nullptr);
+    }
+    if (status == cu::Status::invalid_context) [[unlikely]] {
+      status =
+          ContextScope(context)->cuLaunchKernelEx(&config, binding.function, pointers, nullptr);
+    }
+    if (status != cu::Status::success) fail_launch(status, kernel, context, geometry);
+    if (context.api.sync_launches) blame_fault(kernel, geometry, stream);
+  }
+
+  [[gnu::noinline]] void check_fully_and_submit() const {
+    Call call(*state_of(kernel).signature, args, &stream);
+    const Geometry geometry = resolve_geometry(call, options, binding.limits);
+    call.throw_if_refused();
+    submit(geometry, call.pointers());
+  }
+};
+
 }  // namespace
 
 void Kernel::launch_list(const LaunchOptions* options, const StreamView& stream,
@@ -93,35 +140,17 @@ void Kernel::launch_list(const LaunchOptions* options, const StreamView& stream,
   const Context& context = context_of(stream);
   context.require_alive();
   const Binding& binding = kernel.bind(context);
+  const auto launch = [&] {
+    return Launch{*this, Access::keep(state_), binding, options, stream, args};
+  };
 
-  Call call(*kernel.signature, args, &stream);
-  const Geometry geometry = resolve_geometry(call, options, binding.limits);
-  call.throw_if_refused();
-  if (logging()) log_launch(*this, geometry, stream);
-  if (geometry.is_empty()) return;
-
-  if (geometry.shared_bytes != 0) binding.allow_shared(geometry.shared_bytes);
-  if (Capture::any()) retain_for_graph(Access::keep(state_), stream, args);
-  Attributes attributes;
-  const cu::LaunchConfig config{{geometry.grid[0], geometry.grid[1], geometry.grid[2]},
-                                {geometry.block[0], geometry.block[1], geometry.block[2]},
-                                geometry.shared_bytes,
-                                stream.native_handle(),
-                                attributes.data(),
-                                fill_attributes(binding, geometry, options, attributes)};
-
-  // A real stream names its context, which saves making it current. The null streams do not, and
-  // a driver is free to insist.
-  cu::Status status = cu::Status::invalid_context;
-  if (reinterpret_cast<std::uintptr_t>(config.stream) > cu::stream_per_thread) {
-    status = context.api.cuLaunchKernelEx(&config, binding.function, call.pointers(), nullptr);
+  std::array<void*, QuickCheck::max_arguments> pointers;
+  Geometry geometry;
+  if (kernel.signature->quick.passes(args, stream, options, binding.limits, pointers.data(),
+                                     geometry)) [[likely]] {
+    return launch().submit(geometry, pointers.data());
   }
-  if (status == cu::Status::invalid_context) {
-    status = ContextScope(context)->cuLaunchKernelEx(&config, binding.function, call.pointers(),
-                                                     nullptr);
-  }
-  if (status != cu::Status::success) fail_launch(status, *this, context, geometry);
-  if (context.api.sync_launches) blame_fault(*this, geometry, stream);
+  launch().check_fully_and_submit();
 }
 
 }  // namespace kbuild

@@ -68,8 +68,9 @@ void Module::check_loading(cu::Status status, const artifacts::Image& image,
     default: break;
   }
   if (unit_.cuda_version / 1000 > driver_version / 1000) {
-    throw Error(ErrorCode::unsupported, cat(heading, "its ", image.arch.name(), " image ", versions,
-                                            ", or build with an older toolkit\n  the driver gave ", status_text(status)));
+    throw Error(ErrorCode::unsupported,
+                cat(heading, "its ", image.arch.name(), " image ", versions,
+                    ", or build with an older toolkit\n  the driver gave ", status_text(status)));
   }
   fail(status, "load " + kernel);
 }

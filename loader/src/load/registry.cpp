@@ -16,7 +16,7 @@ struct Entry {
   std::string package;
   std::string path;  // of a folder or a pack; empty for an embedded pack
   std::string_view pack;
-  std::shared_ptr<const Place> place;  // kept once a pack has been opened
+  std::shared_ptr<const Place> place;  // kept once it has been seen to exist
 };
 
 struct Registry {
@@ -66,12 +66,13 @@ std::vector<std::shared_ptr<const Place>> registered_places(
   const std::lock_guard lock(registry().mutex);
   for (Entry& entry : registry().entries) {
     if (package && entry.package != *package) continue;
-    if (!entry.place || !entry.place->is_pack()) {
-      entry.place = entry.path.empty()
-                        ? Place::embedded(entry.pack, "the embedded pack of " + entry.package)
-                        : Place::open(entry.path);
+    std::error_code ignored;
+    if (!entry.place && entry.path.empty()) {
+      entry.place = Place::embedded(entry.pack, "the embedded pack of " + entry.package);
+    } else if (!entry.place && std::filesystem::exists(entry.path, ignored)) {
+      entry.place = Place::open(entry.path);
     }
-    places.push_back(entry.place);
+    places.push_back(entry.place ? entry.place : Place::folder(entry.path));
   }
   return places;
 }

@@ -70,6 +70,7 @@ Driver open_driver() {
                 "  check nvidia-smi and CUDA_VISIBLE_DEVICES");
   }
   api.sync_launches = switch_is_on("KBUILD_SYNC");
+  api.log_launches = logging();
   pthread_atfork(nullptr, nullptr, [] { forked.store(true, std::memory_order_relaxed); });
   return api;
 }

@@ -18,6 +18,7 @@ struct Driver {
   int version = 0;  ///< 13000 is CUDA 13.0
   int device_count = 0;
   bool sync_launches = false;  ///< KBUILD_SYNC
+  bool log_launches = false;   ///< KBUILD_LOG
 };
 
 /// Opens the driver on first use, and throws unless it has a device. The table is never destroyed,

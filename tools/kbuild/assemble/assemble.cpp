@@ -49,7 +49,8 @@ void read_report(std::string_view log, bool show_all, Assembly& assembly) {
 
 /// Files have fixed names in a folder of their own, since debug information records them.
 Expected<Assembly> run_tool(Session& session, std::vector<std::string> arguments,
-                            const std::vector<std::string>& inputs, const char* extension, const std::string& library = "") {
+                            const std::vector<std::string>& inputs, const char* extension,
+                            const std::string& library = "") {
   const std::string folder = KBUILD_TRY(session.scratch_path());
   KBUILD_CHECK(make_folders(folder));
   const bool show_all =
@@ -60,8 +61,9 @@ Expected<Assembly> run_tool(Session& session, std::vector<std::string> arguments
     KBUILD_CHECK(write_file(cat(folder, '/', arguments.back()), inputs[i]));
   }
   // A linker takes from a library only what the files before it call.
-if (!library.empty()) arguments.push_back(library);
-const Exit exit = KBUILD_TRY(session.supervisor.run(session.command(std::move(arguments), folder)));
+  if (!library.empty()) arguments.push_back(library);
+  const Exit exit =
+      KBUILD_TRY(session.supervisor.run(session.command(std::move(arguments), folder)));
   Assembly assembly;
   read_report(exit.output, show_all, assembly);
   if (exit.status != 0) return failure(join(assembly.messages, "\n"));
@@ -106,7 +108,7 @@ Expected<Assembly> link(Session& session, const std::vector<std::string>& object
                    " does not have");
   std::vector<std::string> arguments{plan.toolkit.nvlink, "-arch=" + arch.name(), "-m64"};
   if (plan.flags.debug) arguments.emplace_back("-g");
-  
+
   arguments.insert(arguments.end(), plan.flags.nvlink.begin(), plan.flags.nvlink.end());
   const Key key = session.key("linked cubin").add("arguments", arguments).add("objects", objects);
   return session.store.memoized<Assembly>(key, [&] {

@@ -1,8 +1,8 @@
 #include "build/build.hpp"
 
 #include <fcntl.h>
-#include <llvm/Support/FormatVariadic.h>
 #include <llvm/Support/FileSystem.h>
+#include <llvm/Support/FormatVariadic.h>
 #include <sys/stat.h>
 
 #include <csignal>
@@ -198,7 +198,9 @@ Expected<bool> build(Plan plan, const BuildSettings& settings) {
   KBUILD_CHECK(std::move(published));
 
   if (!settings.trace_file.empty()) {
-    KBUILD_CHECK(update_output(settings.trace_file, session.trace.json(session.supervisor.peak_child_memory()), Trace::json_start));
+    KBUILD_CHECK(update_output(settings.trace_file,
+                               session.trace.json(session.supervisor.peak_child_memory()),
+                               Trace::json_start));
   }
   if (succeeded && llvm::all_of(outcomes, [](const Outcome& outcome) {
         return outcome.product.kernels.empty();

@@ -77,7 +77,7 @@ std::string wrapper_type(const Param& param) {
 }
 
 std::string functions(const artifacts::KernelInfo& kernel, const std::string& name) {
-  std::set<std::string> taken{"stream", "options", "kernel", name};
+  std::set<std::string> taken{"stream", "options", name};
   std::string declared;
   std::string passed;
   for (std::size_t i = 0; i < kernel.params.size(); ++i) {
@@ -89,13 +89,17 @@ std::string functions(const artifacts::KernelInfo& kernel, const std::string& na
   }
   std::string summary = kernel.name + parameter_list(kernel.params);
   std::erase_if(summary, [](char c) { return c == '\n' || c == '\r' || c == '\\'; });
-  return cat("/// ", summary, "\ninline void ", name,
-             "(\n    const ::kbuild::LaunchOptions& options, ::kbuild::StreamView stream", declared,
-             ") {\n  static const ::kbuild::Kernel kernel =\n      ::kbuild::detail::load_typed(\"",
-             join(artifacts::split(kernel.name, ":"), "::", artifacts::sanitize), "\", ",
-             signature_hash(kernel.params), "ULL);\n  kernel.launch(options, stream", passed,
-             ");\n}\ninline void ", name, "(\n    ::kbuild::StreamView stream", declared,
-             ") {\n  (", name, ")(::kbuild::detail::from_contract, stream", passed, ");\n}\n");
+  const std::string load = cat("::kbuild::detail::typed_kernel<\"",
+                               join(artifacts::split(kernel.name, ":"), "::", artifacts::sanitize),
+                               "\", ", signature_hash(kernel.params), "ULL>()");
+  // Inlined, the arguments are described in place and never copied.
+  const auto overload = [&](const char* options_declared, const char* options_passed) {
+    return cat("[[gnu::always_inline]] inline void ", name, "(\n    ", options_declared,
+               "::kbuild::StreamView stream", declared, ") {\n  ", load, "\n      .launch(",
+               options_passed, "stream", passed, ");\n}\n");
+  };
+  return cat("/// ", summary, '\n', overload("", ""),
+             overload("const ::kbuild::LaunchOptions& options, ", "options, "));
 }
 
 std::string header_text(const std::vector<artifacts::KernelInfo>& kernels) {

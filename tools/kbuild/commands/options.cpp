@@ -13,14 +13,15 @@ llvm::Error Options::check_long_options(const std::vector<std::string>& argument
     const std::string name = argument.substr(0, argument.find('='));
     if (name == "--") break;
     if (!name.starts_with("--") || llvm::is_contained(known, name)) continue;
-    return usage_error("there is no option ", name, "; did you mean ", artifacts::nearest(name, known)[0], '?');
+    return usage_error("there is no option ", name, "; did you mean ",
+                       artifacts::nearest(name, known)[0], '?');
   }
   return llvm::Error::success();
 }
 
 llvm::Error Options::parse(const std::vector<std::string>& arguments) {
   KBUILD_CHECK(check_long_options(arguments));
-const std::string name = command_.getName().str();
+  const std::string name = command_.getName().str();
   std::vector<const char*> argv{"kbuild", name.c_str()};
   for (const std::string& argument : arguments) argv.push_back(argument.c_str());
   std::string complaint;

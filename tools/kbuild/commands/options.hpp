@@ -20,9 +20,9 @@ class Options {
 
  private:
   /// LLVM would read `--prnue` as `-p rnue`.
-llvm::Error check_long_options(const std::vector<std::string>& arguments) const;
+  llvm::Error check_long_options(const std::vector<std::string>& arguments) const;
 
-cl::SubCommand command_;
+  cl::SubCommand command_;
 
  protected:
   // A later value replaces an earlier one, as scripts expect.

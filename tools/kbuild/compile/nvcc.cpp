@@ -86,7 +86,7 @@ std::vector<std::string> mode_flags(const Job& job, const Plan& plan, const std:
   if (plan.flags.debug) flags.emplace_back("-G");
   if (plan.flags.line_info && !plan.flags.debug) flags.emplace_back("-lineinfo");
   if (plan.flags.relocatable) flags.emplace_back("-rdc=true");
-  
+
   return flags;
 }
 

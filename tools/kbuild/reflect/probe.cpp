@@ -10,7 +10,7 @@ constexpr std::string_view probe_file = "kbuild-probe";
 /// `a::b` as `namespace a { namespace b { body } }`.
 std::string in_namespace(const std::string& scope, std::string body) {
   const std::vector<std::string_view> names = artifacts::split(scope, ":");
-for (const std::string_view name : llvm::reverse(names)) {
+  for (const std::string_view name : llvm::reverse(names)) {
     body = cat("namespace ", name, " { ", body, " }");
   }
   return body + '\n';
@@ -58,9 +58,10 @@ llvm::Error Probe::run(Compiler& compiler, Job job) {
     job.appendix += "#line 1 \"kbuild-probe-end\"\n";
     const Compilation run = KBUILD_TRY(compiler.compile(job));
     if (run.succeeded && run.probe_symbols.size() != job.probes.size()) {
-return failure("the compiler did not report the kernels' types; annotate them with KBUILD_KERNEL");
-}
-for (const std::string& symbol : run.probe_symbols) {
+      return failure(
+          "the compiler did not report the kernels' types; annotate them with KBUILD_KERNEL");
+    }
+    for (const std::string& symbol : run.probe_symbols) {
       auto read = read_probe(symbol);
       if (read && read->first < questions_.size())
         questions_[read->first].answer = std::move(read->second);

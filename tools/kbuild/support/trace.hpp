@@ -31,7 +31,7 @@ class Trace {
 
   static constexpr std::string_view json_start = "{\n  \"otherData\"";
 
-double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
+  double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
   std::string json(std::uint64_t peak_worker_memory) const;
 
  private:

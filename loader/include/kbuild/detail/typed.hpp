@@ -14,8 +14,6 @@ namespace kbuild::detail {
 /// Loads a kernel, and refuses it unless it has the signature that the header was made from.
 Kernel load_typed(const char* name, std::uint64_t signature_hash);
 
-inline constexpr LaunchOptions from_contract{};
-
 /// The last part of a name before any template arguments, which compilers all print alike.
 constexpr std::string_view plain_name(std::string_view name) {
   name = name.substr(0, name.find_first_of("<;]"));
@@ -64,6 +62,13 @@ struct Name {
   }
   char text[N] = {};
 };
+
+/// Loads on first use. A failure is thrown, and the next use tries again.
+template <Name name, std::uint64_t signature_hash>
+const Kernel& typed_kernel() {
+  static const Kernel kernel = load_typed(name.text, signature_hash);
+  return kernel;
+}
 
 /// What `unchecked` gives is taken everywhere.
 #define KBUILD_TYPED_PARAMETER(Self)  \
