@@ -151,7 +151,7 @@ std::string vector_lane(std::string_view type) {
   type.remove_suffix(1);
   for (const std::string_view lane :
        {"char", "short", "int", "long", "longlong", "float", "double"}) {
-    const std::string name =
+    std::string name =
         lane == "char" ? "i8" : scalar_name(std::string(lane == "longlong" ? "long" : lane));
     if (type == lane) return name;
     if (type == cat('u', lane) && name.starts_with('i')) return 'u' + name.substr(1);

@@ -50,7 +50,7 @@ bool size_suits_kind(const Param& param) {
   }
 }
 
-std::optional<Problem> check(const KernelInfo& kernel) {
+std::optional<Problem> check(const KernelInfo& kernel, Contract& parsed) {
   if (!artifact_path(kernel.name)) return malformed("the kernel's name is not pkg::mod::fn");
   if (kernel.entries.empty()) return malformed("the kernel has no image");
   for (const Entry& entry : kernel.entries) {
@@ -66,8 +66,9 @@ std::optional<Problem> check(const KernelInfo& kernel) {
     total += param.size;
   }
   if (total > max_parameter_bytes) return malformed("the parameters pass CUDA's limit");
-  const auto contract = parse_contract(kernel.contract, kernel.params);
+  auto contract = parse_contract(kernel.contract, kernel.params);
   if (!contract) return malformed(contract.problem().message);
+  parsed = std::move(*contract);
   return std::nullopt;
 }
 
@@ -165,7 +166,8 @@ Result<Container> read_container(std::string_view bytes) {
     bytes.remove_prefix(metadata->code_sizes[i]);
   }
   if (!bytes.empty()) return malformed("some bytes belong to no image");
-  if (auto problem = container.kernel ? check(*container.kernel) : std::nullopt) return *problem;
+  if (auto problem = container.kernel ? check(*container.kernel, container.contract) : std::nullopt)
+    return *problem;
   if (auto problem = container.unit ? check(*container.unit) : std::nullopt) return *problem;
   return std::move(container);
 }

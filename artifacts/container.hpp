@@ -15,6 +15,7 @@
 #include <string>
 #include <string_view>
 
+#include "artifacts/contract.hpp"
 #include "artifacts/metadata.hpp"
 #include "artifacts/result.hpp"
 
@@ -30,6 +31,7 @@ struct Container {
   std::optional<KernelInfo> kernel;
   Hash unit_hash;
   std::optional<Unit> unit;
+  Contract contract;  ///< the kernel's, as verifying it has parsed it
 };
 
 std::string write_container(const KernelInfo* kernel, const Hash& unit_hash, const Unit* unit);

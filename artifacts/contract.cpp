@@ -40,6 +40,7 @@ const BinaryOperator* find_operator(std::string_view token) {
 /// The tokens are views of `text`, and end with an empty one.
 std::vector<std::string_view> tokenize(std::string_view text) {
   std::vector<std::string_view> tokens;
+  tokens.reserve(text.size() + 1);
   for (std::size_t at = 0;;) {
     at = std::min(text.find_first_not_of(" \t\r\n", at), text.size());
     std::size_t size = 0;

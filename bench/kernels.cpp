@@ -83,6 +83,7 @@ void compare_fp4(const Stream& stream, int m) {
   const auto wide_a = random_buffer<BFloat16>(2 * a.size(), stream, unit_bfloat);
   const auto wide_b = random_buffer<BFloat16>(2 * b.size(), stream, unit_bfloat);
   std::vector<const void*> addresses;  // of each matrix of B, then of A and of C for each group
+  addresses.reserve(matrices + 2 * groups);
   for (const std::size_t matrix : order)
     addresses.push_back(wide_b.native_handle() + matrix * side * side);
   for (const BFloat16* base : {wide_a.native_handle(), std::as_const(c).native_handle()}) {

@@ -1,8 +1,11 @@
 // The loader against the driver's own calls, on a GPU.
+#include <dlfcn.h>
+
 #include <cstdio>
 
 #include "load/resolve.hpp"
 #include "runtime/context.hpp"
+#include "tests/support/folder.hpp"
 #include "timing.hpp"
 
 using namespace kbuild;
@@ -45,41 +48,39 @@ void compare_launches(const Driver& api, const Stream& stream) {
       return nanoseconds_each(200, launch);
     };
   };
-  compare("launch", 1001, batch([&] { call.launch(saxpy); }),
+  compare("launch", 3001, batch([&] { call.launch(saxpy); }),
           batch([&] { call.launch(api, function); }));
 }
 
-/// The driver puts off part of loading until the first launch, so that is timed too.
-void compare_loads(const Driver& api, const Stream& stream) {
+void compare_loads(const Driver& api, Device device) {
   const artifacts::Container artifact = Resolver().find(name);
   const std::string& cubin = artifact.unit->images[0].code;
-  Saxpy call(stream);
-  for (const bool launches : {false, true}) {
-    const auto ours = [&] {
-      Loader loader;
-      const double time = nanoseconds_each(1, [&] {
-        const Kernel saxpy = loader.load(name);
-        launches ? call.launch(saxpy) : saxpy.prepare(stream.device());
-      });
-      stream.synchronize();
-      return time;
-    };
-    const auto drivers = [&] {
+  const TemporaryFolder folder;
+  const std::string file = folder.write("saxpy.cubin", cubin);
+  // It takes what cuLibraryLoadData does, with a path in place of the bytes.
+  const auto load_file = reinterpret_cast<decltype(api.cuLibraryLoadData)>(
+      dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuLibraryLoadFromFile"));
+
+  const auto ours = [&] {
+    Loader loader;
+    return nanoseconds_each(1, [&] { loader.load(name).prepare(device); });
+  };
+  const auto drivers = [&](auto load, const char* source) {
+    return [&, load, source] {
       CUlib_st* library = nullptr;
       const double time = nanoseconds_each(1, [&] {
         CUkern_st* kernel = nullptr;
         CUfunc_st* function = nullptr;
-        api.cuLibraryLoadData(&library, cubin.data(), nullptr, nullptr, 0, nullptr, nullptr, 0);
+        load(&library, source, nullptr, nullptr, 0, nullptr, nullptr, 0);
         api.cuLibraryGetKernel(&kernel, library, artifact.kernel->entries[0].symbol.c_str());
         check(api.cuKernelGetFunction(&function, kernel), "load the cubin");
-        if (launches) call.launch(api, function);
       });
-      stream.synchronize();
       api.cuLibraryUnload(library);
       return time;
     };
-    compare(launches ? "load and launch" : "load", 1001, ours, drivers);
-  }
+  };
+  compare("load; from a file", 1001, ours, drivers(load_file, file.c_str()));
+  compare("load; from memory", 1001, ours, drivers(api.cuLibraryLoadData, cubin.data()));
 }
 
 void compare_copies(const Driver& api, const Stream& stream, std::size_t bytes, int rounds) {
@@ -108,7 +109,7 @@ int main() {
   const ContextScope current(context_of(device.native_handle()));
   std::printf("%s\n", device.name().c_str());
   compare_launches(driver(), stream);
-  compare_loads(driver(), stream);
+  compare_loads(driver(), device);
   compare_copies(driver(), stream, 4 << 10, 2001);
   compare_copies(driver(), stream, 1 << 20, 501);
   compare_copies(driver(), stream, 64 << 20, 41);

@@ -4,7 +4,8 @@
 
 namespace kbuild::detail {
 
-static_assert(sizeof(Owner) == sizeof(Keep) && alignof(Owner) == alignof(Keep));
+static_assert(sizeof(Owner) == sizeof(Keep));
+static_assert(alignof(Owner) == alignof(Keep));
 
 Owner::Owner() noexcept { new (storage_) Keep(); }
 Owner::Owner(const Owner& other) noexcept { new (storage_) Keep(Access::keep(other)); }

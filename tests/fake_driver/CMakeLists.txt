@@ -2,5 +2,6 @@
 add_library(fake_driver SHARED fake_driver.cpp)
 kbuild_configure_target(fake_driver)
 target_include_directories(fake_driver SYSTEM PRIVATE "${KBUILD_CUDA_INCLUDE_DIR}")
-target_link_options(fake_driver INTERFACE LINKER:--no-as-needed)
+# An old-style search path comes before LD_LIBRARY_PATH, which may lead to a real driver.
+target_link_options(fake_driver INTERFACE LINKER:--no-as-needed,--disable-new-dtags)
 set_target_properties(fake_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1)

@@ -106,23 +106,24 @@ GPU_TEST("a thread that never touched CUDA can launch") {
   CHECK(loader.preload("by_nvcc", device).size() > 40);
 }
 
-GPU_TEST("foreign PTX is checked by the sizes that the driver reports") {
-  const std::string_view ptx = R"(.version 7.0
+// compute-sanitizer reports refused calls, and only a refusal tells where a foreign kernel's
+// parameters end.
+TEST_SUITE("refused by the driver") {
+  GPU_TEST("foreign PTX is checked by the sizes that the driver reports") {
+    const std::string_view ptx = R"(.version 7.0
 .target sm_70
 .address_size 64
 .visible .entry put(.param .u32 value, .param .u64 out) {
   .reg .b32 %r; .reg .b64 %p;
   ld.param.u32 %r, [value]; ld.param.u64 %p, [out]; st.u32 [%p], %r; ret;
 })";
-  const Kernel put = load_foreign_kernel(std::as_bytes(std::span(ptx)), "put");
-  Buffer<int> out(1, stream);
-  CHECK_ERROR(argument_type, "takes 4 bytes", put.launch(one_thread, stream, 1L, out));
-  put.launch(one_thread, stream, 8, out);
-  CHECK(out.to_host()[0] == 8);
-}
+    const Kernel put = load_foreign_kernel(std::as_bytes(std::span(ptx)), "put");
+    Buffer<int> out(1, stream);
+    CHECK_ERROR(argument_type, "takes 4 bytes", put.launch(one_thread, stream, 1L, out));
+    put.launch(one_thread, stream, 8, out);
+    CHECK(out.to_host()[0] == 8);
+  }
 
-// compute-sanitizer rightly reports these calls.
-TEST_SUITE("refused by the driver") {
   GPU_TEST("the driver's refusals get their own codes") {
     CHECK_ERROR(out_of_memory, "is free", Buffer<char>(2 * device.total_memory(), stream));
     Buffer<int> x(1, stream);

@@ -70,8 +70,9 @@ TEST_CASE("each image runs on the devices that NVIDIA's rules allow") {
       {"compute_120", "120 121"}};
   for (const auto& [image, expected] : table) {
     std::vector<int> devices{75, 80, 86, 87, 89, 90, 100, 103, 110, 120, 121};
-    std::erase_if(devices, [name = image](int device) { return chosen(name, device) == "none"; });
-    CHECK_MESSAGE(join(devices, " ") == expected, std::string(image));
+    const std::string name = image;
+    std::erase_if(devices, [&](int device) { return chosen(name, device) == "none"; });
+    CHECK_MESSAGE(join(devices, " ") == expected, name);
   }
 }
 

@@ -9,6 +9,12 @@ foreach(header IN LISTS headers)
 endforeach()
 configure_file(support/built_in_headers.cpp.in built_in_headers.cpp @ONLY)
 
+add_library(kbuild_json STATIC support/json.cpp)  # see json.hpp
+target_include_directories(kbuild_json PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
+target_link_libraries(kbuild_json PRIVATE kbuild_llvm_support)
+set_target_properties(kbuild_json PROPERTIES CXX_STANDARD 17 CXX_EXTENSIONS OFF
+                      POSITION_INDEPENDENT_CODE ON)
+
 # All but main, so that the tests can link it.
 add_library(kbuild_tool_parts STATIC
   "${CMAKE_CURRENT_BINARY_DIR}/built_in_headers.cpp"
@@ -32,7 +38,7 @@ add_library(kbuild_tool_parts STATIC
 kbuild_configure_target(kbuild_tool_parts)
 target_include_directories(kbuild_tool_parts PUBLIC
   "${CMAKE_CURRENT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/loader/src")
-target_link_libraries(kbuild_tool_parts PUBLIC kbuild_loader_static kbuild_llvm_support)
+target_link_libraries(kbuild_tool_parts PUBLIC kbuild_loader_static kbuild_json kbuild_llvm_support)
 
 add_executable(kbuild_tool main.cpp)
 add_executable(kbuild::tool ALIAS kbuild_tool)

@@ -76,7 +76,7 @@ class Kernel {
   friend detail::Access;
   void launch_list(const LaunchOptions* options, const StreamView& stream,
                    std::span<const Argument> args) const;
-  detail::Memory variable(std::string_view name, std::size_t bytes, StreamView stream) const;
+  detail::Memory variable(std::string_view wanted, std::size_t bytes, StreamView stream) const;
 
   detail::Shared<detail::KernelState> state_;
 };

@@ -44,7 +44,7 @@ class Loader {
   Kernel load(const std::string& name_or_path);
   LoadResult try_load(const std::string& name_or_path);
   /// From the bytes of a `.bin`, which are copied.
-  Kernel load_bytes(std::span<const std::byte> artifact);
+  Kernel load_bytes(std::span<const std::byte> bytes);
   /// Loads every kernel of a package that has an image for `device`, ready to launch.
   std::vector<Kernel> preload(const std::string& package, Device device);
   /// Finds and verifies a kernel's file, with no GPU or driver.

@@ -16,6 +16,8 @@ using Op = Expression::Op;
 QuickCheck::QuickCheck(const std::vector<Slot>& slots, const artifacts::Contract& contract)
     : is_usable_(slots.size() <= max_arguments && contract.cluster.empty()),
       expected_(slots.size()) {
+  constants_.reserve(8);
+  bounds_.reserve(slots.size());
   for (std::size_t i = 0; i < slots.size() && is_usable_; ++i) {
     const Slot& slot = slots[i];
     const artifacts::Contract::Rule& rule = contract.params[i];

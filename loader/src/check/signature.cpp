@@ -56,8 +56,10 @@ Dim3 dim3(const unsigned (&sizes)[3]) { return {sizes[0], sizes[1], sizes[2]}; }
 
 }  // namespace
 
-SignatureState::SignatureState(artifacts::KernelInfo kernel)
-    : info(std::move(kernel)), contract(std::move(*parse_contract(info.contract, info.params))) {
+SignatureState::SignatureState(artifacts::KernelInfo kernel, artifacts::Contract its_contract)
+    : info(std::move(kernel)), contract(std::move(its_contract)) {
+  slots.reserve(info.params.size());
+  parameters.reserve(info.params.size());
   for (const artifacts::Param& param : info.params) {
     const Slot& slot = slots.emplace_back(slot_for(param));
     const Type* element = slot.kind == artifacts::ParamKind::pointer ? slot.type : nullptr;

@@ -22,8 +22,7 @@ struct Slot {
 };
 
 struct SignatureState {
-  /// `kernel` has been verified, so its contract parses.
-  explicit SignatureState(artifacts::KernelInfo kernel);
+  SignatureState(artifacts::KernelInfo kernel, artifacts::Contract its_contract);
 
   std::string text() const;
 

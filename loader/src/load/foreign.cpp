@@ -48,7 +48,7 @@ Kernel load_image(std::string code, const std::string& symbol) {
                            static_cast<std::uint32_t>(size), 1});
   }
   return Access::wrap<Kernel>(std::make_shared<KernelState>(
-      std::make_shared<const SignatureState>(std::move(info)), module));
+      std::make_shared<const SignatureState>(info, *parse_contract("", info.params)), module));
 }
 
 }  // namespace

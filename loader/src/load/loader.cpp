@@ -50,7 +50,8 @@ std::shared_ptr<KernelState> LoaderState::kernel_from(artifacts::Container artif
   refuse_mixed_builds(artifact);
   const auto known = modules.find(artifact.unit_hash);
   return std::make_shared<KernelState>(
-      std::make_shared<const SignatureState>(std::move(*artifact.kernel)),
+      std::make_shared<const SignatureState>(std::move(*artifact.kernel),
+                                             std::move(artifact.contract)),
       known != modules.end() ? known->second : std::make_shared<Module>(std::move(*artifact.unit)));
 }
 
@@ -164,8 +165,9 @@ std::vector<Kernel> Loader::preload(const std::string& package, Device device) {
 
 Signature Loader::load_signature(const std::string& name_or_path) {
   const std::lock_guard lock(state().mutex);
+  artifacts::Container artifact = state().resolver.find(name_or_path);
   return Access::wrap<Signature>(std::make_shared<const SignatureState>(
-      std::move(*state().resolver.find(name_or_path).kernel)));
+      std::move(*artifact.kernel), std::move(artifact.contract)));
 }
 
 Loader& default_loader() {

@@ -49,7 +49,7 @@ struct Allocation : std::enable_shared_from_this<Allocation> {
     const Sharer* older;
   };
 
-  void admit(StreamView stream, std::string_view heading) const;
+  void admit(StreamView other, std::string_view heading) const;
   void release(const Driver& api) const;
 
   HeldStream owner_;

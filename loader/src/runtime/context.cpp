@@ -96,12 +96,14 @@ Fault context_mismatch(std::string_view what, const Context& theirs, const Conte
 
 ContextScope::ContextScope(const Context& context) : api_(context.api) {
   context.require_alive();
-  check(api_.cuCtxPushCurrent(context.handle), "make the context current");
+  CUctx_st* current = nullptr;
+  pushed_ = api_.cuCtxGetCurrent(&current) != cu::Status::success || current != context.handle;
+  if (pushed_) check(api_.cuCtxPushCurrent(context.handle), "make the context current");
 }
 
 ContextScope::~ContextScope() {
   CUctx_st* popped = nullptr;
-  api_.cuCtxPopCurrent(&popped);
+  if (pushed_) api_.cuCtxPopCurrent(&popped);
 }
 
 }  // namespace kbuild::detail

@@ -53,6 +53,7 @@ class ContextScope {
 
  private:
   const Driver& api_;
+  bool pushed_;
 };
 
 /// For destructors: a dead context has already released everything, and failures have no remedy.

@@ -6,7 +6,6 @@
 #include "plan/flags.hpp"
 #include "plan/toolkit.hpp"
 #include "runtime/driver.hpp"
-#include "support/json.hpp"
 
 namespace kbuild::tool {
 namespace {

@@ -8,8 +8,8 @@ namespace {
 
 using artifacts::Container;
 using artifacts::Entry;
-using llvm::json::Array;
-using llvm::json::Object;
+using Array = Json::Array;
+using Object = Json::Object;
 
 constexpr std::string_view help = R"(Usage: kbuild inspect ARTIFACT_OR_DIR_OR_PACK... [--json]
 
@@ -46,7 +46,7 @@ std::map<std::string, std::uint64_t> variable_sizes(const Container& artifact) {
 
 Object image_json(const Container& artifact, const Entry& entry) {
   Object image{{"arch", entry.arch.name()},
-               {"symbol", json_text(entry.symbol)},
+               {"symbol", entry.symbol},
                {"size", image_bytes(artifact, entry)}};
   if (!entry.arch.is_ptx()) {
     image["registers"] = entry.resources.registers;
@@ -66,29 +66,29 @@ Object kernel_json(const std::string& file, const Container& artifact) {
   const std::vector<std::uint64_t> offsets = parameter_offsets(kernel.params);
   Array params;
   for (const artifacts::Param& param : kernel.params) {
-    Object item{{"name", json_text(param.name)},
-                {"type", json_text(param.type)},
+    Object item{{"name", param.name},
+                {"type", param.type},
                 {"size", param.size},
                 {"align", param.align},
                 {"offset", offsets[params.size()]}};
     if (param.kind == artifacts::ParamKind::pointer) item["element_size"] = param.element.size;
-    params.push_back(std::move(item));
+    params.push_back(item);
   }
   Array images;
   for (const Entry& entry : kernel.entries) images.push_back(image_json(artifact, entry));
   Array variables;
   for (const auto& [name, size] : variable_sizes(artifact))
-    variables.push_back(Object{{"name", json_text(name)}, {"size", size}});
-  return Object{{"kernel", json_text(kernel.name)},
-                {"file", json_text(file)},
-                {"source", json_text(kernel.source)},
-                {"backend", json_text(kernel.backend)},
+    variables.push_back(Object{{"name", name}, {"size", size}});
+  return Object{{"kernel", kernel.name},
+                {"file", file},
+                {"source", kernel.source},
+                {"backend", kernel.backend},
                 {"cuda_version", artifacts::cuda_version_text(artifact.unit->cuda_version)},
-                {"contract", json_text(kernel.contract)},
+                {"contract", kernel.contract},
                 {"unit", artifact.unit_hash.hex()},
-                {"params", std::move(params)},
-                {"images", std::move(images)},
-                {"variables", std::move(variables)}};
+                {"params", params},
+                {"images", images},
+                {"variables", variables}};
 }
 
 std::string image_text(const Container& artifact, const Entry& entry) {
@@ -137,7 +137,7 @@ Expected<bool> run(const std::vector<std::string>& arguments) {
                           }
                         }));
   }
-  if (options.json) llvm::outs() << json_document(std::move(kernels));
+  if (options.json) llvm::outs() << Json(kernels).text();
   KBUILD_CHECK(std::move(faults));
   return true;
 }

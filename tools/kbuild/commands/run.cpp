@@ -1,4 +1,5 @@
 #include <llvm/Support/FileSystem.h>
+#include <llvm/Support/FormatVariadic.h>
 
 #include "commands/commands.hpp"
 #include "commands/options.hpp"
@@ -11,8 +12,8 @@
 namespace kbuild::tool {
 namespace {
 
-using llvm::json::Array;
-using llvm::json::Object;
+using Array = Json::Array;
+using Object = Json::Object;
 
 constexpr std::string_view help = R"(Usage: kbuild run ARTIFACT ARG... [options]
 
@@ -71,7 +72,7 @@ struct RunOptions : Options {
 struct Report {
   void line(const std::string& text) { lines += text + '\n'; }
   void fail(const std::string& text) {
-    failures.push_back(json_text(text));
+    failures.push_back(text);
     line("FAILED " + text);
   }
 
@@ -147,7 +148,7 @@ void report_call(const Signature& signature, const LaunchOptions& launch, Report
   const auto sizes = [](const Dim3& dim) {
     return std::vector{dim.x.value(), dim.y.value(), dim.z.value()};
   };
-  report.json = Object{{"kernel", json_text(signature.name())},
+  report.json = Object{{"kernel", signature.name()},
                        {"grid", sizes(launch.grid)},
                        {"block", sizes(launch.block)},
                        {"shared_bytes", launch.shared_bytes.value()}};
@@ -167,24 +168,22 @@ void report_results(const Invocation& invocation, Report& report) {
     report.line(cat(name, " = ", tensor.type().name(), '[', join(tensor.shape(), ", "), "] {",
                     join(preview, ", "), shown < tensor.size() ? ", ...}" : "}"));
     outputs.push_back(Object{{"name", name},
-                             {"type", json_text(std::string(tensor.type().name()))},
+                             {"type", std::string(tensor.type().name())},
                              {"shape", tensor.shape()},
                              {"preview", preview}});
   }
-  report.json["outputs"] = std::move(outputs);
+  report.json["outputs"] = outputs;
   for (const Invocation::Finding& finding : invocation.findings) report.fail(finding.message);
 }
 
 Object report_comparison(const std::string& name, const Comparison& comparison, Report& report) {
   const std::string text = cat(name, ": ", comparison.summary);
   comparison.matches() ? report.line(text) : report.fail(text);
-  Object json{{"name", name},
-              {"elements", comparison.elements},
-              {"mismatches", comparison.mismatches},
-              {"worst_index", comparison.index}};
-  json["worst_error"] =
-      std::isfinite(comparison.error) ? llvm::json::Value(comparison.error) : nullptr;
-  return json;
+  return Object{{"name", name},
+                {"elements", comparison.elements},
+                {"mismatches", comparison.mismatches},
+                {"worst_index", comparison.index},
+                {"worst_error", comparison.error}};
 }
 
 void report_timing(const Kernel& kernel, Device device, const Timing& timing,
@@ -193,8 +192,9 @@ void report_timing(const Kernel& kernel, Device device, const Timing& timing,
       static_cast<int>(launch.block.x.value() * launch.block.y.value() * launch.block.z.value());
   const int blocks =
       kernel.occupancy(device, threads, static_cast<std::size_t>(launch.shared_bytes.value()));
-  const double occupancy = blocks * ((threads + 31) / 32 * 32) /
-                           static_cast<double>(device.limits().threads_per_multiprocessor);
+  const int warps = (threads + 31) / 32;
+  const double occupancy =
+      32 * warps * blocks / static_cast<double>(device.limits().threads_per_multiprocessor);
   const double bandwidth =
       static_cast<double>(timing.buffer_bytes) / std::max(timing.median_microseconds, 1e-3) / 1e3;
   const int registers = kernel.attributes(device).registers;
@@ -246,7 +246,7 @@ llvm::Error execute(const RunOptions& options, const std::vector<std::string>& w
                                           {options.atol, options.rtol, options.ulps});
     comparisons.push_back(report_comparison(expects[i].name, comparison, report));
   }
-  report.json["comparisons"] = std::move(comparisons);
+  report.json["comparisons"] = comparisons;
   if (options.repeat > 1) {
     const auto difference =
         find_instability(kernel, stream, arguments, options.repeat, invoke_options);
@@ -298,9 +298,9 @@ Expected<bool> run(const std::vector<std::string>& arguments) {
   }
   const bool ok = !fault && report.failures.empty();
   report.json["ok"] = ok;
-  report.json["failures"] = std::move(report.failures);
-  if (fault) report.json["error"] = json_text(*fault);
-  llvm::outs() << (options.json ? json_document(std::move(report.json)) : report.lines);
+  report.json["failures"] = report.failures;
+  if (fault) report.json["error"] = *fault;
+  llvm::outs() << (options.json ? Json(report.json).text() : report.lines);
   if (fault) return failure(*fault);
   return ok;
 }

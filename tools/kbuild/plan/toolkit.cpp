@@ -149,6 +149,7 @@ std::string program_identity(const std::string& path) {
 
 std::vector<artifacts::Arch> visible_archs() {
   std::vector<artifacts::Arch> archs;
+  archs.reserve(Device::count());
   for (int ordinal = 0; ordinal < Device::count(); ++ordinal) {
     archs.push_back(
         {artifacts::Arch::Code::cubin, static_cast<std::uint16_t>(Device::capability_of(ordinal))});

@@ -109,7 +109,8 @@ llvm::Error write_file(const std::string& path, std::string_view bytes) {
     error = out.error();
     out.clear_error();
   }
-  return error ? failure("cannot write ", path, ": ", error.message()) : llvm::Error::success();
+  if (error) return failure("cannot write ", path, ": ", error.message());
+  return llvm::Error::success();
 }
 
 bool has_contents(const std::string& path, std::string_view bytes) {

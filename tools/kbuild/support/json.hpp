@@ -1,19 +1,47 @@
+// LLVM's JSON values, out of sight: LLVM 14's header does not compile as C++20 under clang, so only
+// json.cpp includes it, as C++17.
 #pragma once
 
-#include <llvm/Support/FormatVariadic.h>
-#include <llvm/Support/JSON.h>
-
+#include <cstdint>
+#include <map>
+#include <memory>
 #include <string>
+#include <type_traits>
+#include <vector>
+
+namespace llvm::json {
+class Value;
+}
 
 namespace kbuild::tool {
 
-/// JSON holds only UTF-8, and paths need not be.
-inline llvm::json::Value json_text(const std::string& text) {
-  return llvm::json::isUTF8(text) ? text : llvm::json::fixUTF8(text);
-}
+class Json {
+ public:
+  using Object = std::map<std::string, Json>;
+  using Array = std::vector<Json>;
 
-inline std::string json_document(const llvm::json::Value& value) {
-  return llvm::formatv("{0:2}\n", value).str();
-}
+  /// Null.
+  Json();
+  Json(bool value);
+  Json(std::int64_t value);
+  /// Null where it is not finite.
+  Json(double value);
+  /// JSON holds only UTF-8, and paths need not be, so other bytes are replaced.
+  Json(const std::string& text);
+  Json(const Object& members);
+  Json(const Array& items);
+
+  Json(const char* text) : Json(std::string(text)) {}
+  template <class T, class = std::enable_if_t<std::is_integral_v<T>>>
+  Json(T value) : Json(static_cast<std::int64_t>(value)) {}
+  template <class T>
+  Json(const std::vector<T>& items) : Json(Array(items.begin(), items.end())) {}
+
+  /// Indented, with sorted keys and a final newline.
+  std::string text() const;
+
+ private:
+  std::shared_ptr<const llvm::json::Value> value_;
+};
 
 }  // namespace kbuild::tool

@@ -15,12 +15,12 @@ Trace::Span::~Span() {
 }
 
 std::string Trace::json(std::uint64_t peak_worker_memory) const {
-  using llvm::json::Object;
+  using Object = Json::Object;
   constexpr std::chrono::microseconds tick(1);
   const std::lock_guard lock(mutex_);
-  llvm::json::Array events;
+  Json::Array events;
   for (const Event& event : events_) {
-    events.push_back(Object{{"name", json_text(artifacts::cat(event.phase, ' ', event.subject))},
+    events.push_back(Object{{"name", artifacts::cat(event.phase, ' ', event.subject)},
                             {"cat", event.phase},
                             {"ph", "X"},
                             {"ts", (event.start - start_) / tick},
@@ -30,10 +30,11 @@ std::string Trace::json(std::uint64_t peak_worker_memory) const {
   }
   rusage own{};
   getrusage(RUSAGE_SELF, &own);
-  return json_document(Object{
-      {"traceEvents", std::move(events)},
-      {"otherData", Object{{"peak_worker_bytes", static_cast<std::int64_t>(peak_worker_memory)},
-                           {"peak_tool_bytes", own.ru_maxrss * 1024}}}});
+  return Json(Object{{"traceEvents", events},
+                     {"otherData",
+                      Object{{"peak_worker_bytes", static_cast<std::int64_t>(peak_worker_memory)},
+                             {"peak_tool_bytes", own.ru_maxrss * 1024}}}})
+      .text();
 }
 
 }  // namespace kbuild::tool
