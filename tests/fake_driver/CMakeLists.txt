@@ -5,3 +5,5 @@ target_include_directories(fake_driver SYSTEM PRIVATE "${KBUILD_CUDA_INCLUDE_DIR
 # An old-style search path comes before LD_LIBRARY_PATH, which may lead to a real driver.
 target_link_options(fake_driver INTERFACE LINKER:--no-as-needed,--disable-new-dtags)
 set_target_properties(fake_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
+# The loader calls it through its own declarations, which match in ABI and not by name.
+target_compile_options(fake_driver PRIVATE $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)

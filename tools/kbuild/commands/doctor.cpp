@@ -1,3 +1,4 @@
+#include <llvm/Support/FormatVariadic.h>
 #include "artifacts/metadata.hpp"
 #include "cache/store.hpp"
 #include "commands/commands.hpp"

@@ -1,3 +1,4 @@
+#include <llvm/Support/FormatVariadic.h>
 #include "commands/collection.hpp"
 #include "commands/commands.hpp"
 #include "commands/options.hpp"
