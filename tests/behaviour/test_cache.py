@@ -31,6 +31,26 @@ class Cache(Case):
             )
             self.assert_same_tree("one/out", "two/out")
 
+    def test_a_precompiled_header_changes_no_byte(self):
+        self.write(
+            "src/common.h",
+            """#include <cub/block/block_scan.cuh>
+#include <assert.h>
+namespace { __constant__ int bias; }
+static __device__ __noinline__ int checked(int x) { assert(x); printf("%d", x); return x + bias; }
+""",
+        )
+        scan = "cub::BlockScan<int, 64>().InclusiveSum(*out, *out); *out = checked(*out);"
+        for i in range(3):
+            self.write(
+                f"src/s{i}.cu",
+                f'#include "common.h"\nstatic __global__ void k{i}(int* out) {{ {scan} }}',
+            )
+        self.build("src", "-j1", "--backend=nvrtc")
+        for i in range(3):
+            self.build(f"src/s{i}.cu", "--no-cache", "--backend=nvrtc", out="alone")
+        self.assert_same_tree("out", "alone")
+
     def test_damaged_entries_are_misses(self):
         for i in range(4):
             self.write(f"src/s{i}.cu", "#include <cuda_fp16.h>\n" + kernel())

@@ -57,7 +57,9 @@ NEED_NVCC = {
 
 def assembler_report(log):
     """Registers and static shared bytes by symbol, from what ptxas -v says."""
-    found = re.findall(r"entry function '(\w+)'.*?Used (\d+) registers([^\n]*)", log, re.S)
+    found = re.findall(
+        r"Compiling entry function '(\w+)'.*?Used (\d+) registers([^\n]*)", log, re.S
+    )
     return {
         symbol: (int(registers), int((re.findall(r"(\d+) bytes smem", rest) or [0])[0]))
         for symbol, registers, rest in found
@@ -272,6 +274,11 @@ class SavedFiles(Case):
                 with self.subTest(way=folder, backend=backend):
                     self.build_saved(folder, save, "--backend", backend)
                     self.assert_same_tree("out", "expected")
+
+    def test_lines_that_end_in_cr_alone_go_to_nvcc_which_reads_them(self):
+        self.build_saved("clean", bytes, "--backend", "nvcc", out="expected")
+        self.build_saved("old", lambda text: text.replace(b"\n", b"\r"))
+        self.assert_same_tree("out", "expected")
 
     def test_a_source_may_have_an_odd_name(self):
         for backend in BACKENDS:

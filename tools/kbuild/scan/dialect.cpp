@@ -86,6 +86,7 @@ NameSet tested_macros(const std::vector<const FileFacts*>& files) {
 
 std::optional<std::string> doubt_in(const FileFacts& facts) {
   if (facts.launches) return "launches a kernel";
+  if (facts.has_bare_return) return "ends a line with CR alone, which NVRTC takes for a space";
   if (facts.computes_include) return "includes a header by a macro";
   for (const char* word : {"__has_include", "__has_include_next"}) {
     if (facts.identifiers.contains(word)) return "uses __has_include";

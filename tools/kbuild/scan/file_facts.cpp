@@ -130,6 +130,10 @@ FileFacts FileFacts::of(std::string_view text) {
       if (!line.is_directive()) code.emplace_back(token);
     }
   }
+  for (std::size_t at = text.find('\r'); at != std::string_view::npos;
+       at = text.find('\r', at + 1)) {
+    if (text.substr(at, 2) != "\r\n") facts.has_bare_return = true;
+  }
   read_namespaces(code, facts);
   read_kernels(all, facts);
   return facts;

@@ -35,6 +35,7 @@ struct FileFacts {
   bool computes_include = false;  ///< `#include MACRO`
   bool computes_test = false;     ///< `__has_include(MACRO)`
   bool launches = false;
+  bool has_bare_return = false;  ///< a line ends in CR alone
   NameSet identifiers;
   NameSet tested;                          ///< in conditionals, but for include guards
   std::map<std::string, NameSet> defines;  ///< each with the identifiers of its body
