@@ -36,3 +36,9 @@
 
 extern "C" __device__ int printf(const char*, ...);
 extern "C" __device__ void __assert_fail(const char*, const char*, unsigned, const char*);
+
+// A keyword from clang 15 on. The standard library uses it inside attributes, where nothing is
+// fine.
+#if __clang_major__ < 15
+#define __noinline__
+#endif

@@ -177,7 +177,9 @@ class Artifacts(Case):
             "saxpy(s, 1, 2, x, c)",
             "saxpy(s, 1.5, 2, x, x)",
         ):
-            self.assertLess(len(compiled(call, 1).splitlines()), 30)
+            output = compiled(call, 1)
+            self.assertEqual(output.count("error:"), 1)
+            self.assertNotIn("loader/include", output)
         for call in ("k.launch(s, v)", "k.launch(s, v.data())"):
             self.assertIn("cannot take a raw pointer or a host container", compiled(call, 1))
 

@@ -20,6 +20,17 @@ add_custom_command(OUTPUT interop.o
           "${CMAKE_CURRENT_SOURCE_DIR}/interop_test.cu" -o interop.o
   DEPENDS interop_test.cu DEPFILE interop.d VERBATIM)
 
+# It gets a compile command as a kernel source does, for editors and clang-tidy.
+block()
+  set(target interop)
+  set(sources "${CMAKE_CURRENT_SOURCE_DIR}/interop_test.cu")
+  add_library(interop_settings INTERFACE)
+  target_include_directories(interop_settings INTERFACE "${PROJECT_SOURCE_DIR}")
+  target_link_libraries(interop_settings INTERFACE kbuild::loader)
+  set(arg_OPTIONS -std=c++20)
+  add_subdirectory("${PROJECT_SOURCE_DIR}/cmake/editor" interop_editor EXCLUDE_FROM_ALL)
+endblock()
+
 kbuild_add_test(gpu LABEL gpu
   SOURCES fp4_test.cpp kernels_test.cpp runtime_test.cpp sources_test.cpp stress_test.cpp interop.o
   LIBRARIES test_main by_nvrtc by_nvcc by_choice linked portable debuggable kbuild::kernels

@@ -102,8 +102,7 @@ Expected<NvrtcReply> Nvrtc::compile_on(NvrtcWorker& worker, const Job& job) {
   const std::size_t prefix_size = job.graph.users[0].facts->prefix_size;
   // Paths and the names of static entities would be those of the source that made the header.
   const bool can_precompile = plan.cuda_version >= first_with_precompiled_headers &&
-                              prefix_size > 0 && !plan.flags.records_paths() &&
-                              !plan.flags.relocatable &&
+                              !plan.flags.records_paths() && !plan.flags.relocatable &&
                               llvm::none_of(job.graph.users, [](const IncludeGraph::File& file) {
                                 return file.facts->computes_include || file.facts->computes_test ||
                                        file.facts->tells_time();

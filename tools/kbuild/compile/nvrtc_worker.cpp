@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 #include <llvm/Support/Process.h>
-#include <malloc.h>
 #include <sys/personality.h>
 #include <unistd.h>
 

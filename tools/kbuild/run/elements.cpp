@@ -1,5 +1,7 @@
 #include "run/elements.hpp"
 
+#include <llvm/ADT/APInt.h>
+
 #include <charconv>
 #include <cmath>
 #include <cstring>

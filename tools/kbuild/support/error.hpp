@@ -4,7 +4,6 @@
 
 #include <string>
 
-#include "artifacts/result.hpp"
 #include "artifacts/text.hpp"
 
 /// The value of an llvm::Expected; its error leaves the calling function.
@@ -52,12 +51,6 @@ class UsageError : public llvm::ErrorInfo<UsageError, llvm::StringError> {
 template <class... Parts>
 llvm::Error usage_error(const Parts&... parts) {
   return llvm::make_error<UsageError>(cat(parts...));
-}
-
-template <class T>
-Expected<T> lift(artifacts::Result<T> result, std::string_view lead) {
-  if (!result) return failure(lead, result.problem().message);
-  return std::move(*result);
 }
 
 }  // namespace kbuild::tool
