@@ -48,3 +48,9 @@ set_target_properties(kbuild_tool PROPERTIES
 target_compile_definitions(kbuild_tool PRIVATE KBUILD_VERSION="${PROJECT_VERSION}")
 target_link_libraries(kbuild_tool PRIVATE kbuild_tool_parts)
 target_link_options(kbuild_tool PRIVATE LINKER:--gc-sections)
+# A build starts the tool several times, and binding the C++ library takes a millisecond each.
+include(CheckLinkerFlag)
+check_linker_flag(CXX -static-libstdc++ KBUILD_HAS_STATIC_LIBSTDCXX)
+if(KBUILD_HAS_STATIC_LIBSTDCXX AND NOT KBUILD_SANITIZE)
+  target_link_options(kbuild_tool PRIVATE -static-libstdc++ -static-libgcc LINKER:--as-needed)
+endif()

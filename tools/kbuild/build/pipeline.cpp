@@ -37,6 +37,7 @@ class Pipeline {
         KBUILD_TRY(session_.scheduler.map<TargetResult>(archs.size(), [&](std::size_t i) {
           return compile({source_, graph_, archs[i], appendix});
         }));
+    compiler_.end_source();
     std::vector<std::string> failed;
     for (TargetResult& result : results) {
       record_nvcc_inputs(result.run, graph_, session_.facts, inputs);

@@ -19,6 +19,7 @@ struct Task {
   SourceCache cache;
   Choice choice;
   double cost;
+  std::optional<IncludeGraph> graph;
 };
 
 class SourceBuilder {
@@ -52,8 +53,7 @@ class SourceBuilder {
   }
 
  private:
-  /// Made anew for each step: holding every source's at once would make memory grow with their
-  /// number.
+  /// Only a few tasks keep theirs, so that memory does not grow with the number of sources.
   IncludeGraph graph_of(const Source& source) {
     const Trace::Span span(session_.trace, "scan", source.relative);
     return follow_includes(Mounts::view_path(source), session_.mounts(source), session_.snapshot,
@@ -88,7 +88,8 @@ class SourceBuilder {
     }
     const SourceCache::Miss miss = cache.explain_miss();
     outcome.why_built = miss.why;
-    const IncludeGraph graph = graph_of(source);
+    if (plan_.backend != Backend::nvcc && nvrtc_.is_available()) nvrtc_.warm_up();
+    IncludeGraph graph = graph_of(source);
     auto choice = choose_backend(source, graph);
     if (!choice)
       return outcome.product.fail("could not be compiled",
@@ -98,6 +99,7 @@ class SourceBuilder {
     const std::size_t cost = graph.bytes + 50 * graph.users[0].contents->text.size() +
                              (choice->backend == Backend::nvcc ? 3'000'000 : 200'000);
     task.emplace(Task{index, std::move(cache), std::move(*choice), static_cast<double>(cost)});
+    if (++misses_ <= session_.scheduler.jobs()) task->graph = std::move(graph);
   }
 
   llvm::Error check_source(const Source& source) {
@@ -170,7 +172,7 @@ class SourceBuilder {
     const Mounts& mounts = session_.mounts(source);
     Outcome& outcome = outcomes_[task.index];
     Product& product = outcome.product;
-    IncludeGraph graph = graph_of(source);
+    const IncludeGraph graph = task.graph ? std::move(*task.graph) : graph_of(source);
     InputRecorder recorder = graph.inputs;
     const std::int64_t started = Snapshot::now();
     if (auto made = compile_as_chosen(task, graph, recorder)) {
@@ -213,6 +215,7 @@ class SourceBuilder {
   const std::vector<std::string>& appendices_;
   std::mutex mutex_;  // for the dependencies
   Dependencies& dependencies_;
+  std::atomic<unsigned> misses_ = 0;
   FileFacts command_line_;
   Nvcc nvcc_;
   Nvrtc nvrtc_;

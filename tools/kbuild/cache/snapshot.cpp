@@ -34,15 +34,16 @@ Snapshot::File read_state(const std::string& path) {
   Snapshot::File file;
   if (const std::string_view name = below(built_in_folder, path); !name.empty()) {
     for (const BuiltInHeader& header : built_in_headers()) {
-      if (header.path == name) file = {{Kind::file}, std::string(header.text)};
+      if (header.path == name) file = {{Kind::file}, header.text};
     }
     return file;
   }
   file = look_at(path);
   if (!file.exists()) return file;
-  if (auto text = llvm::expectedToOptional(read_file(path))) {
-    file.state.contents = Hash::of(*text);
-    file.text = std::move(*text);
+  if (auto buffer = llvm::expectedToOptional(read_buffer(path))) {
+    file.text = (*buffer)->getBuffer();
+    file.storage = std::move(*buffer);
+    file.state.contents = Hash::of(file.text);
   }
   return file;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -25,8 +26,9 @@ class Snapshot {
  public:
   struct File {
     FileState state;
-    std::string text;
-    std::string stamp;  // changes with any write, even one that is later undone
+    std::string_view text;
+    std::shared_ptr<const void> storage;  // of the text
+    std::string stamp;                    // changes with any write, even one that is later undone
     std::int64_t changed_at = 0;
     std::int64_t seen_at = 0;
 

@@ -36,6 +36,8 @@ class Compiler {
   virtual ~Compiler() = default;
   virtual Backend backend() const = 0;
   virtual Expected<Compilation> compile(const Job& job) = 0;
+  /// Says that a source has no more jobs.
+  virtual void end_source() {}
 };
 
 }  // namespace kbuild::tool

@@ -61,6 +61,24 @@ void add_marked_headers(const IncludeGraph& graph, NvrtcRequest& request) {
 void Nvrtc::expect(const IncludeGraph& graph, bool was_built_before) {
   const std::lock_guard lock(mutex_);
   prefix_uses_[prefix_identity(graph)] += was_built_before ? uses_that_pay : 1;
+  ++sources_left_;
+}
+
+void Nvrtc::warm_up() {
+  std::call_once(warmed_up_, [&] {
+    // A failure shows again when a worker is needed.
+    auto worker = llvm::expectedToOptional(start_worker());
+    const std::lock_guard lock(mutex_);
+    if (worker) idle_.push_back(std::move(*worker));
+  });
+}
+
+void Nvrtc::end_source() {
+  const std::lock_guard lock(mutex_);
+  if (--sources_left_ > 0) return;
+  // They end while the last units are assembled.
+  for (NvrtcWorker& worker : idle_) worker.stop();
+  stopped_.splice(stopped_.end(), idle_);
 }
 
 Expected<NvrtcWorker> Nvrtc::start_worker() {
@@ -99,6 +117,7 @@ Expected<NvrtcRequest> Nvrtc::request_for(const Job& job) {
 Expected<NvrtcReply> Nvrtc::compile_on(NvrtcWorker& worker, const Job& job) {
   const Plan& plan = session_.plan();
   NvrtcRequest request = KBUILD_TRY(request_for(job));
+  KBUILD_CHECK(worker.wait_until_ready());
   const std::size_t prefix_size = job.graph.users[0].facts->prefix_size;
   // Paths and the names of static entities would be those of the source that made the header.
   const bool can_precompile = plan.cuda_version >= first_with_precompiled_headers &&

@@ -17,6 +17,10 @@ class Nvrtc final : public Compiler {
   Backend backend() const override { return Backend::nvrtc; }
   Expected<Compilation> compile(const Job& job) override;
 
+  void end_source() override;
+
+  /// Starts the first worker, so that it loads NVRTC while sources are still being scanned.
+  void warm_up();
   bool is_available() const { return !session_.plan().toolkit.nvrtc.empty(); }
   /// Announces a source before any is compiled. Precompiling pays where several begin alike, or
   /// where one is being edited.
@@ -34,7 +38,10 @@ class Nvrtc final : public Compiler {
   Session& session_;
   PrecompiledHeaders precompiled_;
   std::mutex mutex_;
+  std::once_flag warmed_up_;
   Workers idle_;
+  Workers stopped_;
+  std::size_t sources_left_ = 0;
   std::map<Hash, unsigned> prefix_uses_;
 };
 

@@ -119,16 +119,21 @@ Expected<NvrtcWorker> NvrtcWorker::start(Supervisor& supervisor, const std::stri
       .arguments = {own_executable, std::string(nvrtc_worker_command), library, builtins},
       .fixed_addresses = true,
       .speaks_protocol = true};
-  NvrtcWorker worker(supervisor, KBUILD_TRY(supervisor.start(command, "NVRTC")));
-  const NvrtcReply greeting = KBUILD_TRY(worker.receive());
+  return NvrtcWorker(supervisor, KBUILD_TRY(supervisor.start(command, "NVRTC")));
+}
+
+llvm::Error NvrtcWorker::wait_until_ready() {
+  if (!layout_.empty()) return llvm::Error::success();
+  const NvrtcReply greeting = KBUILD_TRY(receive());
   if (!greeting.succeeded)
     return failure("cannot load NVRTC: ", greeting.log,
                    "; mend the toolkit, or use --backend nvcc");
-  worker.layout_ = greeting.log;
-  return worker;
+  layout_ = greeting.log;
+  return llvm::Error::success();
 }
 
 Expected<NvrtcReply> NvrtcWorker::compile(const NvrtcRequest& request) {
+  KBUILD_CHECK(wait_until_ready());
   child_.send(framed(request));
   return receive();
 }

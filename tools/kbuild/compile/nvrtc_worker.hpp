@@ -43,12 +43,15 @@ class NvrtcWorker {
   static Expected<NvrtcWorker> start(Supervisor& supervisor, const std::string& library,
                                      const std::string& builtins);
 
+  /// `start` does not wait, and the layout is known only after this.
+  llvm::Error wait_until_ready();
   Expected<NvrtcReply> compile(const NvrtcRequest& request);
 
   /// Workers can share precompiled headers only where this is equal: those hold raw addresses.
   const std::string& layout() const { return layout_; }
   /// Whether a later run's workers can have the same layout.
   bool has_fixed_layout() const { return layout_.starts_with("fixed"); }
+  void stop() { child_.stop(); }
   void retire() { worn_out_ = true; }
   bool is_worn_out() const { return worn_out_; }
 

@@ -93,11 +93,15 @@ llvm::Error make_folders(const std::string& folder) {
   return llvm::Error::success();
 }
 
-Expected<std::string> read_file(const std::string& path) {
+Expected<std::unique_ptr<llvm::MemoryBuffer>> read_buffer(const std::string& path) {
   // Volatile, so that it is read and not mapped: someone may be saving it.
-  const auto buffer = llvm::MemoryBuffer::getFile(path, false, false, true);
+  auto buffer = llvm::MemoryBuffer::getFile(path, false, false, true);
   if (!buffer) return failure("cannot read ", path, ": ", buffer.getError().message());
-  return (*buffer)->getBuffer().str();
+  return std::move(*buffer);
+}
+
+Expected<std::string> read_file(const std::string& path) {
+  return KBUILD_TRY(read_buffer(path))->getBuffer().str();
 }
 
 llvm::Error write_file(const std::string& path, std::string_view bytes) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <llvm/Support/MemoryBuffer.h>
+
 #include <string>
 #include <string_view>
 #include <utility>
@@ -43,6 +45,7 @@ std::string temporary_folder();
 std::vector<std::string> list_folder(const std::string& folder);
 llvm::Error make_folders(const std::string& folder);
 
+Expected<std::unique_ptr<llvm::MemoryBuffer>> read_buffer(const std::string& path);
 Expected<std::string> read_file(const std::string& path);
 llvm::Error write_file(const std::string& path, std::string_view bytes);
 bool has_contents(const std::string& path, std::string_view bytes);

@@ -87,9 +87,12 @@ Child::Child(Child&& other) noexcept
       channel_(std::move(other.channel_)) {}
 
 Child::~Child() {
-  if (pid_ == 0) return;
-  kill(-pid_, SIGKILL);
-  reap();
+  stop();
+  if (pid_ != 0) reap();
+}
+
+void Child::stop() const {
+  if (pid_ != 0) kill(-pid_, SIGKILL);
 }
 
 void Child::send(std::string_view bytes) {

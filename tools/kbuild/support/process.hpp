@@ -43,6 +43,8 @@ class Child {
   void send(std::string_view bytes);
   /// Reads `size` bytes of its output, or fewer if that ends. Passing the deadline is an error.
   Expected<std::string> receive(std::size_t size, Deadline deadline);
+  /// Kills it, without waiting for its memory to be released.
+  void stop() const;
   /// Its exit status. Death by a signal is an error.
   Expected<int> wait();
 
