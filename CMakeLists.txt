@@ -33,6 +33,12 @@ function(kbuild_configure_target target)
     VISIBILITY_INLINES_HIDDEN ON COMPILE_WARNING_AS_ERROR ${KBUILD_WARNINGS_AS_ERRORS})
 endfunction()
 
+# For code that runs once or only to explain a failure, and that every program links.
+function(kbuild_optimize_for_size)
+  set_source_files_properties(${ARGN} PROPERTIES
+                              COMPILE_OPTIONS "$<$<CONFIG:Release,RelWithDebInfo>:-Os>")
+endfunction()
+
 add_subdirectory(artifacts)
 add_subdirectory(loader)
 if(KBUILD_BUILD_TOOL)

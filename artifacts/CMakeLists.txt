@@ -9,5 +9,6 @@ add_library(kbuild_artifacts OBJECT
   arch.cpp canonical.cpp container.cpp contract.cpp expression.cpp hash.cpp mangled.cpp
   metadata.cpp names.cpp pack.cpp text.cpp)
 kbuild_configure_target(kbuild_artifacts)
+kbuild_optimize_for_size(arch.cpp canonical.cpp mangled.cpp)
 target_include_directories(kbuild_artifacts SYSTEM PRIVATE "${KBUILD_XXHASH_INCLUDE_DIR}")
 set_target_properties(kbuild_artifacts PROPERTIES CXX_VISIBILITY_PRESET hidden)

@@ -24,6 +24,11 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 
 }  // namespace
 
+void append(std::string& out, std::string_view text) { out += text; }
+void append(std::string& out, char letter) { out += letter; }
+void append_number(std::string& out, std::int64_t number) { out += std::to_string(number); }
+void append_number(std::string& out, std::uint64_t number) { out += std::to_string(number); }
+
 std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
   std::vector<std::string_view> pieces;
   for (std::size_t begin = 0; begin < text.size();) {

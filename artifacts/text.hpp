@@ -8,11 +8,17 @@
 
 namespace kbuild::artifacts {
 
-inline void append(std::string& out, std::string_view text) { out += text; }
-inline void append(std::string& out, char letter) { out += letter; }
+// Out of line: inlined into every message, they were a good part of the loader's size.
+void append(std::string& out, std::string_view text);
+void append(std::string& out, char letter);
+void append_number(std::string& out, std::int64_t number);
+void append_number(std::string& out, std::uint64_t number);
+
 template <std::integral T>
 void append(std::string& out, T number) {
-  out += std::to_string(number);
+  append_number(
+      out,
+      static_cast<std::conditional_t<std::is_signed_v<T>, std::int64_t, std::uint64_t>>(number));
 }
 
 template <class... Parts>

@@ -11,6 +11,8 @@ add_library(kbuild_loader_objects OBJECT
   src/load/registry.cpp src/load/resolve.cpp
   src/invoke/compare.cpp src/invoke/invoke.cpp src/invoke/tensor.cpp src/invoke/validate.cpp)
 kbuild_configure_target(kbuild_loader_objects)
+kbuild_optimize_for_size(src/error.cpp src/load/explain.cpp src/load/kernel.cpp src/load/place.cpp
+  src/load/registry.cpp src/runtime/capture.cpp src/runtime/device.cpp src/runtime/driver.cpp)
 target_include_directories(kbuild_loader_objects PRIVATE include src)
 
 function(kbuild_add_loader target type)

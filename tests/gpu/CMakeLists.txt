@@ -35,6 +35,8 @@ kbuild_add_test(gpu LABEL gpu
   SOURCES fp4_test.cpp kernels_test.cpp runtime_test.cpp sources_test.cpp stress_test.cpp interop.o
   LIBRARIES test_main by_nvrtc by_nvcc by_choice linked portable debuggable kbuild::kernels
             "${KBUILD_CUDART}" rt)
+# It measures the device's free memory, which other processes would change.
+set_tests_properties(gpu PROPERTIES RUN_SERIAL ON)
 if(TARGET kbuild::cublas)
   target_sources(gpu_tests PRIVATE cublas_test.cpp)
   target_link_libraries(gpu_tests PRIVATE kbuild::cublas)
