@@ -13,6 +13,9 @@ from harness import FAKE_GPU, KBUILD, STRESS, Case, kernel, tree
 
 BUILD = (KBUILD, "build", "src", "-p=p", "--arch=sm_90")
 
+# A background job ignores Ctrl-C, and its children would too.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
 
 class Faults(Case):
     def write_sources(self, version):
@@ -136,6 +139,17 @@ class Faults(Case):
         build.communicate()
         self.wait_until(lambda: not self.workers())
         self.assertEqual(self.files(), [])
+        self.assert_no_litter()
+
+    def test_a_build_that_writes_nothing_still_clears_a_killed_builds_folder(self):
+        build, _ = self.start_stuck_build()
+        (folder,) = self.dir.glob("cache/work/*")
+        build.kill()
+        build.communicate()
+        self.wait_until(lambda: not self.workers())
+        self.build("src/good.cu")
+        folder.mkdir()
+        self.assertIn("1 cached", self.build("src/good.cu"))
         self.assert_no_litter()
 
     def test_a_full_disk_names_the_source_and_leaves_nothing_outdated(self):

@@ -140,6 +140,8 @@ std::string Store::adopt(const std::string& staged, const Hash& contents) {
 }
 
 void Store::trim() {
+  // A build that was killed before it started any process had no janitor.
+  if (!settings_.folder.empty()) WorkFolder::sweep(settings_.work_parent());
   const auto staged = added_bytes_ > 0 ? staging_path() : std::nullopt;
   if (!staged) return;
   auto lock = lock_folder(entries_folder());

@@ -69,7 +69,8 @@ class Store {
   /// Where an adopted file would be. This counts as a use.
   std::string locate(const Hash& key) const;
 
-  /// Evicts the least recently used entries, if this build took the cache past its limit.
+  /// Clears what killed builds left, and evicts the least recently used entries if this build took
+  /// the cache past its limit.
   void trim();
   Usage usage() const;
   Expected<Usage> clear();
