@@ -222,6 +222,7 @@ llvm::Error execute(const RunOptions& options, const std::vector<std::string>& w
   const auto saves = KBUILD_TRY(buffer_options(options.saves, signature, call));
   const auto expects = KBUILD_TRY(buffer_options(options.expects, signature, call));
   std::vector<Tensor> references;
+  references.reserve(expects.size());
   for (const BufferOption& expect : expects)
     references.push_back(KBUILD_TRY(read_reference(expect)));
   if (!options.against.empty())
