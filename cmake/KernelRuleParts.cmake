@@ -176,8 +176,12 @@ function(_kbuild_add_commands)
   # Make shares its jobserver only with a command that mentions $(MAKE). Under Ninja, the console
   # pool runs one kernel target at a time, and lets it show its progress.
   set(launcher "")
+  set(forget "")
   if(CMAKE_GENERATOR MATCHES "Makefiles")
     set(launcher "KBUILD_MAKE=$(MAKE)")
+    # CMake 3.25 adds each depfile to the ones before, so a deleted header would be missed for good.
+    set(forget COMMAND "${CMAKE_COMMAND}" -E rm -f
+        "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}_build.dir/compiler_depend.internal")
   endif()
   list(GET pack_command 0 program)
   add_custom_command(
@@ -186,6 +190,7 @@ function(_kbuild_add_commands)
     COMMAND ${launcher} "${program}" build "@${work}/arguments"
     COMMAND "${program}" header "${out_dir}/${package}" -o "${header}"
     COMMAND "$<${needs_pack}:${pack_command}>"
+    ${forget}
     DEPENDS "${tool}" "${work}/arguments" "${sources}"
     DEPFILE "${work}/stamp.d"
     COMMENT "Building the kernels of ${target}"
