@@ -114,6 +114,23 @@ class Finding(Case):
         )
         self.assertEqual(found["shared_state::unrelated"]["variables"], [])
 
+    def test_a_namespace_called_cuda_or_nv_is_still_the_users(self):
+        spaces = ("cuda", "cuda::detail", "nv", "nv::render")
+        body = "static __device__ int n;" + kernel("put", "++n") + kernel("get", "n")
+        self.write(
+            "a.cu",
+            "#include <cub/block/block_reduce.cuh>\n"
+            + "".join(f"namespace {space} {{ {body} }}\n" for space in spaces),
+        )
+        for flags in (["--backend=nvrtc"], ["--backend=nvcc", "-DCUB_WRAPPED_NAMESPACE=wrapped"]):
+            self.build("a.cu", *flags)
+            found = self.kernels()
+            self.assertEqual(len(found), 2 * len(spaces), list(found))
+            for space in spaces:
+                put, get = found[f"a::{space}::put"], found[f"a::{space}::get"]
+                self.assertEqual(put["unit"], get["unit"])
+                self.assertEqual([item["name"] for item in get["variables"]], [f"{space}::n"])
+
     def test_every_source_agrees_with_plain_nvcc(self):
         sources = sorted(set(SOURCES.glob("*.cu")) - {SOURCES / "annotated.cu"})
         self.build(*sources, out="auto")

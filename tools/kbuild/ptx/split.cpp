@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/IntEqClasses.h>
 
+#include <array>
 #include <numeric>
 #include <set>
 
@@ -129,9 +130,24 @@ class Grouping {
 }  // namespace
 
 bool belongs_to_toolkit(const std::string& symbol) {
-  return starts_with_any(
-      artifacts::symbol_stem(symbol),
-      {"cub::", "thrust::", "cuda::", "std::", "cooperative_groups::", "nvcuda::", "nv::"});
+  std::vector<std::string_view> scopes = artifacts::leading_names(symbol);
+  std::erase_if(scopes, [](std::string_view name) {
+    return starts_with_any(name, {"_GLOBAL__N_", "_INTERNAL"});
+  });
+  if (scopes.size() < 2) return false;
+  scopes.pop_back();
+  const auto any_scope = [&](auto test) { return llvm::any_of(scopes, test); };
+  // A project may wrap these two libraries in a namespace of its own.
+  if (any_scope([](std::string_view name) {
+        return starts_with_any(name, {"CUB_", "THRUST_"}) && name.ends_with("_NS");
+      }))
+    return true;
+  // Projects call their own namespaces `cuda` and `nv` too. The toolkit's go on from there.
+  if (scopes[0] == "cuda")
+    return any_scope([](std::string_view name) { return name == "std" || name.starts_with("__"); });
+  if (scopes[0] == "nv") return scopes.size() > 1 && scopes[1] == "target";
+  static constexpr std::array libraries{"cub", "thrust", "std", "cooperative_groups", "nvcuda"};
+  return llvm::is_contained(libraries, scopes[0]);
 }
 
 std::vector<Group> split(const std::vector<Target>& targets) {
