@@ -122,6 +122,16 @@ class Flags(Case):
             "only nvcc", self.build("a.cu", "--backend", "nvrtc", "--", "-Xcompiler=-O2", status=2)
         )
 
+    def test_another_programs_flag_is_not_taken_for_one_of_nvccs(self):
+        self.write("a.cu", kernel(value="VALUE"))
+        for flags in (
+            ("-Xcompiler", "-DVALUE=1234"),
+            ("--compiler-options=-DVALUE=1234", "-Xcompiler", "-Werror", "-Xlinker", "-o"),
+        ):
+            self.build("a.cu", "--", *flags, arch="compute_90")
+            self.assertIn(b"1234", (self.dir / "out/p/a__k.bin").read_bytes())
+        self.assertIn("-Xcompiler needs a value", self.build("a.cu", "--", "-Xcompiler", status=2))
+
     def test_relocatable_code_links_across_sources(self):
         for backend in ("auto", "nvcc"):
             self.build(SOURCES / "relocatable", "--backend", backend, "--", "-rdc=true")

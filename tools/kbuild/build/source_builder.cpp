@@ -88,7 +88,8 @@ class SourceBuilder {
     }
     const SourceCache::Miss miss = cache.explain_miss();
     outcome.why_built = miss.why;
-    if (plan_.backend != Backend::nvcc && nvrtc_.is_available()) nvrtc_.warm_up();
+    if (plan_.backend != Backend::nvcc && plan_.flags.nvcc_only.empty() && nvrtc_.is_available())
+      nvrtc_.warm_up();
     IncludeGraph graph = graph_of(source);
     auto choice = choose_backend(source, graph);
     if (!choice)

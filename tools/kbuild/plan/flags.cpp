@@ -74,6 +74,11 @@ class Parser {
     flags_.nvrtc.push_back(flag);
   }
 
+  void for_nvcc_only(const std::string& flag) {
+    flags_.nvcc.push_back(flag);
+    if (flags_.nvcc_only.empty()) flags_.nvcc_only = flag;
+  }
+
   llvm::Error one_flag() {
     if (takes({"-arch", "--gpu-architecture", "-code", "--gpu-code", "-gencode",
                "--generate-code"})) {
@@ -91,9 +96,14 @@ class Parser {
         return usage_error("the options file ", value_, " includes itself");
       const std::vector<std::string> more = words(KBUILD_TRY(read_file(value_)));
       rest_.insert(rest_.begin(), more.begin(), more.end());
+    } else if (takes({"-Xcompiler", "--compiler-options", "-Xcudafe", "--cudafe-options", "-Xcicc",
+                      "--cicc-options", "-Xlinker", "--linker-options", "-Xarchive",
+                      "--archive-options", "-Xfatbin", "--fatbin-options"})) {
+      // The value is another program's flag, however much it looks like one of nvcc's.
+      for_nvcc_only(flag_.substr(0, flag_.find('=')));
+      flags_.nvcc.push_back(value_);
     } else if (!preprocessor_flag() && !code_flag() && !warning_flag() && !host_flag()) {
-      flags_.nvcc.push_back(flag_);
-      if (flags_.nvcc_only.empty()) flags_.nvcc_only = flag_;
+      for_nvcc_only(flag_);
     }
     return llvm::Error::success();
   }
@@ -168,12 +178,12 @@ class Parser {
     } else if (is({"-Werror", "--Werror"}) && (rest_.empty() || rest_.front().starts_with('-'))) {
       rest_.emplace_front("-Werror=all-warnings");
     } else if (takes({"-Werror", "--Werror"})) {
-      flags_.nvcc.push_back("--Werror=" + value_);
       if (value_.find("all-warnings") != std::string::npos) {
+        flags_.nvcc.push_back("--Werror=" + value_);
         flags_.warnings_are_errors = true;
         flags_.ptxas.emplace_back("--warning-as-error");
-      } else if (flags_.nvcc_only.empty()) {
-        flags_.nvcc_only = flag_;
+      } else {
+        for_nvcc_only("--Werror=" + value_);
       }
     } else {
       return false;
