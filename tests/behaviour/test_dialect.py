@@ -125,6 +125,7 @@ class Dialect(Case):
             [
                 '#define IS_FAST __CUDACC_RTC__\n#include "deep.h"',
                 "#if __has_include(<vector>)\n#endif",
+                "#define UNIQUE(name) PASTE(name, __COUNTER__)",
                 "#include <cuda/std/type_traits>\n#include <stdint.h>\nconstexpr bool b = cuda::std::is_same<int64_t, long>::value;",
             ]
         )

@@ -91,6 +91,8 @@ std::optional<std::string> doubt_in(const FileFacts& facts) {
   for (const char* word : {"__has_include", "__has_include_next"}) {
     if (facts.identifiers.contains(word)) return "uses __has_include";
   }
+  // Pasted into a name, it would compile as that word.
+  if (facts.identifiers.contains("__COUNTER__")) return "uses __COUNTER__, which NVRTC lacks";
   for (const char* function : differing_math) {
     if (facts.identifiers.contains(function))
       return cat("uses ", function, ", whose overloads differ under NVRTC");
