@@ -4,7 +4,7 @@ import re
 import shutil
 import unittest
 
-from harness import NVCC, Case, kernel, tree
+from harness import CXX, NVCC, Case, kernel, tree
 
 
 class Cache(Case):
@@ -46,10 +46,24 @@ static __device__ __noinline__ int checked(int x) { assert(x); printf("%d", x); 
                 f"src/s{i}.cu",
                 f'#include "common.h"\nstatic __global__ void k{i}(int* out) {{ {scan} }}',
             )
-        self.build("src", "-j1", "--backend=nvrtc")
         for i in range(3):
             self.build(f"src/s{i}.cu", "--no-cache", "--backend=nvrtc", out="alone")
-        self.assert_same_tree("out", "alone")
+        # With a job to spare, the header is made beside the sources that would use it.
+        for jobs in ("1", "4"):
+            self.build("src", "-j", jobs, "--backend=nvrtc", "--cache-dir", jobs, out=f"out{jobs}")
+            self.assert_same_tree(f"out{jobs}", "alone")
+
+    def test_where_addresses_cannot_be_fixed_the_build_is_the_same(self):
+        self.write("deny.cpp", 'extern "C" int personality(unsigned p) { return ~p ? -1 : 0; }')
+        self.run_command(CXX, "-shared", "-fPIC", "deny.cpp", "-o", "deny.so")
+        for value in range(2):
+            for i in range(4):
+                self.write(f"src/s{i}.cu", "#include <cuda_fp16.h>\n" + kernel(value=value))
+            self.build("src", "-j2", env={"LD_PRELOAD": str(self.dir / "deny.so")})
+            self.build("src", "--no-cache", out="expected")
+            self.assert_same_tree("out", "expected")
+        # No later run could use a precompiled header.
+        self.assertLess(max(map(len, tree(self.dir / "cache").values())), 100_000)
 
     def test_damaged_entries_are_misses(self):
         for i in range(4):

@@ -4,8 +4,7 @@
 //
 //   entries/ab/<key>-<check digits>    a value, then the hash of the key and the value
 //   entries/size-<check digits>        a running total, so that most builds need not walk the rest
-//   work/                              each running build's files, until they are renamed into
-//   place
+//   work/                              each running build's files, until they are whole
 //
 // Readers take no lock. An entry's modification time is its last use.
 

@@ -24,10 +24,15 @@ class PrecompiledHeaders {
 
   explicit PrecompiledHeaders(Session& session) : session_(session) {}
 
-  /// Finds the header for `prefix`, a request of only the source's first directives. With `create`,
-  /// it is made if there is none.
-  Expected<std::optional<Header>> get(const Key& key, NvrtcWorker& worker, NvrtcRequest prefix,
-                                      bool create);
+  struct Found {
+    std::optional<Header> header;
+    /// The caller has to `make` it; others wait for that.
+    bool is_claimed = false;
+  };
+
+  Found find(const Key& key, const NvrtcWorker& worker, bool claim_if_missing);
+  /// `prefix` is a request of only the source's first directives.
+  Expected<std::optional<Header>> make(const Key& key, NvrtcWorker& worker, NvrtcRequest prefix);
   /// For one that turned out to be damaged, or not to suit NVRTC.
   void discard(const Key& key);
 
@@ -41,7 +46,7 @@ class PrecompiledHeaders {
   };
 
   std::optional<Header> look_up(const Key& key);
-  Expected<std::optional<Header>> make(const Key& key, NvrtcWorker& worker, NvrtcRequest prefix);
+  Expected<std::optional<Header>> create(const Key& key, NvrtcWorker& worker, NvrtcRequest prefix);
 
   Session& session_;
   std::mutex mutex_;
