@@ -93,6 +93,28 @@ TEST_CASE_FIXTURE(Fp4, "the FP4 product matches the CPU, and a bad index gives z
   check_product({2, 3, 2, 5, 0, false});
 }
 
+GPU_TEST("FP4 weights reach past 2^31 bytes") {
+  constexpr std::int32_t matrices = 257, n = 4096, k = 4096;
+  const Fp4MatmulPlan plan(stream, {1, matrices, 1, n, k});
+  auto weights = Buffer<BFloat16>::zeroed(2 * plan.sizes().b, stream);
+  weights.upload(std::vector{BFloat16::from(6)}, weights.size() - 1);
+  Buffer<std::uint8_t> b(plan.sizes().b, stream);
+  Buffer<Float8E4M3> b_scales(plan.sizes().b_scales, stream);
+  fp4::quantize_bf16(stream, matrices, n, k, 1, weights, b, b_scales);
+
+  constexpr std::uint8_t two_ones = 0x22;
+  const Buffer<std::uint8_t> a(std::vector(plan.sizes().a, two_ones), stream);
+  const Buffer<Float8E4M3> a_scales(std::vector(plan.sizes().a_scales, Float8E4M3::from(1)),
+                                    stream);
+  const Buffer<float> alphas(std::vector(matrices, 2.0F), stream);
+  const Buffer<std::int32_t> indices(std::vector{matrices - 1}, stream);
+  Buffer<BFloat16> c(n, stream);
+  plan.execute(stream, {a, a_scales, b, b_scales, alphas, indices, c});
+  std::vector<float> expected(n);
+  expected.back() = 12;
+  check_close(c.to_host(), expected);
+}
+
 GPU_TEST("the FP4 plan refuses by name") {
   CHECK_ERROR(requirement, "k % 32 == 0", Fp4MatmulPlan(stream, {1, 1, 1, 1, 48}));
   CHECK_ERROR(scalar_range, "(m)", Fp4MatmulPlan(stream, {1, 1, 1L << 31, 1, 32}));

@@ -1,4 +1,5 @@
 // kbuild beside the CUDA runtime API, in one file that nvcc compiles.
+#include <cuda.h>
 #include <thrust/complex.h>
 
 #include "tests/gpu/fixture.hpp"
@@ -38,6 +39,18 @@ GPU_TEST("the host's library types match the kernel's") {
   Buffer<thrust::complex<float>> z(std::vector{thrust::complex<float>(1, 2)}, stream);
   loader.load("by_choice::library_types::conjugate").launch(one_thread, stream, z);
   CHECK(z.to_host()[0].imag() == -2);
+}
+
+GPU_TEST("vector types and a tensor map arrive") {
+  auto total = Buffer<uchar4>::zeroed(1, stream);
+  Buffer<__half2> halves(std::vector{__floats2half2_rn(4, 100)}, stream);
+  loader.load("by_choice::parameters::vectors")
+      .launch(one_thread, stream, float3{1, 100, 100}, int2{100, 2}, total, halves);
+  CHECK(total.to_host()[0].x == 7);
+
+  CUtensorMap map{};
+  map.opaque[15] = reinterpret_cast<std::uintptr_t>(&map);
+  CHECK(result_of<const void*>("by_choice::parameters::mapped", 0, map) == &map);
 }
 
 GPU_TEST("the runtime API's memory, streams, events and textures work") {

@@ -153,3 +153,24 @@ GPU_TEST("kernels reach past 2^31 elements") {
   rows::rms_norm_f32(stream, rows, cols, 0, x, Buffer<float>(std::vector(cols, 1.0F), stream), x);
   CHECK(last() == doctest::Approx(64));
 }
+
+GPU_TEST("half-precision kernels reach past 2^31 elements") {
+  constexpr std::size_t cols = 4096, rows = (1 << 19) + 1, n = rows * cols;
+  auto wide = Buffer<float>::zeroed(n, stream);
+  auto half = Buffer<Half>::zeroed(n, stream);
+  auto x = Buffer<BFloat16>::zeroed(n, stream);
+  const auto last = [](const auto& buffer) {
+    return static_cast<float>(buffer.slice(n - 1, 1).to_host()[0]);
+  };
+  wide.upload(std::vector{6.0F}, n - 1);
+  elementwise::cast_f32_to_f16(stream, n, wide, half);
+  elementwise::cast_f16_to_bf16(stream, n, half, x);
+  CHECK(last(x) == 6);
+  const Buffer<BFloat16> ones(std::vector(cols, BFloat16::from(1)), stream);
+  rows::rms_norm_bf16(stream, rows, cols, 0x1p-40F, x, ones, x);
+  CHECK(last(x) == 64);
+  rows::softmax_bf16(stream, rows, cols, x, x);
+  elementwise::cast_bf16_to_f16(stream, n, x, half);
+  elementwise::cast_f16_to_f32(stream, n, half, wide);
+  CHECK(last(wide) == 1);
+}

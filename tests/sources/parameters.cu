@@ -19,7 +19,7 @@ __global__ void textured(cudaTextureObject_t texture, float* __restrict__ out) {
   *out = tex1Dfetch<float>(texture, 0);
 }
 __global__ void mapped(int, const __grid_constant__ CUtensorMap map, const void** out) {
-  *out = &map;
+  *out = reinterpret_cast<const void*>(map.opaque[15]);
 }
 __global__ void largest(char* out, const __grid_constant__ Largest value) {
   *out = value.bytes[32755];
