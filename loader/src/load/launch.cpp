@@ -73,10 +73,7 @@ unsigned fill_attributes(const Binding& binding, const Geometry& geometry,
 [[gnu::cold]] void blame_fault(const Kernel& kernel, const Geometry& geometry,
                                const StreamView& stream) {
   const ContextScope cuda(context_of(stream));
-  unsigned capturing = 0;
-  cuda->cuStreamGetCaptureInfo(stream.native_handle(), &capturing, nullptr, nullptr, nullptr,
-                               nullptr);
-  if (capturing != 0) return;
+  if (Capture::is_recording(stream)) return;
   const cu::Status status = cuda->cuStreamSynchronize(stream.native_handle());
   if (!is_device_fault(status)) return check(status, "synchronize after " + kernel.name());
   throw Error(ErrorCode::device_fault,
