@@ -18,6 +18,27 @@ NUMBERS = ("1.0f", "1.0", "1", "1L", "1U")
 TYPES = """size_t ptrdiff_t wchar_t int8_t int16_t int32_t int64_t uint8_t uint16_t uint32_t uint64_t
 intptr_t uintptr_t intmax_t uintmax_t ushort uint ulong clock_t char""".split()
 
+TEXT = "#define TEXT(...) #__VA_ARGS__\n#define EXPANDED(x) sizeof(TEXT(x))\n"
+# Declarations, and a constant that shows how they were read.
+EXTENSIONS = (
+    ("struct E {}; struct S { [[no_unique_address]] E e; int x; };", "sizeof(S)"),
+    ("struct [[gnu::aligned(32)]] S { int x; };", "sizeof(S)"),
+    ("#define WITH(x) [[x]]\nstruct WITH(gnu::packed) S { char c; int x; };", "sizeof(S)"),
+    ("struct __attribute__((aligned(32))) S { int x; };", "sizeof(S)"),
+    ("struct __attribute__((__packed__)) S { char a : 7; int b : 30; };", "sizeof(S)"),
+    ("enum __attribute__((packed)) S { a };", "sizeof(S)"),
+    ("#pragma pack(2)\nstruct S { char c; double d; };", "sizeof(S)"),
+    ("struct B { int a = 1; char b; }; struct S : B { char c; };", "sizeof(S)"),
+    ('#define V 1\n#pragma push_macro("V")\n#undef V\n#define V 2\n#pragma pop_macro("V")', "V"),
+    (TEXT + "#define F(a, ...) TEXT(a __VA_OPT__(,))", "sizeof(F(1))"),
+    (TEXT, "EXPANDED(__COUNTER__)"),
+    ("enum E { a };", "__underlying_type(E)(-1)"),
+    ("", "sizeof(NULL)"),
+    ("", r"'\e'"),
+    ("", 'sizeof(u"\u00e9")'),
+    ("#include <cuda/std/ranges>", "sizeof(cuda::std::ranges::subrange<int*>)"),
+)
+
 
 class Dialect(Case):
     def answers(self, backend, questions):
@@ -119,13 +140,26 @@ class Dialect(Case):
             [f"#ifdef {m}\n#endif" for m in {*sample, *(trusted & lacking)}]
         )
 
+    def test_the_host_compilers_extensions_keep_their_meaning(self):
+        for i, (declarations, constant) in enumerate(EXTENSIONS):
+            self.write(
+                f"src/s{i}.cu",
+                f"{declarations}\ntemplate <long> __global__ void k() {{}}\n"
+                f"template __global__ void k<{constant}>();\n",
+            )
+        names = {}
+        for backend in ("auto", *BACKENDS):
+            self.build("src", "--backend", backend, "--", "-w", arch="compute_90", out=backend)
+            names[backend] = list(self.kernels(backend))
+        self.assertEqual(names["auto"], names["nvcc"])
+        self.assertNotEqual(names["nvrtc"], names["nvcc"])
+
     def test_doubt_is_found_through_macros_and_headers(self):
         self.write("scanned/deep.h", "#if IS_FAST\n#endif\n")
         self.assert_all_select_nvcc(
             [
                 '#define IS_FAST __CUDACC_RTC__\n#include "deep.h"',
                 "#if __has_include(<vector>)\n#endif",
-                "#define UNIQUE(name) PASTE(name, __COUNTER__)",
                 "#include <cuda/std/type_traits>\n#include <stdint.h>\nconstexpr bool b = cuda::std::is_same<int64_t, long>::value;",
             ]
         )
@@ -135,6 +169,8 @@ class Dialect(Case):
             "#ifndef TILE\n#define TILE 4\n#endif",
             "#if __CUDA_ARCH__ >= 800\n#endif",
             "// pow <<< __GNUC__",
+            '#define UNROLL _Pragma("unroll 4")\n#pragma nv_diag_suppress 177',
+            "constexpr int n = 16; struct [[nodiscard]] __attribute__((aligned(n))) S {};",
             INCLUDES,
             INCLUDES + "#include <cuda/std/limits>\n#include <cuda_fp16.h>",
         ]

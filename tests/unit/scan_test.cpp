@@ -40,6 +40,14 @@ TEST_CASE("the prefix ends after the last include that stands outside a conditio
   CHECK(FileFacts::of("#if A\n#include <a>\nint x;\n#endif\n").prefix_size == 0);
 }
 
+TEST_CASE("attributes and pragmas are noted by name, without their arguments") {
+  const FileFacts facts = FileFacts::of(
+      "[[gnu::aligned(n), b]] int x[m]; __attribute__((c(d), e)) int y;\n"
+      "#pragma f g\n#define P _Pragma(\"h(i)\")");
+  CHECK(facts.attributes == NameSet{"gnu", "aligned", "b", "c", "e"});
+  CHECK(facts.pragmas == NameSet{"f", "h"});
+}
+
 TEST_CASE("namespaces and kernels are noted") {
   const FileFacts facts = FileFacts::of(
       "namespace a::b { inline namespace c { __global__ void k(int) { f(1); } } } using namespace "

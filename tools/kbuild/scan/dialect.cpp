@@ -14,6 +14,20 @@ constexpr std::array differing_math{"atan2", "fdim",  "fma",     "fmax",      "f
                                     "fmod",  "hypot", "pow",     "nextafter", "isfinite",
                                     "isinf", "isnan", "signbit", "remainder"};
 
+// NVRTC takes the first two for plain words, and its plain enums are signed.
+constexpr std::array differing_words{"__COUNTER__",     "__VA_OPT__",        "__underlying_type",
+                                     "underlying_type", "underlying_type_t", "to_underlying"};
+
+// NVRTC only warns of an attribute or pragma that it does not know, even one that sets a layout.
+constexpr std::array known_attributes{
+    "aligned",  "always_inline", "deprecated", "fallthrough", "likely", "maybe_unused", "nodiscard",
+    "noinline", "noreturn",      "packed",     "unlikely",    "unused", "used"};
+constexpr std::array known_pragmas{"once", "pack", "unroll"};
+
+// Their types use [[no_unique_address]], which NVRTC ignores before C++20.
+constexpr std::array differing_headers{"cuda/mdspan", "cuda/std/expected", "cuda/std/mdspan",
+                                       "cuda/std/ranges"};
+
 // Reserved names that are the same, or undefined, under both.
 constexpr std::array same_under_both{"__CUDA_ARCH__",
                                      "__CUDA_ARCH_LIST__",
@@ -84,6 +98,19 @@ NameSet tested_macros(const std::vector<const FileFacts*>& files) {
   return tested;
 }
 
+std::optional<std::string> unknown_extension(const FileFacts& facts) {
+  for (const std::string& attribute : facts.attributes) {
+    if (!llvm::is_contained(known_attributes, llvm::StringRef(attribute).trim('_')))
+      return cat("has an attribute with ", attribute, ", which NVRTC may ignore");
+  }
+  for (const std::string& pragma : facts.pragmas) {
+    if (!llvm::is_contained(known_pragmas, pragma) && !pragma.starts_with("nv_"))
+      return cat("has #pragma ", pragma, ", which NVRTC may ignore");
+  }
+  if (facts.has_gnu_literal) return "has a literal that NVRTC encodes differently";
+  return std::nullopt;
+}
+
 std::optional<std::string> doubt_in(const FileFacts& facts) {
   if (facts.launches) return "launches a kernel";
   if (facts.has_bare_return) return "ends a line with CR alone, which NVRTC takes for a space";
@@ -91,13 +118,18 @@ std::optional<std::string> doubt_in(const FileFacts& facts) {
   for (const char* word : {"__has_include", "__has_include_next"}) {
     if (facts.identifiers.contains(word)) return "uses __has_include";
   }
-  // Pasted into a name, it would compile as that word.
-  if (facts.identifiers.contains("__COUNTER__")) return "uses __COUNTER__, which NVRTC lacks";
+  for (const char* word : differing_words) {
+    if (facts.identifiers.contains(word)) return cat("uses ", word, ", which differs under NVRTC");
+  }
   for (const char* function : differing_math) {
     if (facts.identifiers.contains(function))
       return cat("uses ", function, ", whose overloads differ under NVRTC");
   }
-  return std::nullopt;
+  for (const HeaderUse& header : facts.headers) {
+    if (llvm::is_contained(differing_headers, header.name))
+      return cat("includes <", header.name, ">, whose layouts differ under NVRTC");
+  }
+  return unknown_extension(facts);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "scan/file_facts.hpp"
 
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/ADT/StringRef.h>
 
 #include <span>
@@ -33,6 +34,7 @@ void read_directive(const TokenLine& line, bool guard, FileFacts& facts) {
   const std::string_view directive = line.directive();
   const auto rest = std::span(line.tokens).subspan(std::min<std::size_t>(2, line.tokens.size()));
   if (rest.empty()) return;
+  if (directive == "pragma") facts.pragmas.insert(rest[0]);
   if (directive.starts_with("include")) {
     if (!is_header_name(rest[0])) {
       facts.computes_include = true;
@@ -87,6 +89,36 @@ void read_kernels(const std::vector<std::string_view>& tokens, FileFacts& facts)
   }
 }
 
+/// `tokens` begin with the two brackets or parentheses that open a list of attributes.
+void read_attribute_list(std::span<const std::string_view> tokens, FileFacts& facts) {
+  int depth = 0;
+  for (const std::string_view token : tokens) {
+    if (token == "(" || token == "[") ++depth;
+    if (token == ")" || token == "]") --depth;
+    if (depth <= 0) return;
+    if (depth <= 2 && is_identifier(token)) facts.attributes.emplace(token);
+  }
+}
+
+bool is_gnu_literal(std::string_view before, std::string_view token) {
+  if (token[0] != '"' && token[0] != '\'') return false;
+  const bool is_wide = before == "L" || before == "u" || before == "U";
+  return token.find("\\e") != std::string_view::npos || (is_wide && !llvm::isASCII(token));
+}
+
+void read_extensions(std::span<const std::string_view> tokens, FileFacts& facts) {
+  for (std::size_t i = 0; i + 2 < tokens.size(); ++i) {
+    if (tokens[i] == "[" && tokens[i + 1] == "[") read_attribute_list(tokens.subspan(i), facts);
+    if (tokens[i].starts_with("__attribute")) read_attribute_list(tokens.subspan(i + 1), facts);
+    if (tokens[i] == "_Pragma") {
+      const std::vector<std::string_view> words = artifacts::split(tokens[i + 2], "\" (");
+      facts.pragmas.emplace(words.empty() ? tokens[i] : words[0]);
+    }
+  }
+  for (std::size_t i = 1; i < tokens.size(); ++i)
+    facts.has_gnu_literal = facts.has_gnu_literal || is_gnu_literal(tokens[i - 1], tokens[i]);
+}
+
 /// The lines of the prefix: it ends outside any conditional, after an include.
 std::size_t prefix_lines(const std::vector<TokenLine>& lines) {
   std::size_t count = 0;
@@ -136,6 +168,7 @@ FileFacts FileFacts::of(std::string_view text) {
   }
   read_namespaces(code, facts);
   read_kernels(all, facts);
+  read_extensions(all, facts);
   return facts;
 }
 

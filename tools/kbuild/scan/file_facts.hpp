@@ -36,7 +36,10 @@ struct FileFacts {
   bool computes_test = false;     ///< `__has_include(MACRO)`
   bool launches = false;
   bool has_bare_return = false;  ///< a line ends in CR alone
+  bool has_gnu_literal = false;  ///< one with `\e`, or a wide one that is not ASCII
   NameSet identifiers;
+  NameSet attributes;                      ///< their names and namespaces, without their arguments
+  NameSet pragmas;                         ///< the first word of each
   NameSet tested;                          ///< in conditionals, but for include guards
   std::map<std::string, NameSet> defines;  ///< each with the identifiers of its body
   NameSet namespaces;                      ///< `a::b`

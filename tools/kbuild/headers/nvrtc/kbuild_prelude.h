@@ -2,6 +2,10 @@
 // Macros that CCCL also defines under NVRTC are spelt as it spells them.
 #pragma once
 
+// NVRTC's is an int, which is too narrow for printf and for templates.
+#undef NULL
+#define NULL 0L
+
 #define __ORDER_LITTLE_ENDIAN__ 1234
 #define __ORDER_BIG_ENDIAN__ 4321
 #define __BYTE_ORDER__ __ORDER_LITTLE_ENDIAN__
