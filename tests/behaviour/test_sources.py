@@ -119,7 +119,7 @@ class Finding(Case):
         body = "static __device__ int n;" + kernel("put", "++n") + kernel("get", "n")
         self.write(
             "a.cu",
-            "#include <cub/block/block_reduce.cuh>\n"
+            "#include <cub/block/block_reduce.cuh>\n#include <cuda/std/complex>\n"
             + "".join(f"namespace {space} {{ {body} }}\n" for space in spaces),
         )
         for flags in (["--backend=nvrtc"], ["--backend=nvcc", "-DCUB_WRAPPED_NAMESPACE=wrapped"]):
@@ -265,6 +265,9 @@ class Failures(Case):
             self.build(SOURCES / "failing/collide", status=1), r"a/b\.cu and .*a__b\.cu"
         )
         self.assertEqual([name for name in self.files() if name.endswith(".bin")], [])
+        self.write("a.cu", kernel("b__c") + f"namespace b {{ {kernel('c')} }}")
+        self.build("a.cu", out="within", status=1)
+        self.assertEqual(self.kbuild("inspect", "within", status=1).count("would both be"), 1)
 
 
 class SavedFiles(Case):

@@ -1,5 +1,7 @@
 #include "build/package.hpp"
 
+#include <set>
+
 #include "artifacts/container.hpp"
 #include "artifacts/names.hpp"
 #include "assemble/assemble.hpp"
@@ -107,7 +109,7 @@ void link_package(Session& session, std::vector<Outcome>& outcomes) {
 
 void refuse_collisions(const Plan& plan, std::vector<Outcome>& outcomes) {
   std::map<std::string, std::pair<Outcome*, std::string>> owners;
-  std::vector<std::pair<Outcome*, std::string>> refused;
+  std::set<std::pair<Outcome*, std::string>> refused;
   for (Outcome& outcome : outcomes) {
     for (const Product::Kernel& kernel : outcome.product.kernels) {
       const std::string file = file_of(plan, *outcome.source, kernel.function);
@@ -117,8 +119,8 @@ void refuse_collisions(const Plan& plan, std::vector<Outcome>& outcomes) {
       const std::string message =
           cat("error: ", owner->second.second, " and ", who, " would both be ", file,
               "; rename one, or name it with KBUILD_KERNEL_AS");
-      refused.emplace_back(owner->second.first, message);
-      refused.emplace_back(&outcome, message);
+      refused.emplace(owner->second.first, message);
+      refused.emplace(&outcome, message);
     }
   }
   for (const auto& [outcome, message] : refused)

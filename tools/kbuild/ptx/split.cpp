@@ -146,7 +146,8 @@ bool belongs_to_toolkit(const std::string& symbol) {
   if (scopes[0] == "cuda")
     return any_scope([](std::string_view name) { return name == "std" || name.starts_with("__"); });
   if (scopes[0] == "nv") return scopes.size() > 1 && scopes[1] == "target";
-  static constexpr std::array libraries{"cub", "thrust", "std", "cooperative_groups", "nvcuda"};
+  static constexpr std::array libraries{"cub",    "thrust",         "std", "cooperative_groups",
+                                        "nvcuda", "__cccl_internal"};
   return llvm::is_contained(libraries, scopes[0]);
 }
 
