@@ -36,7 +36,11 @@ EXTENSIONS = (
     ("", "sizeof(NULL)"),
     ("", r"'\e'"),
     ("", 'sizeof(u"\u00e9")'),
-    ("#include <cuda/std/ranges>", "sizeof(cuda::std::ranges::subrange<int*>)"),
+    (
+        "#if __CUDACC_VER_MAJOR__ >= 13\n#include <cuda/std/ranges>\n"
+        "using S = cuda::std::ranges::subrange<int*>;\n#else\nusing S = int;\n#endif",
+        "sizeof(S)",
+    ),
 )
 
 

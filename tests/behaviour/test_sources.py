@@ -66,6 +66,12 @@ def assembler_report(log):
     }
 
 
+def stable(symbol):
+    """Without the name of an anonymous namespace, which holds an id of the run."""
+    found = re.search(r"(\d+)_GLOBAL__N_", symbol)
+    return symbol[: found.start()] + symbol[found.end(1) + int(found[1]) :] if found else symbol
+
+
 def parameter_sizes(ptx):
     sizes = {}
     for symbol, params in re.findall(r"\.entry (\w+)\(([^)]*)\)", ptx):
@@ -139,16 +145,20 @@ class Finding(Case):
         for source in sources:
             log = self.run_command(NVCC, "-cubin", "-arch=sm_90", "-Xptxas=-v", "--keep", source)
             sizes = parameter_sizes((self.dir / f"{source.stem}.ptx").read_text())
-            # Symbols of internal kernels hold an id of the run, so kernels go by their figures.
             expected = [
-                (sizes[symbol], shared, registers)
+                (stable(symbol), sizes[symbol], shared, registers)
                 for symbol, (registers, shared) in assembler_report(log).items()
                 if not re.match(r"_ZN(3cub|6thrust)", symbol)
             ]
             self.assertTrue(expected)
-            for out, compared in (("auto", 2), ("nvcc", 3)):
+            for out, compared in (("auto", 3), ("nvcc", 4)):
                 ours = [
-                    ([p["size"] for p in item["params"]], image["shared_bytes"], image["registers"])
+                    (
+                        stable(image["symbol"]),
+                        [p["size"] for p in item["params"]],
+                        image["shared_bytes"],
+                        image["registers"],
+                    )
                     for item in built[out]
                     if item["source"] == source.name
                     for image in item["images"]
