@@ -2,9 +2,13 @@
 
 import re
 import shutil
+import subprocess
 import unittest
 
 from harness import CXX, NVCC, Case, kernel, tree
+
+RELEASE = re.findall(rb"release (\d+)\.(\d+)", subprocess.check_output([NVCC, "--version"]))[0]
+CAN_PRECOMPILE = tuple(map(int, RELEASE)) >= (12, 8)
 
 
 class Cache(Case):
@@ -31,6 +35,7 @@ class Cache(Case):
             )
             self.assert_same_tree("one/out", "two/out")
 
+    @unittest.skipUnless(CAN_PRECOMPILE, "precompiled headers need CUDA 12.8")
     def test_a_precompiled_header_changes_no_byte(self):
         self.write(
             "src/common.h",
@@ -69,8 +74,7 @@ static __device__ __noinline__ int checked(int x) { assert(x); printf("%d", x); 
         for i in range(4):
             self.write(f"src/s{i}.cu", "#include <cuda_fp16.h>\n" + kernel())
         self.build("src", "--trace", "trace.json", out="expected")
-        version = re.findall(r"release (\d+)\.(\d+)", self.run_command(NVCC, "--version"))[0]
-        self.assertEqual(bool(self.spans("precompile")), tuple(map(int, version)) >= (12, 8))
+        self.assertEqual(bool(self.spans("precompile")), CAN_PRECOMPILE)
         entries = sorted((self.dir / "cache/entries").glob("*/*"), key=lambda p: p.stat().st_size)
 
         def damage(path):

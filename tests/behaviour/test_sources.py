@@ -128,7 +128,7 @@ class Finding(Case):
             "#include <cub/block/block_reduce.cuh>\n#include <cuda/std/complex>\n"
             + "".join(f"namespace {space} {{ {body} }}\n" for space in spaces),
         )
-        for flags in (["--backend=nvrtc"], ["--backend=nvcc", "-DCUB_WRAPPED_NAMESPACE=wrapped"]):
+        for flags in (["--backend=auto"], ["--backend=nvcc", "-DCUB_WRAPPED_NAMESPACE=wrapped"]):
             self.build("a.cu", *flags)
             found = self.kernels()
             self.assertEqual(len(found), 2 * len(spaces), list(found))
