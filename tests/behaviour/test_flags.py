@@ -2,7 +2,7 @@
 
 import unittest
 
-from harness import BACKENDS, CXX, SOURCES, Case, kernel, tree
+from harness import BACKENDS, CXX, NVCC, SOURCES, Case, kernel, tree
 
 HEAVY = """__global__ void k(float* x) {
   float v[96];
@@ -131,6 +131,24 @@ class Flags(Case):
             self.build("a.cu", "--", *flags, arch="compute_90")
             self.assertIn(b"1234", (self.dir / "out/p/a__k.bin").read_bytes())
         self.assertIn("-Xcompiler needs a value", self.build("a.cu", "--", "-Xcompiler", status=2))
+
+    def test_what_nvcc_hands_on_to_ptxas_reaches_it(self):
+        self.write("a.cu", HEAVY)
+        known = self.run_command(NVCC, "--help")
+        self.wrap_toolkit(ptxas=f'echo "$@" > "{self.dir}/given"')
+        for flags, expected in (
+            (["--dopt", "on", "-G"], "--generate-line-info"),
+            (["--Ofast-compile", "max"], "--Ofast-compile=max"),
+            (["--sanitize", "memcheck"], "--sanitize=memcheck"),
+            (["--device-stack-protector", "true"], "--device-stack-protector=true"),
+            (["--extensible-whole-program"], "--extensible-whole-program"),
+        ):
+            if f"\n{flags[0]} " not in known:
+                continue
+            self.build("a.cu", "--", *flags)
+            self.assertIn(expected, (self.dir / "given").read_text().split())
+            log = self.run_command(NVCC, "-cubin", "-arch=sm_90", "-Xptxas=-v", *flags, "a.cu")
+            self.assertIn(f"Used {self.kernels()['a::k']['images'][0]['registers']} reg", log)
 
     def test_relocatable_code_links_across_sources(self):
         for backend in ("auto", "nvcc"):

@@ -89,9 +89,11 @@ Expected<Assembly> assemble(Session& session, const std::string& ptx, artifacts:
   const Flags& flags = session.plan().flags;
   std::vector<std::string> arguments{session.plan().toolkit.ptxas, "-arch=" + arch.name(), "-m64"};
   if (flags.relocatable) arguments.emplace_back("--compile-only");
-  if (flags.debug)
+  if (flags.debug && !flags.optimizes_debug) {
     arguments.insert(arguments.end(), {"-g", "--dont-merge-basicblocks", "--return-at-end"});
-  if (flags.line_info && !flags.debug) arguments.emplace_back("--generate-line-info");
+  } else if (flags.records_paths()) {
+    arguments.emplace_back("--generate-line-info");
+  }
   arguments.insert(arguments.end(), flags.ptxas.begin(), flags.ptxas.end());
   const Key key = session.key("cubin").add("arguments", arguments).add("text", ptx);
   return session.store.memoized<Assembly>(key, [&] {

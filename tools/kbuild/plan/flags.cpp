@@ -85,9 +85,10 @@ class Parser {
       return usage_error("the compiler flag ", flag_,
                          " names architectures; give them with --arch, or ARCHITECTURES in CMake");
     }
-    if (is({"-o", "--output-file", "-E", "-M", "-MM", "-MD", "-MMD", "-MF", "-ptx", "--ptx",
-            "-cubin", "--cubin", "-fatbin", "--fatbin", "-dlto", "--dlink-time-opt", "--optix-ir",
-            "-optix-ir"})) {
+    if (is({"-o",      "--output-file", "-E",         "-M",       "-MM",    "-MD",
+            "-MMD",    "-MF",           "-ptx",       "--ptx",    "-cubin", "--cubin",
+            "-fatbin", "--fatbin",      "-dlto",      "-lto",     "--lto",  "--dlink-time-opt",
+            "-dryrun", "--dryrun",      "--optix-ir", "-optix-ir"})) {
       return usage_error("the compiler flag ", flag_,
                          " changes what the compiler writes, which kbuild decides; leave it out");
     }
@@ -102,7 +103,8 @@ class Parser {
       // The value is another program's flag, however much it looks like one of nvcc's.
       for_nvcc_only(flag_.substr(0, flag_.find('=')));
       flags_.nvcc.push_back(value_);
-    } else if (!preprocessor_flag() && !code_flag() && !warning_flag() && !host_flag()) {
+    } else if (!preprocessor_flag() && !code_flag() && !two_step_flag() && !warning_flag() &&
+               !host_flag()) {
       for_nvcc_only(flag_);
     }
     return llvm::Error::success();
@@ -166,6 +168,29 @@ class Parser {
     } else {
       return false;
     }
+    return true;
+  }
+
+  /// Those that only nvcc knows, and that it would hand on to ptxas, which kbuild runs itself.
+  bool two_step_flag() {
+    std::string flag = flag_;
+    if (takes({"-dopt", "--dopt"})) {
+      flags_.optimizes_debug = value_ == "on";
+      for_nvcc_only("--dopt=" + value_);
+      return true;
+    }
+    if (takes({"-Ofc", "--Ofast-compile"})) {
+      flag = "--Ofast-compile=" + value_;
+    } else if (takes({"-sanitize", "--sanitize"})) {
+      flag = "--sanitize=" + value_;
+    } else if (takes({"-device-stack-protector", "--device-stack-protector"})) {
+      flag = "--device-stack-protector=" + value_;
+    } else if (!is({"-ewp", "--extensible-whole-program", "-astoolspatch",
+                    "--compile-as-tools-patch"})) {
+      return false;
+    }
+    for_nvcc_only(flag);
+    flags_.ptxas.push_back(flag);
     return true;
   }
 

@@ -27,6 +27,7 @@ struct Flags {
   std::string nvcc_only;  ///< the first flag that NVRTC has nothing like
   bool line_info = false;
   bool debug = false;
+  bool optimizes_debug = false;  ///< -dopt, which leaves ptxas only the lines of -G
   bool relocatable = false;
   bool relaxed_constexpr = false;
   bool warnings_are_errors = false;
