@@ -18,11 +18,12 @@ constexpr std::array differing_math{"atan2", "fdim",  "fma",     "fmax",      "f
 constexpr std::array differing_words{"__COUNTER__",     "__VA_OPT__",        "__underlying_type",
                                      "underlying_type", "underlying_type_t", "to_underlying"};
 
-// NVRTC only warns of an attribute or pragma that it does not know, even one that sets a layout.
-constexpr std::array known_attributes{
-    "aligned",  "always_inline", "deprecated", "fallthrough", "likely", "maybe_unused", "nodiscard",
-    "noinline", "noreturn",      "packed",     "unlikely",    "unused", "used"};
-constexpr std::array known_pragmas{"once", "pack", "unroll"};
+// NVRTC ignores the attributes and pragmas that it does not know. Of those that set a layout, it
+// ignores some spellings and lays out others differently.
+constexpr std::array harmless_attributes{"always_inline", "deprecated", "fallthrough", "likely",
+                                         "maybe_unused",  "nodiscard",  "noinline",    "noreturn",
+                                         "unlikely",      "unused",     "used"};
+constexpr std::array harmless_pragmas{"once", "unroll"};
 
 // Their types use [[no_unique_address]], which NVRTC ignores before C++20.
 constexpr std::array differing_headers{"cuda/mdspan", "cuda/std/expected", "cuda/std/mdspan",
@@ -100,13 +101,14 @@ NameSet tested_macros(const std::vector<const FileFacts*>& files) {
 
 std::optional<std::string> unknown_extension(const FileFacts& facts) {
   for (const std::string& attribute : facts.attributes) {
-    if (!llvm::is_contained(known_attributes, llvm::StringRef(attribute).trim('_')))
+    if (!llvm::is_contained(harmless_attributes, llvm::StringRef(attribute).trim('_')))
       return cat("has an attribute with ", attribute, ", which NVRTC may ignore");
   }
   for (const std::string& pragma : facts.pragmas) {
-    if (!llvm::is_contained(known_pragmas, pragma) && !pragma.starts_with("nv_"))
+    if (!llvm::is_contained(harmless_pragmas, pragma) && !pragma.starts_with("nv_"))
       return cat("has #pragma ", pragma, ", which NVRTC may ignore");
   }
+  if (facts.has_loose_alignment) return "uses __align__ where NVRTC may read it differently";
   if (facts.has_gnu_literal) return "has a literal that NVRTC encodes differently";
   return std::nullopt;
 }
@@ -114,6 +116,7 @@ std::optional<std::string> unknown_extension(const FileFacts& facts) {
 std::optional<std::string> doubt_in(const FileFacts& facts) {
   if (facts.launches) return "launches a kernel";
   if (facts.has_bare_return) return "ends a line with CR alone, which NVRTC takes for a space";
+  if (facts.has_loose_splice) return "has a space after a line's last backslash, which NVRTC minds";
   if (facts.computes_include) return "includes a header by a macro";
   for (const char* word : {"__has_include", "__has_include_next"}) {
     if (facts.identifiers.contains(word)) return "uses __has_include";

@@ -35,7 +35,10 @@ struct FileFacts {
   bool computes_include = false;  ///< `#include MACRO`
   bool computes_test = false;     ///< `__has_include(MACRO)`
   bool launches = false;
-  bool has_bare_return = false;  ///< a line ends in CR alone
+  bool has_bare_return = false;   ///< a line ends in CR alone
+  bool has_loose_splice = false;  ///< a line ends in a backslash and then spaces
+  bool has_loose_alignment =
+      false;                     ///< an `__align__` that may trail a type, or lower its alignment
   bool has_gnu_literal = false;  ///< one with `\e`, or a wide one that is not ASCII
   NameSet identifiers;
   NameSet attributes;                      ///< their names and namespaces, without their arguments
