@@ -42,6 +42,8 @@ EXTENSIONS = (
     ("enum E { a };", "__underlying_type(E)(-1)"),
     ("", "sizeof(NULL)"),
     ("", r"'\e'"),
+    ("", r'sizeof("\u00e9")'),
+    (TEXT + "#define F(a, ...) TEXT(a, ##__VA_ARGS__)", "sizeof(F(1, ))"),
     ("", 'sizeof(u"\u00e9")'),
     (
         "#if __CUDACC_VER_MAJOR__ >= 13\n#include <cuda/std/ranges>\n"
@@ -164,6 +166,19 @@ class Dialect(Case):
             names[backend] = list(self.kernels(backend))
         self.assertEqual(names["auto"], names["nvcc"])
         self.assertNotEqual(names["nvrtc"], names["nvcc"])
+
+    def test_ndebug_holds_from_a_flag_and_from_the_source(self):
+        for directive, flag, asserts in (
+            ("", "-UNDEBUG", True),
+            ("", "-DNDEBUG", False),
+            ("#define NDEBUG", "-UNDEBUG", False),
+            ("#undef NDEBUG", "-DNDEBUG", True),
+        ):
+            body = "__global__ void k(int x) { assert(x); }"
+            self.write("a.cu", f"{directive}\n#include <assert.h>\n{body}")
+            self.build("a.cu", flag, arch="compute_90")
+            self.assertEqual(b"__assertfail" in (self.dir / "out/p/a__k.bin").read_bytes(), asserts)
+            self.assertEqual(self.kernels()["a::k"]["backend"], "nvcc" if directive else "nvrtc")
 
     def test_doubt_is_found_through_macros_and_headers(self):
         self.write("scanned/deep.h", "#if IS_FAST\n#endif\n")

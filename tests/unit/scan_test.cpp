@@ -40,12 +40,13 @@ TEST_CASE("the prefix ends after the last include that stands outside a conditio
   CHECK(FileFacts::of("#if A\n#include <a>\nint x;\n#endif\n").prefix_size == 0);
 }
 
-TEST_CASE("attributes and pragmas are noted by name, without their arguments") {
-  const FileFacts facts = FileFacts::of(
-      "[[gnu::aligned(n), b]] int x[m]; __attribute__((c(d), e)) int y;\n"
-      "#pragma f g\n#define P _Pragma(\"h(i)\")");
-  CHECK(facts.attributes == NameSet{"gnu", "aligned", "b", "c", "e"});
-  CHECK(facts.pragmas == NameSet{"f", "h"});
+TEST_CASE("an attribute or a pragma is judged by its name, not by its arguments") {
+  const auto quirk = [](std::string_view text) { return FileFacts::of(text).quirk.value_or(""); };
+  CHECK(quirk("[[deprecated(why), nodiscard]] int x[n]; __attribute__((__used__)) int y;").empty());
+  CHECK(quirk("#pragma unroll n\n#define U _Pragma(\"unroll(4)\")").empty());
+  CHECK(quirk("[[deprecated(why), odd]]").starts_with("has an attribute with odd"));
+  CHECK(quirk("#define P(x) _Pragma(#x)").starts_with("has the pragma"));
+  CHECK(quirk("_Pragma").starts_with("has the pragma"));
 }
 
 TEST_CASE("namespaces and kernels are noted") {

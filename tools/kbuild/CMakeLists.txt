@@ -22,7 +22,7 @@ add_library(kbuild_tool_parts STATIC
   support/process.cpp support/scheduler.cpp support/trace.cpp
   plan/flags.cpp plan/mounts.cpp plan/plan.cpp plan/sources.cpp plan/toolkit.cpp
   cache/inputs.cpp cache/snapshot.cpp cache/store.cpp
-  scan/dialect.cpp scan/file_facts.cpp scan/includes.cpp scan/tokens.cpp
+  scan/dialect.cpp scan/file_facts.cpp scan/includes.cpp scan/quirks.cpp scan/tokens.cpp
   compile/diagnostics.cpp compile/nvcc.cpp compile/nvrtc.cpp compile/nvrtc_worker.cpp
   compile/precompiled.cpp compile/session.cpp
   ptx/module.cpp ptx/normalize.cpp ptx/split.cpp

@@ -14,17 +14,6 @@ constexpr std::array differing_math{"atan2", "fdim",  "fma",     "fmax",      "f
                                     "fmod",  "hypot", "pow",     "nextafter", "isfinite",
                                     "isinf", "isnan", "signbit", "remainder"};
 
-// NVRTC takes the first two for plain words, and its plain enums are signed.
-constexpr std::array differing_words{"__COUNTER__",     "__VA_OPT__",        "__underlying_type",
-                                     "underlying_type", "underlying_type_t", "to_underlying"};
-
-// NVRTC ignores the attributes and pragmas that it does not know. Of those that set a layout, it
-// ignores some spellings and lays out others differently.
-constexpr std::array harmless_attributes{"always_inline", "deprecated", "fallthrough", "likely",
-                                         "maybe_unused",  "nodiscard",  "noinline",    "noreturn",
-                                         "unlikely",      "unused",     "used"};
-constexpr std::array harmless_pragmas{"once", "unroll"};
-
 // Their types use [[no_unique_address]], which NVRTC ignores before C++20.
 constexpr std::array differing_headers{"cuda/mdspan", "cuda/std/expected", "cuda/std/mdspan",
                                        "cuda/std/ranges"};
@@ -99,30 +88,12 @@ NameSet tested_macros(const std::vector<const FileFacts*>& files) {
   return tested;
 }
 
-std::optional<std::string> unknown_extension(const FileFacts& facts) {
-  for (const std::string& attribute : facts.attributes) {
-    if (!llvm::is_contained(harmless_attributes, llvm::StringRef(attribute).trim('_')))
-      return cat("has an attribute with ", attribute, ", which NVRTC may ignore");
-  }
-  for (const std::string& pragma : facts.pragmas) {
-    if (!llvm::is_contained(harmless_pragmas, pragma) && !pragma.starts_with("nv_"))
-      return cat("has #pragma ", pragma, ", which NVRTC may ignore");
-  }
-  if (facts.has_loose_alignment) return "uses __align__ where NVRTC may read it differently";
-  if (facts.has_gnu_literal) return "has a literal that NVRTC encodes differently";
-  return std::nullopt;
-}
-
 std::optional<std::string> doubt_in(const FileFacts& facts) {
   if (facts.launches) return "launches a kernel";
-  if (facts.has_bare_return) return "ends a line with CR alone, which NVRTC takes for a space";
-  if (facts.has_loose_splice) return "has a space after a line's last backslash, which NVRTC minds";
+  if (facts.quirk) return facts.quirk;
   if (facts.computes_include) return "includes a header by a macro";
   for (const char* word : {"__has_include", "__has_include_next"}) {
     if (facts.identifiers.contains(word)) return "uses __has_include";
-  }
-  for (const char* word : differing_words) {
-    if (facts.identifiers.contains(word)) return cat("uses ", word, ", which differs under NVRTC");
   }
   for (const char* function : differing_math) {
     if (facts.identifiers.contains(function))
@@ -132,7 +103,7 @@ std::optional<std::string> doubt_in(const FileFacts& facts) {
     if (llvm::is_contained(differing_headers, header.name))
       return cat("includes <", header.name, ">, whose layouts differ under NVRTC");
   }
-  return unknown_extension(facts);
+  return std::nullopt;
 }
 
 }  // namespace
@@ -144,6 +115,8 @@ Expected<std::optional<std::string>> find_doubt(
   if (const auto doubt = doubt_in(command_line)) return "a -D flag " + *doubt;
   for (const IncludeGraph::File& file : graph.users) {
     if (const auto doubt = doubt_in(*file.facts)) return cat(file_name_of(file.path), ' ', *doubt);
+    if (file.facts->changes_ndebug)
+      return cat(file_name_of(file.path), " changes NDEBUG, which NVRTC takes only as a flag");
     files.push_back(file.facts);
   }
   if (graph.has_cccl && may_tell_longs_apart(files)) {

@@ -1,13 +1,11 @@
 #include "scan/file_facts.hpp"
 
-#include <llvm/ADT/STLExtras.h>
-#include <llvm/ADT/StringExtras.h>
 #include <llvm/ADT/StringRef.h>
 
-#include <array>
 #include <span>
 
 #include "artifacts/text.hpp"
+#include "scan/quirks.hpp"
 #include "scan/tokens.hpp"
 
 namespace kbuild::tool {
@@ -36,7 +34,8 @@ void read_directive(const TokenLine& line, bool guard, FileFacts& facts) {
   const std::string_view directive = line.directive();
   const auto rest = std::span(line.tokens).subspan(std::min<std::size_t>(2, line.tokens.size()));
   if (rest.empty()) return;
-  if (directive == "pragma") facts.pragmas.insert(rest[0]);
+  if ((directive == "define" || directive == "undef") && rest[0] == "NDEBUG")
+    facts.changes_ndebug = true;
   if (directive.starts_with("include")) {
     if (!is_header_name(rest[0])) {
       facts.computes_include = true;
@@ -91,56 +90,6 @@ void read_kernels(const std::vector<std::string_view>& tokens, FileFacts& facts)
   }
 }
 
-/// `tokens` begin with the two brackets or parentheses that open a list of attributes.
-void read_attribute_list(std::span<const std::string_view> tokens, FileFacts& facts) {
-  int depth = 0;
-  for (const std::string_view token : tokens) {
-    if (token == "(" || token == "[") ++depth;
-    if (token == ")" || token == "]") --depth;
-    if (depth <= 0) return;
-    if (depth <= 2 && is_identifier(token)) facts.attributes.emplace(token);
-  }
-}
-
-bool is_gnu_literal(std::string_view before, std::string_view token) {
-  if (token[0] != '"' && token[0] != '\'') return false;
-  const bool is_wide = before == "L" || before == "u" || before == "U";
-  return token.find("\\e") != std::string_view::npos || (is_wide && !llvm::isASCII(token));
-}
-
-/// Hardly any type is aligned to more than 16, and shared arrays of bytes to nothing.
-bool is_loose_alignment(std::string_view before, llvm::StringRef argument) {
-  static constexpr std::array leading{"struct", "class",      "union",       ";",
-                                      "{",      "__device__", "__constant__"};
-  unsigned bytes = 0;
-  return before != "__shared__" &&
-         (!llvm::is_contained(leading, before) || argument.getAsInteger(10, bytes) || bytes < 16);
-}
-
-void read_extensions(std::span<const std::string_view> tokens, FileFacts& facts) {
-  for (std::size_t i = 0; i + 2 < tokens.size(); ++i) {
-    if (tokens[i] == "[" && tokens[i + 1] == "[") read_attribute_list(tokens.subspan(i), facts);
-    if (tokens[i].starts_with("__attribute")) read_attribute_list(tokens.subspan(i + 1), facts);
-    if (tokens[i] == "__align__" || tokens[i] == "__builtin_align__")
-      facts.has_loose_alignment |= is_loose_alignment(i > 0 ? tokens[i - 1] : ";", tokens[i + 2]);
-    if (tokens[i] == "_Pragma") {
-      const std::vector<std::string_view> words = artifacts::split(tokens[i + 2], "\" (");
-      facts.pragmas.emplace(words.empty() ? tokens[i] : words[0]);
-    }
-  }
-  for (std::size_t i = 1; i < tokens.size(); ++i)
-    facts.has_gnu_literal |= is_gnu_literal(tokens[i - 1], tokens[i]);
-}
-
-void read_line_ends(std::string_view text, FileFacts& facts) {
-  for (llvm::StringRef line : artifacts::split(text, "\n")) {
-    line.consume_back("\r");
-    facts.has_bare_return |= line.contains('\r');
-    const std::string_view trimmed = line.rtrim(" \t");
-    facts.has_loose_splice |= trimmed.ends_with('\\') && trimmed.size() < line.size();
-  }
-}
-
 /// The lines of the prefix: it ends outside any conditional, after an include.
 std::size_t prefix_lines(const std::vector<TokenLine>& lines) {
   std::size_t count = 0;
@@ -184,10 +133,9 @@ FileFacts FileFacts::of(std::string_view text) {
       if (!line.is_directive()) code.emplace_back(token);
     }
   }
-  read_line_ends(text, facts);
+  facts.quirk = find_quirk(text, all);
   read_namespaces(code, facts);
   read_kernels(all, facts);
-  read_extensions(all, facts);
   return facts;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -35,14 +36,9 @@ struct FileFacts {
   bool computes_include = false;  ///< `#include MACRO`
   bool computes_test = false;     ///< `__has_include(MACRO)`
   bool launches = false;
-  bool has_bare_return = false;   ///< a line ends in CR alone
-  bool has_loose_splice = false;  ///< a line ends in a backslash and then spaces
-  bool has_loose_alignment =
-      false;                     ///< an `__align__` that may trail a type, or lower its alignment
-  bool has_gnu_literal = false;  ///< one with `\e`, or a wide one that is not ASCII
+  bool changes_ndebug = false;
+  std::optional<std::string> quirk;  ///< the first; see `find_quirk`
   NameSet identifiers;
-  NameSet attributes;                      ///< their names and namespaces, without their arguments
-  NameSet pragmas;                         ///< the first word of each
   NameSet tested;                          ///< in conditionals, but for include guards
   std::map<std::string, NameSet> defines;  ///< each with the identifiers of its body
   NameSet namespaces;                      ///< `a::b`
