@@ -53,7 +53,7 @@ static __device__ __noinline__ int checked(int x) { assert(x); printf("%d", x); 
             )
         for i in range(3):
             self.build(f"src/s{i}.cu", "--no-cache", "--backend=nvrtc", out="alone")
-        # With a job to spare, the header is made beside the sources that would use it.
+        # With jobs to spare, some sources do not wait for the header.
         for jobs in ("1", "4"):
             self.build("src", "-j", jobs, "--backend=nvrtc", "--cache-dir", jobs, out=f"out{jobs}")
             self.assert_same_tree(f"out{jobs}", "alone")

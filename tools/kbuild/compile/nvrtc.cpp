@@ -15,21 +15,6 @@ Hash prefix_identity(const IncludeGraph& graph) {
       artifacts::encode(parent_of(source.path), source.facts->prefix_tokens, graph.prefix_inputs));
 }
 
-bool can_precompile(const IncludeGraph& graph, const Plan& plan) {
-  // Paths and the names of static entities would be those of the source that made the header.
-  return plan.cuda_version >= first_with_precompiled_headers && !plan.flags.records_paths() &&
-         !plan.flags.relocatable && llvm::none_of(graph.users, [](const IncludeGraph::File& file) {
-           return file.facts->computes_include || file.facts->computes_test ||
-                  file.facts->tells_time();
-         });
-}
-
-NvrtcRequest prefix_alone(NvrtcRequest request, const IncludeGraph& graph) {
-  request.text = request.text.substr(0, graph.users[0].facts->prefix_size) + "\n;";
-  request.expressions.clear();
-  return request;
-}
-
 std::vector<std::string> options_for(const Job& job, const Plan& plan, const Mounts& mounts) {
   const Flags& flags = plan.flags;
   std::vector<std::string> options{"--gpu-architecture=" + job.target.name(), "--device-int128",
@@ -107,11 +92,6 @@ bool Nvrtc::precompiling_pays(const Hash& prefix) {
   return prefix_uses_[prefix] >= uses_that_pay;
 }
 
-bool Nvrtc::has_spare_core() {
-  const std::lock_guard lock(mutex_);
-  return sources_left_ * session_.plan().targets().size() < session_.scheduler.jobs();
-}
-
 Expected<Nvrtc::Workers> Nvrtc::borrow_worker() {
   Workers borrowed;
   {
@@ -138,29 +118,23 @@ Expected<NvrtcReply> Nvrtc::compile_on(NvrtcWorker& worker, const Job& job) {
   const Plan& plan = session_.plan();
   NvrtcRequest request = KBUILD_TRY(request_for(job));
   KBUILD_CHECK(worker.wait_until_ready());
+  const std::size_t prefix_size = job.graph.users[0].facts->prefix_size;
+  // Paths and the names of static entities would be those of the source that made the header.
+  const bool can_precompile = plan.cuda_version >= first_with_precompiled_headers &&
+                              !plan.flags.records_paths() && !plan.flags.relocatable &&
+                              llvm::none_of(job.graph.users, [](const IncludeGraph::File& file) {
+                                return file.facts->computes_include || file.facts->computes_test ||
+                                       file.facts->tells_time();
+                              });
+  std::optional<PrecompiledHeaders::Header> header;
   Key key = session_.key("precompiled header");
-  PrecompiledHeaders::Found found;
-  if (can_precompile(job.graph, plan)) {
+  if (can_precompile) {
     const Hash prefix = prefix_identity(job.graph);
     key.add("prefix", prefix).add("options", request.options).add("layout", worker.layout());
-    found = precompiled_.find(key, worker, precompiling_pays(prefix));
-  }
-  std::optional<PrecompiledHeaders::Header>& header = found.header;
-  if (found.is_claimed) {
-    const auto make = [&] {
-      return precompiled_.make(key, worker, prefix_alone(request, job.graph));
-    };
-    if (worker.has_fixed_layout() && has_spare_core()) {
-      // Only later builds gain from the header, so this source need not wait for it.
-      const auto replies = KBUILD_TRY(
-          session_.scheduler.map<NvrtcReply>(2, [&](std::size_t i) -> Expected<NvrtcReply> {
-            if (i == 1) return compile_on_any_worker(job);
-            KBUILD_TRY(make());
-            return NvrtcReply{};
-          }));
-      return replies[1];
-    }
-    header = KBUILD_TRY(make());
+    NvrtcRequest alone = request;
+    alone.text = request.text.substr(0, prefix_size) + "\n;";
+    alone.expressions.clear();
+    header = KBUILD_TRY(precompiled_.get(key, worker, std::move(alone), precompiling_pays(prefix)));
   }
   if (!job.probes.empty() && plan.cuda_version >= 12080)
     request.options.emplace_back("--fdevice-syntax-only");
@@ -180,23 +154,18 @@ Expected<NvrtcReply> Nvrtc::compile_on(NvrtcWorker& worker, const Job& job) {
   return KBUILD_TRY(start_worker()).compile(request);
 }
 
-Expected<NvrtcReply> Nvrtc::compile_on_any_worker(const Job& job) {
-  Workers worker = KBUILD_TRY(borrow_worker());
-  NvrtcReply reply = KBUILD_TRY(compile_on(worker.front(), job));
-  if (!worker.front().is_worn_out()) {
-    const std::lock_guard lock(mutex_);
-    idle_.splice(idle_.begin(), worker);
-  }
-  return reply;
-}
-
 Expected<Compilation> Nvrtc::compile(const Job& job) {
   if (!is_available()) {
     return failure("the toolkit at ", session_.plan().toolkit.root,
                    " has no NVRTC library; use --backend nvcc");
   }
-  auto reply = compile_on_any_worker(job);
+  Workers worker = KBUILD_TRY(borrow_worker());
+  auto reply = compile_on(worker.front(), job);
   if (!reply) return failure(toString(reply.takeError()), "\n--backend nvcc avoids NVRTC");
+  if (!worker.front().is_worn_out()) {
+    const std::lock_guard lock(mutex_);
+    idle_.splice(idle_.begin(), worker);
+  }
   return Compilation{reply->succeeded, std::move(reply->log), std::move(reply->ptx),
                      std::move(reply->symbols)};
 }

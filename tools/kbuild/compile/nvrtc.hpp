@@ -31,11 +31,9 @@ class Nvrtc final : public Compiler {
 
   Expected<NvrtcWorker> start_worker();
   bool precompiling_pays(const Hash& prefix);
-  bool has_spare_core();
   Expected<Workers> borrow_worker();
   Expected<NvrtcRequest> request_for(const Job& job);
   Expected<NvrtcReply> compile_on(NvrtcWorker& worker, const Job& job);
-  Expected<NvrtcReply> compile_on_any_worker(const Job& job);
 
   Session& session_;
   PrecompiledHeaders precompiled_;

@@ -33,8 +33,9 @@ std::optional<PrecompiledHeaders::Header> PrecompiledHeaders::look_up(const Key&
   return Header{path, std::async(std::launch::async, [=] { return hash_file(path) == contents; })};
 }
 
-Expected<std::optional<PrecompiledHeaders::Header>> PrecompiledHeaders::create(
-    const Key& key, NvrtcWorker& worker, NvrtcRequest prefix) {
+Expected<std::optional<PrecompiledHeaders::Header>> PrecompiledHeaders::make(const Key& key,
+                                                                             NvrtcWorker& worker,
+                                                                             NvrtcRequest prefix) {
   const Trace::Span span(session_.trace, "precompile", prefix.name);
   const auto staged = worker.has_fixed_layout() ? session_.store.staging_path() : std::nullopt;
   std::string path = staged ? *staged : KBUILD_TRY(session_.scratch_path());
@@ -53,24 +54,22 @@ Expected<std::optional<PrecompiledHeaders::Header>> PrecompiledHeaders::create(
   return Header{path, std::async(std::launch::deferred, [] { return true; })};
 }
 
-PrecompiledHeaders::Found PrecompiledHeaders::find(const Key& key, const NvrtcWorker& worker,
-                                                   bool claim_if_missing) {
+Expected<std::optional<PrecompiledHeaders::Header>> PrecompiledHeaders::get(const Key& key,
+                                                                            NvrtcWorker& worker,
+                                                                            NvrtcRequest prefix,
+                                                                            bool create) {
   std::unique_lock lock(mutex_);
   Slot& slot = slots_[key.hash()];
   if (!std::exchange(slot.looked_up, true) && worker.has_fixed_layout()) slot.header = look_up(key);
   // Making it takes about as long as one compilation without it, so each other core does one.
-  if (slot.in_the_making && ++slot.bypassed < session_.scheduler.jobs()) return {};
+  if (slot.in_the_making && ++slot.bypassed < session_.scheduler.jobs()) return std::nullopt;
   made_.wait(lock, [&] { return !slot.in_the_making; });
-  slot.in_the_making = !slot.header && !slot.refused && claim_if_missing;
-  return {slot.header, slot.in_the_making};
-}
+  if (slot.header || slot.refused || !create) return slot.header;
 
-Expected<std::optional<PrecompiledHeaders::Header>> PrecompiledHeaders::make(const Key& key,
-                                                                             NvrtcWorker& worker,
-                                                                             NvrtcRequest prefix) {
-  auto header = create(key, worker, std::move(prefix));
-  const std::lock_guard lock(mutex_);
-  Slot& slot = slots_[key.hash()];
+  slot.in_the_making = true;
+  lock.unlock();
+  auto header = make(key, worker, std::move(prefix));
+  lock.lock();
   if (header) slot.header = *header;
   slot.refused = !slot.header;
   slot.in_the_making = false;

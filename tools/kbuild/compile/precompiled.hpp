@@ -24,15 +24,10 @@ class PrecompiledHeaders {
 
   explicit PrecompiledHeaders(Session& session) : session_(session) {}
 
-  struct Found {
-    std::optional<Header> header;
-    /// The caller has to `make` it; others wait for that.
-    bool is_claimed = false;
-  };
-
-  Found find(const Key& key, const NvrtcWorker& worker, bool claim_if_missing);
-  /// `prefix` is a request of only the source's first directives.
-  Expected<std::optional<Header>> make(const Key& key, NvrtcWorker& worker, NvrtcRequest prefix);
+  /// Finds the header for `prefix`, a request of only the source's first directives. With `create`,
+  /// it is made if there is none.
+  Expected<std::optional<Header>> get(const Key& key, NvrtcWorker& worker, NvrtcRequest prefix,
+                                      bool create);
   /// For one that turned out to be damaged, or not to suit NVRTC.
   void discard(const Key& key);
 
@@ -46,7 +41,7 @@ class PrecompiledHeaders {
   };
 
   std::optional<Header> look_up(const Key& key);
-  Expected<std::optional<Header>> create(const Key& key, NvrtcWorker& worker, NvrtcRequest prefix);
+  Expected<std::optional<Header>> make(const Key& key, NvrtcWorker& worker, NvrtcRequest prefix);
 
   Session& session_;
   std::mutex mutex_;
