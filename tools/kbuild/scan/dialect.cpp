@@ -14,6 +14,10 @@ constexpr std::array differing_math{"atan2", "fdim",  "fma",     "fmax",      "f
                                     "fmod",  "hypot", "pow",     "nextafter", "isfinite",
                                     "isinf", "isnan", "signbit", "remainder"};
 
+// NVRTC takes the first two for plain words, and its plain enums are signed.
+constexpr std::array differing_words{"__COUNTER__",     "__VA_OPT__",        "__underlying_type",
+                                     "underlying_type", "underlying_type_t", "to_underlying"};
+
 // Their types use [[no_unique_address]], which NVRTC ignores before C++20.
 constexpr std::array differing_headers{"cuda/mdspan", "cuda/std/expected", "cuda/std/mdspan",
                                        "cuda/std/ranges"};
@@ -94,6 +98,9 @@ std::optional<std::string> doubt_in(const FileFacts& facts) {
   if (facts.computes_include) return "includes a header by a macro";
   for (const char* word : {"__has_include", "__has_include_next"}) {
     if (facts.identifiers.contains(word)) return "uses __has_include";
+  }
+  for (const char* word : differing_words) {
+    if (facts.identifiers.contains(word)) return cat("uses ", word, ", which differs under NVRTC");
   }
   for (const char* function : differing_math) {
     if (facts.identifiers.contains(function))

@@ -16,10 +16,6 @@ using llvm::StringRef;
 using Quirk = std::optional<std::string>;
 using Tokens = std::span<const std::string_view>;
 
-// NVRTC takes the first two for plain words, and its plain enums are signed.
-constexpr std::array differing_words{"__COUNTER__",     "__VA_OPT__",        "__underlying_type",
-                                     "underlying_type", "underlying_type_t", "to_underlying"};
-
 // NVRTC ignores the attributes and pragmas that it does not know. Of those that set a layout, it
 // ignores some spellings and lays out others differently.
 constexpr std::array harmless_attributes{"always_inline", "deprecated", "fallthrough", "likely",
@@ -92,8 +88,6 @@ Quirk at_token(Tokens tokens, std::size_t index) {
   if (token == "_Pragma") return in_pragma(at(index + 2));
   if (token == "__align__" || token == "__builtin_align__")
     return in_alignment(before, at(index + 2));
-  if (llvm::is_contained(differing_words, token))
-    return cat("uses ", token, ", which differs under NVRTC");
   return std::nullopt;
 }
 
