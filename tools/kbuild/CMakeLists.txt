@@ -30,8 +30,8 @@ add_library(kbuild_tool_parts STATIC
   reflect/spelling.cpp
   assemble/assemble.cpp
   publish/ledger.cpp publish/publish.cpp
-  build/build.cpp build/exports.cpp build/package.cpp build/pipeline.cpp build/source_builder.cpp
-  build/source_cache.cpp
+  driver/driver.cpp driver/exports.cpp driver/package.cpp driver/pipeline.cpp driver/source_builder.cpp
+  driver/source_cache.cpp
   run/arguments.cpp run/elements.cpp run/npy.cpp
   commands/build.cpp commands/cache.cpp commands/collection.cpp commands/doctor.cpp
   commands/header.cpp commands/inspect.cpp commands/options.cpp commands/pack.cpp commands/run.cpp)

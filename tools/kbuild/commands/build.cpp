@@ -1,4 +1,4 @@
-#include "build/build.hpp"
+#include "driver/driver.hpp"
 
 #include <llvm/Support/Threading.h>
 

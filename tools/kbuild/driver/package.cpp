@@ -1,4 +1,4 @@
-#include "build/package.hpp"
+#include "driver/package.hpp"
 
 #include <set>
 

@@ -1,4 +1,4 @@
-#include "build/build.hpp"
+#include "driver/driver.hpp"
 
 #include <fcntl.h>
 #include <llvm/Support/FileSystem.h>
@@ -7,8 +7,8 @@
 
 #include <csignal>
 
-#include "build/exports.hpp"
-#include "build/package.hpp"
+#include "driver/exports.hpp"
+#include "driver/package.hpp"
 #include "support/depfile.hpp"
 
 namespace kbuild::tool {

@@ -1,4 +1,4 @@
-#include "build/pipeline.hpp"
+#include "driver/pipeline.hpp"
 
 #include <functional>
 #include <numeric>

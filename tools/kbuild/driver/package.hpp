@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "build/source_builder.hpp"
+#include "driver/source_builder.hpp"
 #include "publish/publish.hpp"
 
 namespace kbuild::tool {

@@ -1,4 +1,4 @@
-#include "build/source_cache.hpp"
+#include "driver/source_cache.hpp"
 
 namespace kbuild::tool {
 namespace {

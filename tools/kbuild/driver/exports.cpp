@@ -1,4 +1,4 @@
-#include "build/exports.hpp"
+#include "driver/exports.hpp"
 
 namespace kbuild::tool {
 namespace {

@@ -1,7 +1,7 @@
-#include "build/source_builder.hpp"
+#include "driver/source_builder.hpp"
 
-#include "build/pipeline.hpp"
-#include "build/source_cache.hpp"
+#include "driver/pipeline.hpp"
+#include "driver/source_cache.hpp"
 #include "scan/dialect.hpp"
 #include "scan/tokens.hpp"
 

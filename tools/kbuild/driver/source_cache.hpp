@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "build/product.hpp"
+#include "driver/product.hpp"
 #include "compile/session.hpp"
 
 namespace kbuild::tool {

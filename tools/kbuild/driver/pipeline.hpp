@@ -1,6 +1,6 @@
 #pragma once
 
-#include "build/product.hpp"
+#include "driver/product.hpp"
 #include "compile/compiler.hpp"
 
 namespace kbuild::tool {
