@@ -1,0 +1,249 @@
+#include "slice/outline.hpp"
+
+#include <numeric>
+
+#include "plan/mounts.hpp"
+#include "slice/pragmas.hpp"
+
+namespace kbuild::tool::slice {
+namespace {
+
+using Kind = Declaration::Kind;
+
+/// A project may bring its own copy of CCCL. Its headers are then in a folder that has the name of
+/// their namespace, directly below an include folder.
+bool is_copy_of_cccl(std::string_view file, std::string_view outermost) {
+  const std::string_view header = file.substr(file.find('/') + 1);
+  return !file.starts_with("src/") &&
+         (outermost == "cub" || outermost == "thrust" || outermost == "cuda") &&
+         !below(outermost, header).empty();
+}
+
+}  // namespace
+
+Expected<std::unique_ptr<Outline>> Outline::of(std::string_view text) {
+  std::unique_ptr<Outline> outline(new Outline(KBUILD_TRY(Tokens::of(text))));
+  outline->blocks.emplace_back();
+  outline->entries.reserve(outline->tokens.size() / 24);
+  KBUILD_CHECK(outline->read_block(0, 0, outline->tokens.size(), 0));
+  outline->read_aliases_and_directives();
+  outline->index_names();
+  for (Entry& entry : outline->entries) outline->place(entry);
+  for (Entry& entry : outline->entries) KBUILD_CHECK(outline->classify(entry));
+  for (const Pragma& pragma : outline->tokens.pragmas) {
+    const auto next = llvm::partition_point(
+        outline->entries, [&](const Entry& entry) { return entry.end <= pragma.next; });
+    if (next != outline->entries.end() && next->begin == pragma.next &&
+        scope_of_pragma(pragma.text) == PragmaScope::unknown) {
+      next->is_always_kept = true;
+    }
+  }
+  return outline;
+}
+
+std::optional<Index> Outline::opening_brace(Index at) const {
+  if (tokens[at] == word::extern_ && tokens[at + 1] == word::literal && tokens[at + 2] == '{')
+    return at + 2;
+  if (tokens[at] == word::inline_) ++at;
+  if (tokens[at] != word::namespace_) return std::nullopt;
+  while (tokens[at] != '{' && tokens[at] != ';' && tokens[at] != word::none &&
+         !tokens.at(at).closes()) {
+    at = tokens.after(at);
+  }
+  return tokens[at] == '{' ? std::optional(at) : std::nullopt;
+}
+
+llvm::Error Outline::read_block(std::uint32_t block, Index at, Index limit, unsigned depth) {
+  if (depth > max_block_depth)
+    return failure("its namespaces are nested more than ", max_block_depth, " deep");
+  while (at < limit) {
+    if (const auto open = opening_brace(at)) {
+      const auto inner = static_cast<std::uint32_t>(blocks.size());
+      open_block(block, at, *open);
+      KBUILD_CHECK(read_block(inner, *open + 1, tokens.at(*open).extent, depth + 1));
+      at = tokens.after(*open);
+      continue;
+    }
+    const Entry& entry = entries.emplace_back(
+        Entry{reader.read(at, limit), block, blocks[block].space, word::none, body_count});
+    body_count += static_cast<std::uint32_t>(entry.bodies.size());
+    at = entry.end;
+  }
+  return llvm::Error::success();
+}
+
+void Outline::open_block(std::uint32_t parent, Index begin, Index open) {
+  Block block{begin, open, parent, blocks[parent].space};
+  bool is_inline = false;
+  for (Index at = begin; at < open; at = tokens.after(at)) {
+    is_inline = is_inline || tokens[at] == word::inline_;
+    if (!is_identifier(tokens[at])) continue;
+    auto& names = space_names_[tokens[at]];
+    const auto* known =
+        llvm::find_if(names, [&](const SpaceName& one) { return one.declared_in == block.space; });
+    if (known == names.end()) {
+      Space space = block.space;
+      if (!is_inline) {
+        space = static_cast<Space>(spaces_.size());
+        spaces_.push_back({block.space, tokens[at]});
+      }
+      names.push_back({block.space, space, static_cast<EntryId>(entries.size())});
+      known = &names.back();
+      Entry& opening = entries.emplace_back();
+      opening.begin = opening.end = open + 1;
+      opening.kind = Kind::namespace_name;
+      opening.names = {tokens[at]};
+      opening.block = static_cast<std::uint32_t>(blocks.size());
+      opening.space = space;
+    }
+    block.first_openings.push_back(known->first_opening);
+    block.space = known->space;
+    is_inline = false;
+  }
+  blocks.push_back(std::move(block));
+}
+
+/// Those in functions too, which count as if they stood at global scope.
+void Outline::read_aliases_and_directives() {
+  for (Index at = 0; at < tokens.size(); ++at) {
+    if (tokens[at] != word::namespace_) continue;
+    const bool is_alias = is_identifier(tokens[at + 1]) && tokens[at + 2] == '=';
+    if (!is_alias && (at == 0 || tokens[at - 1] != word::using_)) continue;
+    Index last = is_alias ? at + 3 : at + 1;
+    while (tokens[last] == word::scope || tokens[last + 1] == word::scope) ++last;
+    for (const Space space : spaces_at(last, unknown_space)) {
+      if (!is_alias) {
+        spaces_[space].is_nominated = true;
+      } else if (!llvm::is_contained(spaces_at(at + 1, unknown_space), space)) {
+        space_names_[tokens[at + 1]].push_back({unknown_space, space, no_entry});
+      }
+    }
+  }
+}
+
+llvm::SmallVector<Space, 2> Outline::spaces_at(Index at, Space context) const {
+  const auto names = space_names_.find(tokens[at]);
+  if (names == space_names_.end()) return {};
+  const bool is_qualified = at >= 2 && tokens[at - 1] == word::scope;
+  const auto qualifier = is_qualified ? space_names_.find(tokens[at - 2]) : space_names_.end();
+  const auto is_in_sight = [&](Space parent) {
+    if (parent == unknown_space || spaces_[parent].is_nominated) return true;
+    if (qualifier == space_names_.end())
+      return context == unknown_space || encloses(parent, is_qualified ? global_space : context);
+    return llvm::any_of(qualifier->second,
+                        [&](const SpaceName& one) { return one.space == parent; });
+  };
+  llvm::SmallVector<Space, 2> all, in_sight;
+  for (const SpaceName& name : names->second) {
+    all.push_back(name.space);
+    if (is_in_sight(name.declared_in)) in_sight.push_back(name.space);
+  }
+  return in_sight.empty() ? all : in_sight;
+}
+
+bool Outline::encloses(Space outer, Space inner) const {
+  // A namespace is numbered after the one around it.
+  while (inner > outer) inner = spaces_[inner].parent;
+  return inner == outer;
+}
+
+void Outline::index_names() {
+  const auto for_each_name = [&](auto visit) {
+    for (EntryId id = 0; id < entries.size(); ++id) {
+      const Entry& entry = entries[id];
+      if (entry.qualifiers.empty() || space_names_.count(entry.qualifiers.back()) != 0) {
+        for (const Word name : entry.names) visit(name, id);
+      }
+      for (const Word name : entry.defined_friends) visit(name, id);
+    }
+  };
+  first_named_.assign(tokens.dictionary.size() + 2, 0);
+  for_each_name([&](Word name, EntryId) { ++first_named_[name + 2]; });
+  std::partial_sum(first_named_.begin(), first_named_.end(), first_named_.begin());
+  by_name_.resize(first_named_.back());
+  for_each_name([&](Word name, EntryId id) { by_name_[first_named_[name + 1]++] = id; });
+}
+
+bool Outline::names_only_classes(Word name) const {
+  bool has_class = false;
+  for (const EntryId id : named(name)) {
+    const Entry& entry = entries[id];
+    has_class = has_class || entry.class_name == name;
+    const bool refers_to_another = entry.kind == Kind::using_declaration ||
+                                   entry.kind == Kind::instantiation ||
+                                   (entry.kind == Kind::type && entry.params_at != 0);
+    if (entry.class_name != name && !refers_to_another) return false;
+  }
+  return has_class;
+}
+
+/// Works out where a qualified name or a specialization belongs.
+void Outline::place(Entry& entry) {
+  const auto is_declared_here = [&](Word name) {
+    return llvm::any_of(named(name), [&](EntryId id) {
+      const Entry& other = entries[id];
+      return other.qualifiers.empty() && !other.is_specialization &&
+             other.kind != Kind::using_declaration && other.kind != Kind::namespace_name &&
+             blocks[other.block].space == blocks[entry.block].space;
+    });
+  };
+  if (entry.qualifiers.empty()) {
+    if (entry.is_specialization && !is_declared_here(entry.names[0])) entry.space = unknown_space;
+    return;
+  }
+  const auto is_class = [&](Word name) {
+    return space_names_.count(name) == 0 ||
+           llvm::any_of(named(name), [&](EntryId id) { return entries[id].class_name == name; });
+  };
+  if (const auto* owner = llvm::find_if(entry.qualifiers, is_class);
+      owner != entry.qualifiers.end()) {
+    entry.owner = *owner;
+    // Behind an alias, the class could be any.
+    entry.is_always_kept = !names_only_classes(entry.owner);
+    if (owner != entry.qualifiers.begin() || !is_declared_here(*owner)) entry.space = unknown_space;
+    return;
+  }
+  const auto spaces = spaces_at(entry.name_at - 2, entry.space);
+  entry.space = spaces.size() == 1 && !entry.is_specialization ? spaces[0] : unknown_space;
+}
+
+llvm::Error Outline::classify(Entry& entry) {
+  const Index first = entry.kind == Kind::namespace_name ? entry.begin - 1 : entry.begin;
+  const Marker& marker = tokens.marker_at(tokens.at(first).offset);
+  Space outermost = blocks[entry.block].space;
+  while (spaces_[outermost].parent != global_space) outermost = spaces_[outermost].parent;
+  const std::string_view space = tokens.dictionary.spelling(spaces_[outermost].name);
+  entry.is_toolkits = Mounts::is_toolkit(marker.file) || is_copy_of_cccl(marker.file, space);
+  const bool is_standard = marker.is_system && marker.file.starts_with('/') &&
+                           (space == "std" || space.starts_with("__"));
+  entry.is_library = entry.is_toolkits || is_standard;
+
+  // A definition need not repeat the attributes of an earlier declaration.
+  for (Body& body : entry.bodies) {
+    const Word name = entry.owner != word::none ? entry.owner : body.redeclares;
+    if (body.redeclares == word::none || (is_standard && name == word::operator_)) continue;
+    if (reader.is_device_name(name) || entry.is_always_kept) body.is_host_only = false;
+  }
+  if (entry.kind != Kind::unread) return llvm::Error::success();
+  entry.is_always_kept = true;
+  for (Index at = entry.begin; at < entry.end && !entry.is_toolkits; ++at) {
+    if ((tokens[at] != word::global && tokens[at] != word::tile_global) || tokens[at - 1] != '(')
+      continue;
+    const Place place = tokens.place_of(tokens.at(at).offset);
+    return failure("the kernel at line ", place.line, " of ", place.path,
+                   " is declared in a way that kbuild cannot read");
+  }
+  return llvm::Error::success();
+}
+
+std::string Outline::qualified_name(const Entry& entry) const {
+  if (entry.names.empty()) return "";
+  std::string name(is_identifier(entry.names[0]) ? tokens.spelling(entry.name_at) : "operator");
+  if (entry.owner != word::none) name = cat(tokens.dictionary.spelling(entry.owner), "::", name);
+  Space space = entry.space == unknown_space ? blocks[entry.block].space : entry.space;
+  for (; space != global_space; space = spaces_[space].parent)
+    name = cat(tokens.dictionary.spelling(spaces_[space].name), "::", name);
+  return name;
+}
+
+}  // namespace kbuild::tool::slice
