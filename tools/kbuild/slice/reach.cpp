@@ -1,0 +1,193 @@
+#include "slice/reach.hpp"
+
+namespace kbuild::tool::slice {
+namespace {
+
+using Kind = Declaration::Kind;
+using Way = Use::Way;
+
+void drop_repeats(std::vector<Use>& uses) {
+  llvm::sort(uses);
+  uses.erase(std::unique(uses.begin(), uses.end()), uses.end());
+}
+
+}  // namespace
+
+const std::vector<Use>& Links::uses_of(EntryId id) {
+  std::vector<Use>& uses = entry_uses_[id];
+  if (!uses.empty()) return uses;
+  const Entry& entry = outline_.entries[id];
+  Index begin = entry.begin;
+  for (const Body& body : entry.bodies) {
+    add_uses(outline_, entry, begin, body.open, uses);
+    begin = outline_.tokens.after(body.open);
+  }
+  add_uses(outline_, entry, begin, entry.end, uses);
+  drop_repeats(uses);
+  return uses;
+}
+
+const std::vector<Use>& Links::uses_of(EntryId id, std::size_t body) {
+  const Entry& entry = outline_.entries[id];
+  std::vector<Use>& uses = body_uses_[entry.first_body + body];
+  if (!uses.empty()) return uses;
+  const Index open = entry.bodies[body].open;
+  add_uses(outline_, entry, open, outline_.tokens.after(open), uses);
+  drop_repeats(uses);
+  return uses;
+}
+
+const Condition& Links::condition(EntryId id) {
+  const auto [position, is_new] = conditions_.try_emplace(id);
+  if (is_new) position->second = condition_of(outline_, id);
+  return position->second;
+}
+
+Reach::Reach(Links& links, llvm::BitVector bodies)
+    : links_(&links),
+      outline_(&links.outline()),
+      entries_(static_cast<unsigned>(outline_->entries.size())),
+      bodies_(std::move(bodies)) {
+  establish({Fact::enters, global_space});
+  establish({Fact::opens, global_space});
+  for (EntryId id = 0; id < outline_->entries.size(); ++id) {
+    const Entry& entry = outline_->entries[id];
+    if (entry.is_always_kept) {
+      offers_.push_back({id, true});
+    } else if (entry.kind == Kind::using_directive) {
+      offer_when({Fact::enters, entry.space}, {id});
+    } else if (entry.kind == Kind::assertion && !entry.is_library) {
+      offers_.push_back({id});
+    } else if (entry.owner != word::none && entry.kind != Kind::instantiation) {
+      offer_when({Fact::declares, entry.owner}, {id});
+    }
+  }
+  settle();
+}
+
+void Reach::keep(EntryId id) {
+  add(id);
+  settle();
+}
+
+void Reach::keep_whole(EntryId id) {
+  add(id);
+  const Entry& entry = outline_->entries[id];
+  for (std::size_t body = 0; body < entry.bodies.size(); ++body) {
+    if (has_body(entry, body)) continue;
+    bodies_.set(static_cast<unsigned>(entry.first_body + body));
+    add_body(id, body);
+  }
+  settle();
+}
+
+void Reach::use(const std::vector<Use>& uses) {
+  follow(uses);
+  settle();
+}
+
+void Reach::settle() {
+  while (!offers_.empty()) {
+    const Offer offer = offers_.back();
+    offers_.pop_back();
+    consider(offer);
+  }
+}
+
+void Reach::establish(Fact fact) {
+  if (!facts_.insert(fact.number()).second) return;
+  const auto waiting = waiting_.find(fact.number());
+  if (waiting == waiting_.end()) return;
+  offers_.insert(offers_.end(), waiting->second.begin(), waiting->second.end());
+  waiting_.erase(waiting);
+}
+
+void Reach::offer_when(Fact fact, Offer offer) {
+  if (holds(fact)) {
+    offers_.push_back(offer);
+  } else {
+    waiting_[fact.number()].push_back(offer);
+  }
+}
+
+void Reach::follow(const std::vector<Use>& uses) {
+  for (const Use& one : uses) {
+    const unsigned manner = static_cast<unsigned>(one.way) * 2 + (one.ignores_types ? 1 : 0);
+    if (followed_.insert({std::uint64_t{one.name} << 32 | one.space, manner}).second) follow(one);
+  }
+}
+
+void Reach::follow(const Use& use) {
+  if (use.way == Way::opening) return establish({Fact::opens, use.space});
+  for (const EntryId id : outline_->named(use.name)) {
+    const Entry& entry = outline_->entries[id];
+    if (entries_[id] || (entry.kind == Kind::instantiation && entry.is_library)) continue;
+    const Offer offer{id, use.ignores_types};
+    if (use.way == Way::anywhere || entry.space == unknown_space ||
+        entry.kind == Kind::namespace_name || entry.space == use.space ||
+        (use.way == Way::unqualified && outline_->encloses(entry.space, use.space))) {
+      offers_.push_back(offer);
+      continue;
+    }
+    if (entry.space != global_space) offer_when({Fact::opens, entry.space}, offer);
+    const bool may_be_function = entry.params_at != 0 || entry.kind == Kind::using_declaration ||
+                                 !entry.defined_friends.empty();
+    if (use.way == Way::unqualified && may_be_function && use.name != word::user_literal)
+      offer_when({Fact::has_type_of, entry.space}, offer);
+  }
+}
+
+void Reach::consider(Offer offer) {
+  if (entries_[offer.id]) return;
+  if (offer.ignores_types) return add(offer.id);
+  const Condition& condition = links_->condition(offer.id);
+  if (condition.yields_to_conversion && holds({Fact::converts_to_any})) return add(offer.id);
+  const auto is_declared = [&](Word name) { return holds({Fact::declares, name}); };
+  if (const auto* lacking = llvm::find_if_not(condition.all_of, is_declared);
+      lacking != condition.all_of.end()) {
+    offer_when({Fact::declares, *lacking}, offer);
+  } else if (!condition.any_of.empty() && llvm::none_of(condition.any_of, is_declared)) {
+    for (const Word name : condition.any_of) offer_when({Fact::declares, name}, offer);
+  } else {
+    return add(offer.id);
+  }
+  if (condition.yields_to_conversion) offer_when({Fact::converts_to_any}, offer);
+}
+
+void Reach::add(EntryId id) {
+  if (entries_[id]) return;
+  entries_.set(id);
+  const Entry& entry = outline_->entries[id];
+  for (std::uint32_t block = entry.block; block != 0; block = outline_->blocks[block].parent) {
+    for (const EntryId opening : outline_->blocks[block].first_openings) {
+      if (!entries_[opening]) offers_.push_back({opening});
+    }
+  }
+  if (entry.kind == Kind::namespace_name) return establish({Fact::enters, entry.space});
+
+  for (const Word name : entry.names) establish({Fact::declares, name});
+  if (entry.converts_to_anything) establish({Fact::converts_to_any});
+  // A function's local classes and a variable's lambdas are types of its namespace too.
+  const bool may_have_local_type =
+      !entry.is_library && (!entry.bodies.empty() || entry.kind == Kind::variable);
+  if (entry.class_name != word::none || entry.defines_type || entry.kind == Kind::unread ||
+      may_have_local_type) {
+    establish({Fact::has_type_of, outline_->blocks[entry.block].space});
+  }
+  follow(links_->uses_of(id));
+  size_ += entry.end - entry.begin;
+  for (std::size_t body = 0; body < entry.bodies.size(); ++body) {
+    size_ -= outline_->tokens.at(entry.bodies[body].open).extent - entry.bodies[body].open;
+    if (has_body(entry, body)) add_body(id, body);
+  }
+}
+
+void Reach::add_body(EntryId id, std::size_t body) {
+  const Entry& entry = outline_->entries[id];
+  const Index size = outline_->tokens.at(entry.bodies[body].open).extent - entry.bodies[body].open;
+  size_ += size;
+  code_size_ += entry.is_library ? 0 : size;
+  follow(links_->uses_of(id, body));
+}
+
+}  // namespace kbuild::tool::slice

@@ -1,0 +1,228 @@
+#include "slice/slicer.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "support/runs.hpp"
+
+namespace kbuild::tool::slice {
+namespace {
+
+using Kind = Declaration::Kind;
+
+// A rough model of the compiler, in seconds. It must stay a function of the text alone.
+constexpr double cost_of_start = 0.035;
+constexpr double cost_of_token_read = 2e-6;
+constexpr double cost_of_kernel = 0.002;
+constexpr double cost_of_token_compiled = 15e-6;
+/// How many times its own overhead a group may cost. Most cost half as much.
+constexpr double largest_group = 16;
+constexpr std::size_t most_tokens_read_twice = 300'000;
+
+double overhead_of(const Reach& reach) {
+  return cost_of_start + cost_of_token_read * static_cast<double>(reach.size());
+}
+
+double work_of(const Reach& reach, const Reach& common) {
+  return cost_of_kernel +
+         cost_of_token_compiled * static_cast<double>(reach.code_size() - common.code_size());
+}
+
+bool is_device_variable(const Entry& entry) {
+  return entry.kind == Kind::variable && entry.is_on_device && !entry.is_toolkits;
+}
+
+/// Whether nvcc emits it even if nothing uses it.
+bool is_root(const Entry& entry) {
+  if (entry.is_toolkits || entry.is_template) return false;
+  return is_device_variable(entry) ||
+         (entry.is_on_device && !entry.bodies.empty() && (entry.is_kernel || entry.is_marked_used));
+}
+
+/// These give the place where they stand, as `std::source_location` does.
+bool asks_for_its_place(const Outline& outline, const Reach& reach) {
+  Words builtins;
+  for (const char* name : {"__builtin_LINE", "__builtin_COLUMN", "__builtin_source_location"}) {
+    if (const Word known = outline.tokens.dictionary.find(name)) builtins.push_back(known);
+  }
+  if (builtins.empty()) return false;
+  for (const unsigned id : reach.entries().set_bits()) {
+    for (Index at = outline.entries[id].begin; at < outline.entries[id].end; ++at) {
+      if (llvm::is_contained(builtins, outline.tokens[at])) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+Expected<Slicer> Slicer::of(std::string_view text, bool keeps_lines) {
+  std::unique_ptr<Outline> outline = KBUILD_TRY(Outline::of(text));
+  for (const Entry& entry : outline->entries) {
+    if (!entry.injects_friend || entry.is_library) continue;
+    return failure("instantiating ", outline->qualified_name(entry),
+                   " defines a friend, which can change what any other code means");
+  }
+  return Slicer(std::move(outline), keeps_lines);
+}
+
+Slicer::Slicer(std::unique_ptr<Outline> outline, bool keeps_lines)
+    : outline_(std::move(outline)),
+      links_(std::make_unique<Links>(*outline_)),
+      instantiators_(find_instantiators(*outline_)),
+      device_bodies_(outline_->body_count),
+      keeps_lines_(keeps_lines) {
+  for (EntryId id = 0; id < outline_->entries.size(); ++id) {
+    const Entry& entry = outline_->entries[id];
+    for (std::size_t i = 0; i < entry.bodies.size(); ++i) {
+      // The toolkit's kernels are left out of the artifacts, so they never need a body.
+      if (!entry.bodies[i].is_host_only && !entry.bodies[i].is_kernel)
+        device_bodies_.set(static_cast<unsigned>(entry.first_body + i));
+    }
+    if (is_root(entry)) roots_.push_back(id);
+  }
+}
+
+Reach Slicer::device_reach() {
+  if (!common_) common_.emplace(*links_, device_bodies_);
+  return *common_;
+}
+
+Reach Slicer::host_reach() {
+  llvm::BitVector bodies = device_bodies_;
+  bodies |= instantiators_.bodies;
+  Reach reach(*links_, std::move(bodies));
+  for (const EntryId id : instantiators_.roots) reach.keep(id);
+  return reach;
+}
+
+Slice Slicer::finish(const Reach& reach, const std::string& appendix) const {
+  Slice slice{print(*outline_, reach, keeps_lines_ || asks_for_its_place(*outline_, reach)),
+              reach.entries()};
+  if (!appendix.empty()) slice.printed.text += "# 1 \"kbuild-appendix\" 3\n" + appendix;
+  slice.cost = overhead_of(reach);
+  slice.has_state = has_state(reach);
+  return slice;
+}
+
+bool Slicer::has_state(const Reach& reach) const {
+  const Tokens& tokens = outline_->tokens;
+  for (const unsigned id : reach.entries().set_bits()) {
+    const Entry& entry = outline_->entries[id];
+    if (is_device_variable(entry)) return true;
+    for (std::size_t i = 0; i < entry.bodies.size() && !entry.is_library; ++i) {
+      const Index open = entry.bodies[i].open;
+      for (Index at = open; reach.has_body(entry, i) && at < tokens.after(open); ++at) {
+        if (tokens[at] == word::static_ && tokens[at + 1] != word::constexpr_) return true;
+      }
+    }
+  }
+  return false;
+}
+
+std::string Slicer::why_one_slice() {
+  if (!needs_census() || host_reach().size() < most_tokens_read_twice) return "";
+  return "its host code reaches too much of a template library to read it twice";
+}
+
+Slice Slicer::census() { return finish(host_reach()); }
+
+Slice Slicer::listing() {
+  Reach reach = host_reach();
+  for (const EntryId id : roots_) reach.keep(id);
+  return finish(reach);
+}
+
+Slice Slicer::everything() {
+  Reach reach = host_reach();
+  for (const EntryId id : roots_) reach.keep_whole(id);
+  // A kernel's body may reach further kernel templates.
+  for (std::size_t size = 0; std::exchange(size, reach.size()) != reach.size();) {
+    for (EntryId id = 0; id < outline_->entries.size(); ++id) {
+      const Entry& entry = outline_->entries[id];
+      if (reach.entries()[id] && entry.is_kernel && !entry.is_toolkits) reach.keep_whole(id);
+    }
+  }
+  return finish(reach);
+}
+
+Slice Slicer::before(const std::string& appendix) {
+  Reach reach = device_reach();
+  reach.use(uses_of_appendix(*outline_, appendix));
+  return finish(reach, appendix);
+}
+
+std::vector<Slicer::Subject> Slicer::subjects(const std::vector<Instance>& instances) const {
+  // In the order of the text, where neighbours tend to reach the same declarations.
+  std::multimap<EntryId, Subject> ordered;
+  for (const EntryId id : roots_) {
+    const Entry& entry = outline_->entries[id];
+    const bool is_in_census = std::ranges::binary_search(instantiators_.roots, id) &&
+                              (!entry.is_kernel || instantiators_.bodies[entry.first_body]);
+    if (!is_in_census) ordered.emplace(id, Subject{outline_->qualified_name(entry), {id}});
+  }
+  for (const Instance& instance : instances) {
+    Subject subject{instance.symbol};
+    for (const EntryId id : outline_->named(outline_->tokens.dictionary.find(instance.name))) {
+      const Entry& entry = outline_->entries[id];
+      if (entry.is_kernel && entry.is_template && !entry.is_toolkits) subject.entries.push_back(id);
+    }
+    if (subject.entries.empty()) continue;
+    subject.appendix = cat("(void)", instance.address, ";\n");
+    ordered.emplace(subject.entries.back(), std::move(subject));
+  }
+  std::vector<Subject> list;
+  for (auto& [id, subject] : ordered) list.push_back(std::move(subject));
+  return list;
+}
+
+void Slicer::add(const Subject& subject, Reach& reach) const {
+  for (const EntryId id : subject.entries) reach.keep_whole(id);
+  reach.use(uses_of_appendix(*outline_, subject.appendix));
+}
+
+std::vector<Slice> Slicer::groups(const std::vector<Instance>& instances) {
+  const std::vector<Subject> all = subjects(instances);
+  const Reach common = device_reach();
+  // Each weighs its work as a share of the overhead of the slice that it would need alone.
+  std::vector<Weighed> weights;
+  std::vector<double> work;
+  std::map<std::string_view, unsigned> namesakes;
+  for (const Subject& subject : all) {
+    Reach alone = common;
+    add(subject, alone);
+    work.push_back(work_of(alone, common));
+    weights.push_back(
+        {cat(subject.name, ' ', namesakes[subject.name]++), work.back() / overhead_of(alone)});
+  }
+  std::vector<Slice> slices;
+  std::size_t next = 0;
+  for (const std::size_t end : stable_runs(weights, largest_group)) {
+    Reach reach = common;
+    std::string mentions;
+    std::vector<std::string> names;
+    double cost = 0;
+    for (; next < end; ++next) {
+      add(all[next], reach);
+      mentions += all[next].appendix;
+      names.push_back(all[next].name);
+      cost += work[next];
+    }
+    Slice& slice = slices.emplace_back(finish(
+        reach, mentions.empty() ? "" : cat("void kbuild_instantiate() {\n", mentions, "}\n")));
+    slice.subjects = std::move(names);
+    slice.cost += cost;
+  }
+  return slices;
+}
+
+std::vector<std::string> Slicer::own_names() const {
+  std::vector<std::string> names;
+  for (const Entry& entry : outline_->entries) {
+    if (entry.is_on_device && !entry.is_toolkits && entry.kind != Kind::unread)
+      names.push_back(outline_->qualified_name(entry));
+  }
+  return names;
+}
+
+}  // namespace kbuild::tool::slice
