@@ -24,6 +24,10 @@ const Snapshot::File* InputRecorder::look_up(const std::string& folder, std::str
   }
 }
 
+void InputRecorder::add(const std::vector<Input>& inputs) {
+  for (const Input& input : inputs) states_.emplace_hint(states_.end(), input.path, input.state);
+}
+
 std::vector<Input> InputRecorder::inputs() const {
   std::vector<Input> list;
   list.reserve(states_.size());
@@ -39,6 +43,15 @@ std::optional<std::string> first_change(const std::vector<Input>& inputs, Snapsh
     if (now == input.state) continue;
     if (input.state.kind == Kind::missing) return display_path(path) + " has appeared";
     return display_path(path) + (now.kind == Kind::missing ? " has gone" : " changed");
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> first_unsettled(const std::vector<Input>& inputs, Snapshot& snapshot,
+                                           const Mounts& mounts, std::int64_t since) {
+  for (const Input& input : inputs) {
+    std::string path = mounts.real(input.path);
+    if (!snapshot.held_still(path, since)) return path;
   }
   return std::nullopt;
 }

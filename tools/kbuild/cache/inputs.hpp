@@ -28,6 +28,7 @@ class InputRecorder {
   /// of the path that is missing, which one record then covers for every header below it.
   const Snapshot::File* look_up(const std::string& folder, std::string_view name);
 
+  void add(const std::vector<Input>& inputs);
   std::vector<Input> inputs() const;
 
  private:
@@ -39,6 +40,10 @@ class InputRecorder {
 /// How the first of the inputs that is no longer as recorded has changed.
 std::optional<std::string> first_change(const std::vector<Input>& inputs, Snapshot& snapshot,
                                         const Mounts& mounts);
+
+/// The first of the inputs that a program which started at `since` may have seen otherwise.
+std::optional<std::string> first_unsettled(const std::vector<Input>& inputs, Snapshot& snapshot,
+                                           const Mounts& mounts, std::int64_t since);
 
 std::string in_folder(std::string_view folder, std::string_view name);
 

@@ -14,7 +14,7 @@
 #include <optional>
 #include <string>
 
-#include "cache/key.hpp"
+#include "cache/storage.hpp"
 #include "support/files.hpp"
 #include "support/memo.hpp"
 
@@ -31,7 +31,7 @@ struct CacheSettings {
   std::string work_parent() const { return folder + "/work"; }
 };
 
-class Store {
+class Store final : public Storage {
  public:
   using Warn = std::function<void(const std::string&)>;
   struct Usage {
@@ -42,31 +42,11 @@ class Store {
   Store(CacheSettings settings, Warn warn)
       : settings_(std::move(settings)), warn_(std::move(warn)) {}
 
-  /// A damaged entry is a miss.
-  template <class T>
-  std::optional<T> get(const Hash& key) const {
-    const auto bytes = get_bytes(key);
-    return bytes ? artifacts::decode<T>(*bytes) : std::nullopt;
-  }
-  /// A failure is a warning, given once.
-  template <class T>
-  void put(const Hash& key, const T& value) {
-    put_bytes(key, artifacts::encode(value));
-  }
-  template <class T, class Compute>
-  Expected<T> memoized(const Key& key, Compute compute) {
-    if (auto known = get<T>(key.hash())) return std::move(*known);
-    T value = KBUILD_TRY(compute());
-    put(key.hash(), value);
-    return value;
-  }
+  bool keeps_anything() const override { return !settings_.folder.empty(); }
 
-  /// For files that another program writes and reads: a path to write to, if the cache can take it.
-  std::optional<std::string> staging_path();
-  /// Moves such a file in, under the hash of its contents, and gives where it now is.
-  std::string adopt(const std::string& staged, const Hash& contents);
-  /// Where an adopted file would be. This counts as a use.
-  std::string locate(const Hash& key) const;
+  std::optional<std::string> staging_path() override;
+  std::string adopt(const std::string& staged, const Hash& contents) override;
+  std::string locate(const Hash& key) const override;
 
   /// Clears what killed builds left, and evicts the least recently used entries if this build took
   /// the cache past its limit.
@@ -75,8 +55,8 @@ class Store {
   Expected<Usage> clear();
 
  private:
-  std::optional<std::string> get_bytes(const Hash& key) const;
-  void put_bytes(const Hash& key, std::string bytes);
+  std::optional<std::string> get_bytes(const Hash& key) const override;
+  void put_bytes(const Hash& key, std::string bytes) override;
   std::string path_of(const Hash& key) const;
   std::string entries_folder() const { return settings_.folder + "/entries"; }
   std::string total_path() const;

@@ -9,7 +9,7 @@ namespace kbuild::tool {
 inline constexpr std::string_view built_in_folder = "<kbuild>";
 
 struct BuiltInHeader {
-  std::string_view path;  ///< below tools/kbuild/headers
+  std::string_view path;  ///< below `built_in_folder`
   std::string_view text;
 };
 

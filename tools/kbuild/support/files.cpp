@@ -13,7 +13,7 @@
 #include <filesystem>
 #include <random>
 
-#include "artifacts/hash.hpp"
+#include "artifacts/encoding.hpp"
 
 namespace kbuild::tool {
 namespace {
@@ -102,6 +102,22 @@ Expected<std::unique_ptr<llvm::MemoryBuffer>> read_buffer(const std::string& pat
 
 Expected<std::string> read_file(const std::string& path) {
   return KBUILD_TRY(read_buffer(path))->getBuffer().str();
+}
+
+std::optional<artifacts::Hash> hash_file(const std::string& path) {
+  auto file = llvm::expectedToOptional(fs::openNativeFileForRead(path));
+  if (!file) return std::nullopt;
+  const Descriptor descriptor(*file);
+  std::vector<char> piece(std::size_t{256} << 10);
+  artifacts::Hash hash;
+  for (;;) {
+    const auto size = llvm::expectedToOptional(fs::readNativeFile(*file, piece));
+    if (!size) return std::nullopt;
+    if (*size == 0) return hash;
+    hash =
+        artifacts::Hash::of(cat(artifacts::bytes_of(hash),
+                                artifacts::bytes_of(artifacts::Hash::of({piece.data(), *size}))));
+  }
 }
 
 llvm::Error write_file(const std::string& path, std::string_view bytes) {

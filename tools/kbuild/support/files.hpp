@@ -2,11 +2,13 @@
 
 #include <llvm/Support/MemoryBuffer.h>
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "artifacts/hash.hpp"
 #include "support/error.hpp"
 
 namespace kbuild::tool {
@@ -47,6 +49,8 @@ llvm::Error make_folders(const std::string& folder);
 
 Expected<std::unique_ptr<llvm::MemoryBuffer>> read_buffer(const std::string& path);
 Expected<std::string> read_file(const std::string& path);
+/// In pieces, so that a large file never counts toward the tool's memory.
+std::optional<artifacts::Hash> hash_file(const std::string& path);
 llvm::Error write_file(const std::string& path, std::string_view bytes);
 bool has_contents(const std::string& path, std::string_view bytes);
 /// Writes `temporary`, then renames it, so that `path` is always whole.

@@ -1,7 +1,10 @@
 #include "support/process.hpp"
 
 #include <fcntl.h>
+#include <llvm/Support/Allocator.h>
+#include <llvm/Support/CommandLine.h>
 #include <llvm/Support/Errno.h>
+#include <llvm/Support/StringSaver.h>
 #include <poll.h>
 #include <sys/personality.h>
 #include <sys/resource.h>
@@ -205,6 +208,14 @@ int run_janitor(const std::vector<std::string>& work_parents) {
   std::this_thread::sleep_for(std::chrono::milliseconds(50));
   for (const std::string& parent : work_parents) WorkFolder::sweep(parent);
   return 0;
+}
+
+std::vector<std::string> shell_words(const std::string& text) {
+  llvm::BumpPtrAllocator memory;
+  llvm::StringSaver saver(memory);
+  llvm::SmallVector<const char*> split;
+  llvm::cl::TokenizeGNUCommandLine(text, saver, split);
+  return {split.begin(), split.end()};
 }
 
 std::string shell_quoted(std::string_view argument) {

@@ -96,6 +96,8 @@ inline constexpr std::string_view janitor_command = "--internal-janitor";
 /// The janitor's `main`.
 int run_janitor(const std::vector<std::string>& work_parents);
 
+/// Splits at spaces outside quotes, and expands nothing.
+std::vector<std::string> shell_words(const std::string& text);
 /// As a POSIX shell would need it.
 std::string shell_quoted(std::string_view argument);
 

@@ -5,6 +5,7 @@
 #include <condition_variable>
 #include <list>
 #include <mutex>
+#include <numeric>
 #include <thread>
 #include <vector>
 
@@ -41,6 +42,21 @@ class Scheduler {
     for (const auto& error : errors) {
       if (error) return failure(*error);
     }
+    return values;
+  }
+
+  /// The same, but the heaviest start first, so that none is left to run alone at the end.
+  template <class T>
+  Expected<std::vector<T>> map_heaviest_first(std::size_t count,
+                                              llvm::function_ref<double(std::size_t)> weight,
+                                              llvm::function_ref<Expected<T>(std::size_t)> body) {
+    std::vector<std::size_t> order(count);
+    std::iota(order.begin(), order.end(), 0);
+    llvm::stable_sort(order, [&](std::size_t a, std::size_t b) { return weight(a) > weight(b); });
+    std::vector<T> started =
+        KBUILD_TRY(map<T>(count, [&](std::size_t i) { return body(order[i]); }));
+    std::vector<T> values(count);
+    for (std::size_t i = 0; i < count; ++i) values[order[i]] = std::move(started[i]);
     return values;
   }
 

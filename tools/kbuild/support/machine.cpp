@@ -1,0 +1,49 @@
+#include "support/machine.hpp"
+
+#include <llvm/Support/MemoryBuffer.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "support/files.hpp"
+
+namespace kbuild::tool {
+namespace {
+
+using llvm::StringRef;
+
+/// cicc takes about this much for a heavy template library.
+constexpr std::uint64_t bytes_per_job = std::uint64_t{2} << 30;
+
+std::string kernel_file(const std::string& path) {
+  const auto file = llvm::MemoryBuffer::getFileAsStream(path);
+  return file ? (*file)->getBuffer().str() : "";
+}
+
+std::optional<std::uint64_t> leading_number(StringRef text) {
+  std::uint64_t number = 0;
+  return text.ltrim().consumeInteger(10, number) ? std::nullopt : std::optional(number);
+}
+
+}  // namespace
+
+std::uint64_t available_memory() {
+  const auto free =
+      leading_number(StringRef(kernel_file("/proc/meminfo")).split("MemAvailable:").second);
+  std::uint64_t bytes = free ? *free * 1024 : UINT64_MAX;
+  // A control group's limit holds for all the groups below it.
+  const std::string groups = kernel_file("/proc/self/cgroup");
+  StringRef group = StringRef(groups).split("0::").second.split('\n').first;
+  for (bool is_root = false; !is_root; group = group.rsplit('/').first) {
+    is_root = !group.contains('/');
+    const std::string limit = kernel_file(cat("/sys/fs/cgroup", group.str(), "/memory.max"));
+    bytes = std::min(bytes, leading_number(limit).value_or(UINT64_MAX));
+  }
+  return bytes;
+}
+
+unsigned default_jobs(unsigned cores, std::uint64_t memory) {
+  return static_cast<unsigned>(std::clamp<std::uint64_t>(memory / bytes_per_job, 1, cores));
+}
+
+}  // namespace kbuild::tool
