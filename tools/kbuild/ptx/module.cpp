@@ -1,7 +1,9 @@
 #include "ptx/module.hpp"
 
 #include <algorithm>
+#include <array>
 
+#include "ptx/origin.hpp"
 #include "ptx/words.hpp"
 
 namespace kbuild::tool::ptx {
@@ -12,12 +14,19 @@ using llvm::StringRef;
 using Words = std::vector<std::string_view>;
 constexpr std::size_t npos = std::string_view::npos;
 
+/// `find_first_of`, without a call for each character: PTX runs to megabytes.
+template <char... wanted>
+std::size_t find_any(std::string_view text, std::size_t at) {
+  while (at < text.size() && ((text[at] != wanted) && ...)) ++at;
+  return at < text.size() ? at : npos;
+}
+
 /// Comments hold the compiler's version and counters, which would make equal units differ.
 std::string without_comments(std::string_view text) {
   std::string out;
   out.reserve(text.size());
   for (std::size_t at = 0; at < text.size();) {
-    std::size_t end = std::min(text.find_first_of("\"/", at), text.size());
+    std::size_t end = std::min(find_any<'"', '/'>(text, at), text.size());
     out += text.substr(at, end - at);
     const std::string_view rest = text.substr(end);
     if (rest.starts_with("//")) {
@@ -42,10 +51,10 @@ std::size_t statement_size(std::string_view text) {
        {".version", ".target", ".address_size", ".file", ".loc\t", ".loc "}) {
     if (text.starts_with(directive)) return std::min(text.find('\n'), text.size());
   }
+  constexpr auto find_mark = find_any<'"', '{', '}', ';', '='>;
   int depth = 0;
   bool has_initializer = false;
-  for (std::size_t at = text.find_first_of("\"{};="); at != npos;
-       at = text.find_first_of("\"{};=", at + 1)) {
+  for (std::size_t at = find_mark(text, 0); at != npos; at = find_mark(text, at + 1)) {
     if (text[at] == '"') {
       at = text.find_first_of("\"\n", at + 1);
       if (at == npos) break;
@@ -145,42 +154,62 @@ bool is_called(std::string_view text, std::size_t at) {
 
 }  // namespace
 
-Expected<Module> Module::parse(std::string_view text) {
+Expected<Module> Module::parse(std::string_view text, IsUsers is_users) {
   const std::string plain = without_comments(text);
   Module module;
   for (StringRef rest = StringRef(plain).ltrim(); !rest.empty(); rest = rest.ltrim()) {
     const std::size_t size = statement_size(rest);
     if (size == npos)
       return failure("cannot read the compiler's PTX: no end to '", rest.take_front(60).str(), "'");
-    KBUILD_CHECK(module.add(rest.take_front(size)));
+    KBUILD_CHECK(module.add(rest.take_front(size), is_users));
     rest = rest.drop_front(size);
   }
   module.link_uses();
   return module;
 }
 
-llvm::Error Module::add(std::string_view text) {
-  Statement& statement = statements_.emplace_back(Statement{std::string(text)});
+const Symbol* Module::find(std::string_view name) const {
+  const auto found = by_name_.find(name);
+  return found != by_name_.end() ? &symbols_[found->second] : nullptr;
+}
+
+void Module::append(Statement statement) {
+  // A dynamic shared array that goes unused still sets the alignment of the others.
+  if (statement.symbol == no_symbol || symbols_[statement.symbol].kind == Kind::dynamic_shared)
+    common_statements_.push_back(statements_.size());
+  if (statement.symbol != no_symbol)
+    symbols_[statement.symbol].statements.push_back(statements_.size());
+  statements_.push_back(std::move(statement));
+}
+
+llvm::Error Module::add(std::string_view text, IsUsers is_users) {
   const std::string_view heading = text.substr(0, text.find_first_of("{="));
   const Words words = words_of(heading);
   const bool is_alias = text.starts_with(".alias");
   const auto kind = is_alias ? Kind::function : kind_of(words);
-  if (!kind) return llvm::Error::success();
+  if (!kind) {
+    append({std::string(text)});
+    return llvm::Error::success();
+  }
   const std::string_view name = declared_name(heading);
   if (name.empty())
     return failure("cannot read the compiler's PTX: no name in '", text.substr(0, 60), "'");
 
-  const auto [position, is_new] = by_name_.emplace(name, symbols_.size());
+  const auto [position, is_new] = by_name_.try_emplace(name, symbols_.size());
   if (is_new) symbols_.push_back({std::string(name), *kind});
-  statement.symbol = position->second;
-  Symbol& symbol = symbols_[statement.symbol];
+  append({std::string(text), position->second});
+  Symbol& symbol = symbols_[position->second];
+  if (is_new) symbol.is_toolkits = belongs_to_toolkit(symbol, is_users);
   const bool is_code = *kind == Kind::kernel || *kind == Kind::function;
   if (is_alias || words[0] == ".extern" || (is_code && heading.size() == text.size()))
     return llvm::Error::success();
 
   symbol.is_defined = true;
   symbol.is_local = words[0] != ".visible" && words[0] != ".weak" && words[0] != ".common";
-  if (*kind == Kind::kernel) read_kernel(heading, symbol);
+  if (*kind == Kind::kernel) {
+    read_kernel(heading, symbol);
+    symbol.is_absent = StringRef(text).contains(cat(absent_kernel_mark, ';'));
+  }
   if (*kind == Kind::variable) {
     symbol.size = layout_of(words).size;
     symbol.is_managed = llvm::is_contained(words, ".managed");
@@ -190,14 +219,19 @@ llvm::Error Module::add(std::string_view text) {
 }
 
 void Module::link_uses() {
+  // Most names in a body are instructions, and their first letter rules them out.
+  std::array<bool, 256> is_initial{};
+  for (const Symbol& symbol : symbols_)
+    is_initial[static_cast<unsigned char>(symbol.name[0])] = true;
   for (const Statement& statement : statements_) {
     if (statement.symbol == no_symbol) continue;
     Symbol& user = symbols_[statement.symbol];
     const std::string_view text = statement.text;
-    if (text.find(".callprototype") != npos || text.find(".calltargets") != npos)
+    if (StringRef(text).contains(".callprototype") || StringRef(text).contains(".calltargets"))
       user.has_function_pointers = true;
     const std::size_t body = text.starts_with(".alias") ? npos : text.find_first_of("{=");
     for_each_name(text, [&](std::size_t at, std::string_view name) {
+      if (!is_initial[static_cast<unsigned char>(name[0])]) return;
       const auto used = by_name_.find(name);
       if (used == by_name_.end()) return;
       const bool is_function = symbols_[used->second].kind == Kind::function;
@@ -225,14 +259,12 @@ std::vector<std::size_t> Module::closure(std::vector<std::size_t> roots) const {
 }
 
 std::string Module::print(const std::vector<std::size_t>& symbols) const {
+  std::vector<std::size_t> wanted = common_statements_;
+  for (const std::size_t symbol : symbols) llvm::append_range(wanted, symbols_[symbol].statements);
+  llvm::sort(wanted);
+  wanted.erase(std::unique(wanted.begin(), wanted.end()), wanted.end());
   std::string text;
-  for (const Statement& statement : statements_) {
-    // A dynamic shared array that goes unused still sets the alignment of the others.
-    if (statement.symbol == no_symbol || symbols_[statement.symbol].kind == Kind::dynamic_shared ||
-        std::binary_search(symbols.begin(), symbols.end(), statement.symbol)) {
-      (text += statement.text) += '\n';
-    }
-  }
+  for (const std::size_t statement : wanted) (text += statements_[statement].text) += '\n';
   return text;
 }
 

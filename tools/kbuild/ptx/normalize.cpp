@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/StringExtras.h>
 
+#include <map>
 #include <set>
 
 #include "ptx/words.hpp"
@@ -35,12 +36,63 @@ bool is_numbered(std::string_view name, std::string_view stem) {
   return name.size() > stem.size() && name.starts_with(stem) && is_digit(name[stem.size()]);
 }
 
+/// Gives a unit's labels, literals and copies names that do not depend on the rest of the module.
+class Renumberer {
+ public:
+  explicit Renumberer(const Module& module) : module_(module) {}
+
+  std::string operator()(std::string_view name) {
+    if (name[0] != '$' && name[0] != '_' && name[0] != 'p') return {};
+    const std::string_view original = name.substr(0, name.find(copy_mark));
+    const Symbol* symbol = name.starts_with("$L__") ? nullptr : module_.find(name);
+    if (symbol != nullptr && is_fixed(*symbol)) return {};
+    // These carry the function's number, and are local to it.
+    for (const std::string_view stem : {"$L__BB", "__local_depot"}) {
+      if (symbol == nullptr && is_numbered(name, stem))
+        return cat(stem, '0', StringRef(name.substr(stem.size())).drop_while(is_digit).str());
+    }
+    for (const std::string_view stem : {"$str$", "$str", "__unnamed_", "prototype_"}) {
+      const bool is_made_up = symbol == nullptr || symbol->is_toolkits;
+      if (is_made_up && original.starts_with(stem) &&
+          llvm::all_of(original.substr(stem.size()), is_digit))
+        return numbered(name, stem == "$str" ? "$str$" : stem);
+    }
+    if (symbol == nullptr) return {};
+    const auto [position, is_new] = names_.try_emplace(name, original);
+    if (const std::size_t earlier = is_new ? copies_[original]++ : 0)
+      position->second += cat(copy_mark, earlier);
+    return position->second;
+  }
+
+ private:
+  /// The loader asks for these by name.
+  static bool is_fixed(const Symbol& symbol) {
+    return symbol.kind == Symbol::Kind::kernel || symbol.is_state() || !symbol.is_defined;
+  }
+
+  std::string numbered(std::string_view name, std::string_view stem) {
+    std::string& given = names_[name];
+    while (given.empty()) {
+      given = cat(stem, next_++);
+      if (const Symbol* taken = module_.find(given); taken != nullptr && !taken->is_toolkits)
+        given.clear();
+    }
+    return given;
+  }
+
+  const Module& module_;
+  std::map<std::string_view, std::string> names_;
+  std::map<std::string_view, std::size_t> copies_;
+  std::size_t next_ = 0;
+};
+
 }  // namespace
 
 std::string without_file_ids(std::string_view text) {
   return rename_all(text, [](std::string_view name) {
     if (name.size() < 24) return std::string();
     std::string plain(artifacts::without_static_prefix(name));
+    if (plain.find("_Z") == npos) return plain;
     cut_file_id(plain, "_INTERNAL_", "9_INTERNAL");
     cut_file_id(plain, "_GLOBAL__N__", "12_GLOBAL__N_1");
     return plain;
@@ -61,22 +113,8 @@ std::string with_unique_locals(std::string_view text, const Module& module, std:
   });
 }
 
-std::string renumbered(std::string_view text) {
-  std::map<std::string_view, std::size_t> numbers;
-  return rename_all(text, [&](std::string_view name) {
-    if (name[0] != '$' && name[0] != '_' && name[0] != 'p') return std::string();
-    // These carry the function's number, and are local to it.
-    for (const std::string_view stem : {"$L__BB", "__local_depot"}) {
-      if (is_numbered(name, stem))
-        return cat(stem, '0', StringRef(name.substr(stem.size())).drop_while(is_digit).str());
-    }
-    for (const std::string_view stem : {"$str", "$str$", "__unnamed_", "prototype_"}) {
-      if (name != stem && !is_numbered(name, stem)) continue;
-      return cat(stem == "$str" ? "$str$" : stem,
-                 numbers.emplace(name, numbers.size()).first->second);
-    }
-    return std::string();
-  });
+std::string renumbered(std::string_view text, const Module& module) {
+  return rename_all(text, Renumberer(module));
 }
 
 std::string with_paths(std::string_view text,

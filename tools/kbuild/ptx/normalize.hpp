@@ -20,8 +20,8 @@ std::string without_file_ids(std::string_view text);
 std::string with_unique_locals(std::string_view text, const Module& module, std::string_view id);
 
 /// Labels and literals are numbered through the whole source; this numbers them within a unit, so
-/// that an edit to one kernel leaves the others' text as it was.
-std::string renumbered(std::string_view text);
+/// that an edit to one kernel leaves the others' text as it was. `module` is the whole.
+std::string renumbered(std::string_view text, const Module& module);
 
 /// Rewrites the paths of `.file` directives.
 std::string with_paths(std::string_view text,

@@ -2,7 +2,7 @@
 
 #include <llvm/ADT/IntEqClasses.h>
 
-#include <array>
+#include <map>
 #include <numeric>
 #include <set>
 
@@ -13,23 +13,9 @@ namespace {
 
 using Kind = Symbol::Kind;
 
-bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> prefixes) {
-  return llvm::any_of(prefixes, [&](std::string_view prefix) { return text.starts_with(prefix); });
-}
-
 std::string source_name(const std::string& symbol) {
   const artifacts::TermPtr entity = artifacts::parse_mangled_symbol(symbol);
   return entity ? canonical(*entity) : symbol;
-}
-
-/// PTX does not mark constants, so every variable of the user's counts as state. The compiler's
-/// literals and the toolkit's tables are copied into each unit that uses them.
-bool is_state(const Symbol& symbol) {
-  if (symbol.kind != Kind::variable || !symbol.is_defined || belongs_to_toolkit(symbol.name))
-    return false;
-  return !starts_with_any(source_name(symbol.name),
-                          {"$", "__unnamed_", "__cudart_", "__const_", "__const$", "__nv_", "__cr_",
-                           "precalc_xorwow_", "mrg32k3aM"});
 }
 
 std::vector<artifacts::Variable> variables(const Module& module,
@@ -37,7 +23,7 @@ std::vector<artifacts::Variable> variables(const Module& module,
   std::vector<artifacts::Variable> list;
   for (const std::size_t index : kept) {
     const Symbol& symbol = module.symbols()[index];
-    if (is_state(symbol))
+    if (symbol.is_state())
       list.push_back({source_name(symbol.name), symbol.name, symbol.size, symbol.is_managed});
   }
   return list;
@@ -53,6 +39,8 @@ class Grouping {
     for (const Target& target : targets) join_by_use(target);
     adopt_unnamed_variables();
     classes_.compress();
+    variables_.resize(classes_.getNumClasses());
+    for (const auto& [name, kernel] : first_user_) variables_[classes_[kernel]].push_back(name);
   }
 
   std::vector<Group> groups() const {
@@ -77,7 +65,7 @@ class Grouping {
   void join_by_use(const Target& target) {
     const std::vector<Symbol>& symbols = target.module->symbols();
     for (const Symbol& symbol : symbols) {
-      if (is_state(symbol)) state_.insert(symbol.name);
+      if (symbol.is_state()) state_.insert(symbol.name);
     }
     for (unsigned kernel = 0; kernel < count_; ++kernel) {
       if (!target.kernels[kernel]) continue;
@@ -112,12 +100,13 @@ class Grouping {
       if (target.kernels[kernel]) roots.push_back(*target.kernels[kernel]);
     }
     if (roots.empty()) return std::nullopt;
-    for (std::size_t symbol = 0; symbol < symbols.size(); ++symbol) {
-      const auto user = first_user_.find(symbols[symbol].name);
-      if (user != first_user_.end() && classes_[user->second] == index) roots.push_back(symbol);
+    for (const std::string_view name : variables_[index]) {
+      if (const Symbol* variable = target.module->find(name))
+        roots.push_back(static_cast<std::size_t>(variable - symbols.data()));
     }
     const std::vector<std::size_t> kept = target.module->closure(std::move(roots));
-    return Group::Part{renumbered(target.module->print(kept)), variables(*target.module, kept)};
+    return Group::Part{renumbered(target.module->print(kept), *target.module),
+                       variables(*target.module, kept)};
   }
 
   const std::vector<Target>& targets_;
@@ -125,31 +114,10 @@ class Grouping {
   llvm::IntEqClasses classes_;
   std::set<std::string_view> state_;
   std::map<std::string_view, unsigned> first_user_;
+  std::vector<std::vector<std::string_view>> variables_;  // by group
 };
 
 }  // namespace
-
-bool belongs_to_toolkit(const std::string& symbol) {
-  std::vector<std::string_view> scopes = artifacts::leading_names(symbol);
-  std::erase_if(scopes, [](std::string_view name) {
-    return starts_with_any(name, {"_GLOBAL__N_", "_INTERNAL"});
-  });
-  if (scopes.size() < 2) return false;
-  scopes.pop_back();
-  const auto any_scope = [&](auto test) { return llvm::any_of(scopes, test); };
-  // A project may wrap these two libraries in a namespace of its own.
-  if (any_scope([](std::string_view name) {
-        return starts_with_any(name, {"CUB_", "THRUST_"}) && name.ends_with("_NS");
-      }))
-    return true;
-  // Projects call their own namespaces `cuda` and `nv` too. The toolkit's go on from there.
-  if (scopes[0] == "cuda")
-    return any_scope([](std::string_view name) { return name == "std" || name.starts_with("__"); });
-  if (scopes[0] == "nv") return scopes.size() > 1 && scopes[1] == "target";
-  static constexpr std::array libraries{"cub",    "thrust",         "std", "cooperative_groups",
-                                        "nvcuda", "__cccl_internal"};
-  return llvm::is_contained(libraries, scopes[0]);
-}
 
 std::vector<Group> split(const std::vector<Target>& targets) {
   return targets[0].kernels.empty() ? std::vector<Group>() : Grouping(targets).groups();

@@ -31,7 +31,4 @@ std::vector<Group> split(const std::vector<Target>& targets);
 /// One unit with everything, for debug and relocatable code.
 Group keep_whole(const std::vector<Target>& targets);
 
-/// Whether a symbol is in a namespace of one of the toolkit's libraries.
-bool belongs_to_toolkit(const std::string& symbol);
-
 }  // namespace kbuild::tool::ptx

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <string_view>
 
@@ -7,7 +8,16 @@
 
 namespace kbuild::tool::ptx {
 
-constexpr bool is_name_char(char c) { return artifacts::is_word_char(c) || c == '$'; }
+inline constexpr auto name_chars = [] {
+  std::array<bool, 256> table{};
+  for (char c = 0; c < 127; ++c) table[c] = artifacts::is_word_char(c) || c == '$';
+  return table;
+}();
+
+constexpr bool is_name_char(char c) { return name_chars[static_cast<unsigned char>(c)]; }
+
+/// Merging puts this and a number after the name of a function or a literal that is taken.
+inline constexpr std::string_view copy_mark = "$copy";
 
 /// Calls `visit(offset, name)` for each identifier: not strings, numbers, registers or `.suffixes`.
 template <class Visit>
