@@ -4,8 +4,8 @@
 #include <csignal>
 
 #include "commands/commands.hpp"
-#include "compile/nvrtc_worker.hpp"
 #include "kbuild/error.hpp"
+#include "nvrtc/worker.hpp"
 
 namespace kbuild::tool {
 namespace {

@@ -1,43 +1,108 @@
 #pragma once
 
+// What the driver knows of a back end: a way from a source to PTX.
+
+#include <memory>
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
-#include "compile/session.hpp"
+#include "cache/inputs.hpp"
+#include "compile/diagnostics.hpp"
+#include "compile/host_stub.hpp"
+#include "plan/plan.hpp"
+#include "ptx/module.hpp"
+#include "scan/file_facts.hpp"
+#include "support/names.hpp"
 
 namespace kbuild::tool {
 
-/// One run of a back end.
+/// One source, for one architecture.
 struct Job {
   const Source& source;
-  const IncludeGraph& graph;
   artifacts::Arch target;
   std::string appendix;  ///< text to compile after the source's
-  /// Addresses of variable templates. With any, the job is a probe: it need make no code, and gives
-  /// their symbols.
-  std::vector<std::string> probes;
 };
+
+/// The symbols of the kernels whose code is needed. A back end may leave the others empty.
+using Wanted = std::optional<NameSet>;
 
 /// A compilation that ran to its end. A crash or a timeout is an llvm::Error instead.
 struct Compilation {
   bool succeeded = false;
-  std::string log;
-  std::string ptx;
-  std::vector<std::string> probe_symbols;
-  std::string host_stub;  ///< nvcc's launch stubs, which name what PTX does not
+  std::vector<Diagnostic> diagnostics;
+  ptx::Module module;
+  HostStub stub;
+  /// Without a stub, the namespaces that may hold an `extern "C"` kernel.
+  NameSet namespaces;
+  std::vector<std::string> explanation;  ///< lines for --explain
+};
 
-  /// From nvcc: the files that it read, and where it looked for them.
-  std::vector<std::string> files_read;
-  std::vector<std::string> search_dirs;
+/// Text to compile after a source's, only to learn the symbols of some variable templates.
+struct Question {
+  std::string text;
+  std::vector<std::string> addresses;
+};
+
+struct Answer {
+  bool succeeded = false;
+  std::vector<Diagnostic> diagnostics;
+  std::vector<std::string> symbols;
+};
+
+/// What a source's result depends on, as far as a translation has seen.
+struct Sources {
+  InputRecorder files;
+  /// Why the same files might give another result, if they might.
+  std::optional<std::string> why_unrepeatable;
+  /// Some files that it may read are not known.
+  bool lacks_files = false;
+
+  /// Takes in what a file that was read says of that.
+  void note(const FileFacts& facts);
+  void add(const Sources& other);
+};
+
+/// A job that a back end has taken up. It is for one thread at a time.
+class Translation {
+ public:
+  virtual ~Translation() = default;
+  virtual Expected<Compilation> compile(const Wanted& wanted) = 0;
+  /// After a compilation that succeeded. It generates no code for the kernels.
+  virtual Expected<Answer> ask(const Question& question) = 0;
+  virtual const Sources& sources() const = 0;
 };
 
 class Compiler {
  public:
+  /// A source that is about to be compiled.
+  struct Notice {
+    const Source* source;
+    bool is_being_edited = false;
+  };
+
   virtual ~Compiler() = default;
-  virtual Backend backend() const = 0;
-  virtual Expected<Compilation> compile(const Job& job) = 0;
-  /// Says that a source has no more jobs.
-  virtual void end_source() {}
+  virtual const char* name() const = 0;
+  /// Adds its programs and settings to the key of a source's result.
+  virtual llvm::Error identify(Key& key) = 0;
+  /// Comes once, before any job, so that work can be shared among them.
+  virtual void prepare(std::span<const Notice> sources) = 0;
+  virtual Expected<std::unique_ptr<Translation>> take(Job job) = 0;
 };
+
+/// What nvcc and the host compiler read from the environment, beyond what Flags takes in.
+std::vector<std::string> compiler_environment();
+
+/// The fields that decide what a source's text means to any back end.
+Key& add_flags(Key& key, const Plan& plan, const Mounts& mounts);
+
+/// Parses a compiler's PTX, with names that depend on no run and paths that are the real ones.
+/// `is_users` tells the qualified names that the source itself declares.
+Expected<ptx::Module> read_ptx(std::string text, const Plan& plan, const Source& source,
+                               ptx::IsUsers is_users);
+
+/// Compilers record paths below the folder that they run in; this makes them view paths.
+std::string with_view_paths(std::string_view ptx, const std::string& view);
 
 }  // namespace kbuild::tool

@@ -1,14 +1,12 @@
 #include "plan/flags.hpp"
 
-#include <llvm/Support/Allocator.h>
-#include <llvm/Support/CommandLine.h>
 #include <llvm/Support/FileSystem.h>
-#include <llvm/Support/StringSaver.h>
 
 #include <cstdlib>
 #include <deque>
 
 #include "support/files.hpp"
+#include "support/process.hpp"
 
 namespace kbuild::tool {
 namespace {
@@ -18,14 +16,6 @@ using Names = std::initializer_list<std::string_view>;
 std::string variable(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";
-}
-
-std::vector<std::string> words(const std::string& text) {
-  llvm::BumpPtrAllocator memory;
-  llvm::StringSaver saver(memory);
-  llvm::SmallVector<const char*> split;
-  llvm::cl::TokenizeGNUCommandLine(text, saver, split);
-  return {split.begin(), split.end()};
 }
 
 void add_each(std::vector<std::string>& list, std::string_view text) {
@@ -71,7 +61,7 @@ class Parser {
 
   void both(const std::string& flag) {
     flags_.nvcc.push_back(flag);
-    flags_.nvrtc.push_back(flag);
+    flags_.portable.push_back(flag);
   }
 
   void for_nvcc_only(const std::string& flag) {
@@ -95,7 +85,7 @@ class Parser {
     if (takes({"--options-file", "-optf"})) {
       if (++options_files_ > 64)
         return usage_error("the options file ", value_, " includes itself");
-      const std::vector<std::string> more = words(KBUILD_TRY(read_file(value_)));
+      const std::vector<std::string> more = shell_words(KBUILD_TRY(read_file(value_)));
       rest_.insert(rest_.begin(), more.begin(), more.end());
     } else if (takes({"-Xcompiler", "--compiler-options", "-Xcudafe", "--cudafe-options", "-Xcicc",
                       "--cicc-options", "-Xlinker", "--linker-options", "-Xarchive",
@@ -122,8 +112,8 @@ class Parser {
     } else if (takes({"-U", "--undefine-macro"})) {
       flags_.macros.push_back("-U" + value_);
     } else if (takes({"-std", "--std"})) {
-      // The last one counts; NVRTC would warn of the others.
-      for (auto* list : {&flags_.nvcc, &flags_.nvrtc}) {
+      // The last one counts; a compiler may warn of the others.
+      for (auto* list : {&flags_.nvcc, &flags_.portable}) {
         std::erase_if(*list, [](const std::string& flag) { return flag.starts_with("--std="); });
       }
       both("--std=" + value_);
@@ -216,7 +206,7 @@ class Parser {
     return true;
   }
 
-  /// Those that bear only on host code, which a source for NVRTC does not have.
+  /// Those that bear only on host code, which a back end without a host compiler can ignore.
   bool host_flag() {
     if (takes({"-ccbin", "--compiler-bindir"})) {
       flags_.ccbin = value_;
@@ -245,13 +235,15 @@ class Parser {
 }  // namespace
 
 Expected<Flags> Flags::parse(const std::vector<std::string>& arguments) {
-  std::vector<std::string> all = words(variable("NVCC_PREPEND_FLAGS"));
+  std::vector<std::string> all = shell_words(variable("NVCC_PREPEND_FLAGS"));
   all.insert(all.end(), arguments.begin(), arguments.end());
-  for (std::string& flag : words(variable("NVCC_APPEND_FLAGS"))) all.push_back(std::move(flag));
+  for (std::string& flag : shell_words(variable("NVCC_APPEND_FLAGS")))
+    all.push_back(std::move(flag));
   Flags flags = KBUILD_TRY(Parser(all).run());
 
   if (flags.ccbin.empty()) flags.ccbin = variable("NVCC_CCBIN");
-  for (std::string& flag : words(variable("PTXAS_FLAGS"))) flags.ptxas.push_back(std::move(flag));
+  for (std::string& flag : shell_words(variable("PTXAS_FLAGS")))
+    flags.ptxas.push_back(std::move(flag));
   const std::string plain = variable("CPATH");
   const std::string system = variable("CPLUS_INCLUDE_PATH");
   for (const std::string_view dir : artifacts::split(plain, ":"))

@@ -20,11 +20,11 @@ struct Flags {
   std::vector<std::string> pre_includes;         ///< absolute, or a name to look up
   std::vector<std::string> macros;               ///< `-DX=Y` and `-UX`, in order
   std::vector<std::string> nvcc;
-  std::vector<std::string> nvrtc;
+  std::vector<std::string> portable;  ///< those of `nvcc` that any back end knows
   std::vector<std::string> ptxas;
   std::vector<std::string> nvlink;
   std::string ccbin;
-  std::string nvcc_only;  ///< the first flag that NVRTC has nothing like
+  std::string nvcc_only;  ///< the first flag that no other back end has anything like
   bool line_info = false;
   bool debug = false;
   bool optimizes_debug = false;  ///< -dopt, which leaves ptxas only the lines of -G

@@ -4,10 +4,9 @@
 
 namespace kbuild::tool {
 
-Mounts::Mounts(const Plan& plan, const std::string& root)
+Mounts::Mounts(const Flags& flags, const Toolkit& toolkit, const std::string& root)
     : mounts_{{"src", root}, {"kbuild", std::string(built_in_folder)}},
       include_dirs_{std::string(annotations)} {
-  const Toolkit& toolkit = plan.toolkit;
   // Named again by the user, the toolkit's folders are still the toolkit's.
   const auto add_users = [&](const std::vector<std::string>& folders, const char* prefix,
                              std::vector<std::string>& dirs) {
@@ -18,24 +17,22 @@ Mounts::Mounts(const Plan& plan, const std::string& root)
       dirs.push_back(mount(prefix, number++, folder));
     }
   };
-  add_users(plan.flags.include_dirs, "i", include_dirs_);
+  add_users(flags.include_dirs, "i", include_dirs_);
   for (std::size_t i = 0; i < toolkit.include_dirs.size(); ++i) {
     include_dirs_.push_back(mount("cuda", i, toolkit.include_dirs[i]));
   }
-  add_users(plan.flags.system_include_dirs, "s", system_include_dirs_);
+  add_users(flags.system_include_dirs, "s", system_include_dirs_);
   if (!toolkit.cccl_dir.empty()) {
     system_include_dirs_.push_back(mount("cuda", toolkit.include_dirs.size(), toolkit.cccl_dir));
   }
-  for (const std::string& file : plan.flags.pre_includes) {
+  for (const std::string& file : flags.pre_includes) {
     pre_includes_.push_back(
         file.starts_with('/')
             ? cat(mount("p", pre_includes_.size(), parent_of(file)), '/', file_name_of(file))
             : file);
   }
-  nvrtc_search_dirs_ = include_dirs_;
-  nvrtc_search_dirs_.insert(nvrtc_search_dirs_.end(), system_include_dirs_.begin(),
-                            system_include_dirs_.end());
-  nvrtc_search_dirs_.emplace_back(stand_ins);
+  search_dirs_ = include_dirs_;
+  search_dirs_.insert(search_dirs_.end(), system_include_dirs_.begin(), system_include_dirs_.end());
 }
 
 std::string Mounts::mount(std::string_view prefix, std::size_t number, const std::string& folder) {

@@ -3,7 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "plan/plan.hpp"
+#include "plan/flags.hpp"
+#include "plan/sources.hpp"
+#include "plan/toolkit.hpp"
 
 namespace kbuild::tool {
 
@@ -18,29 +20,33 @@ class Mounts {
     std::string folder;
   };
 
-  Mounts(const Plan& plan, const std::string& root);
+  Mounts(const Flags& flags, const Toolkit& toolkit, const std::string& root);
 
   static std::string view_path(const Source& source) { return "src/" + source.relative; }
   static constexpr std::string_view annotations = "kbuild/include";
-  static constexpr std::string_view stand_ins = "kbuild/nvrtc";
 
+  const std::string& root() const { return mounts_[0].folder; }
   const std::vector<Mount>& all() const { return mounts_; }
   const std::vector<std::string>& include_dirs() const { return include_dirs_; }
   const std::vector<std::string>& system_include_dirs() const { return system_include_dirs_; }
   const std::vector<std::string>& pre_includes() const { return pre_includes_; }
-  /// Where NVRTC looks for headers, in order.
-  const std::vector<std::string>& nvrtc_search_dirs() const { return nvrtc_search_dirs_; }
+  /// Both kinds of include folder, in the order in which they are searched.
+  const std::vector<std::string>& search_dirs() const { return search_dirs_; }
 
   /// An absolute path is its own real path.
   std::string real(std::string_view view_path) const;
   static bool is_toolkit(std::string_view view_path) { return view_path.starts_with("cuda"); }
   static bool is_built_in(std::string_view view_path) { return view_path.starts_with("kbuild/"); }
+  /// Whether it is below the root or one of the user's include folders.
+  static bool is_users(std::string_view view_path) {
+    return !view_path.starts_with('/') && !is_toolkit(view_path) && !is_built_in(view_path);
+  }
 
  private:
   std::string mount(std::string_view prefix, std::size_t number, const std::string& folder);
 
   std::vector<Mount> mounts_;
-  std::vector<std::string> include_dirs_, system_include_dirs_, pre_includes_, nvrtc_search_dirs_;
+  std::vector<std::string> include_dirs_, system_include_dirs_, pre_includes_, search_dirs_;
 };
 
 }  // namespace kbuild::tool

@@ -12,6 +12,12 @@ std::vector<artifacts::Arch> Plan::targets() const {
   return {distinct.rbegin(), distinct.rend()};
 }
 
+std::string Plan::arch_list() const {
+  std::set<unsigned> numbers;
+  for (const artifacts::Arch image : images) numbers.insert(image.capability * 10U);
+  return join(numbers, ",");
+}
+
 bool Plan::selects(const Source& source, const std::string& function) const {
   for (const std::string& glob : only) {
     for (const std::string& name : {function, cat(source.module, "::", function),

@@ -1,22 +1,16 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
+#include <map>
 #include <string>
 #include <vector>
 
 #include "artifacts/arch.hpp"
-#include "plan/flags.hpp"
-#include "plan/sources.hpp"
-#include "plan/toolkit.hpp"
+#include "plan/mounts.hpp"
 
 namespace kbuild::tool {
 
-enum class Backend : std::uint8_t { nvrtc, nvcc, last = nvcc };
-
-inline const char* backend_name(Backend backend) {
-  return backend == Backend::nvrtc ? "nvrtc" : "nvcc";
-}
+enum class Backend : std::uint8_t { automatic, nvrtc, nvcc };
 
 /// `--export 'name=kernel<args>'`.
 struct Export {
@@ -30,15 +24,20 @@ struct Plan {
   std::vector<Source> sources;
   std::vector<artifacts::Arch> images;  ///< best first
   Flags flags;
-  std::optional<Backend> backend;  ///< none is `auto`
+  Backend backend = Backend::automatic;
+  bool compiles_whole = false;  ///< --whole
   std::vector<Export> exports;
   std::vector<std::string> only;
   Toolkit toolkit;
   std::uint32_t cuda_version = 0;
   std::string host_compiler;
+  std::map<std::string, Mounts> mounts;  ///< by root
 
+  const Mounts& mounts_of(const Source& source) const { return mounts.at(source.root); }
   /// The architectures to compile for, as PTX targets: one serves a cubin and a PTX image.
   std::vector<artifacts::Arch> targets() const;
+  /// The value of `__CUDA_ARCH_LIST__`.
+  std::string arch_list() const;
   /// Whether `--only` lets a kernel be built.
   bool selects(const Source& source, const std::string& function) const;
 };

@@ -3,7 +3,6 @@
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/Program.h>
 #include <llvm/Support/Regex.h>
-#include <sys/stat.h>
 
 #include <cstdlib>
 #include <set>
@@ -102,17 +101,6 @@ Expected<Toolkit> Toolkit::find(const std::string& cuda_path) {
                  searched, "\n  install one, and name its folder with --cuda-path or CUDA_HOME");
 }
 
-std::string Toolkit::identity() const {
-  const std::string top = parent_of(parent_of(real_path(nvcc)));
-  std::string text;
-  for (const std::string& path :
-       {nvcc, ptxas, nvlink, nvrtc, nvrtc_builtins, device_runtime, top + "/bin/nvcc.profile",
-        top + "/nvvm/bin/cicc", top + "/nvvm/libdevice/libdevice.10.bc"}) {
-    text += program_identity(path) + '\n';
-  }
-  return text;
-}
-
 Expected<ToolkitFacts> ToolkitFacts::ask(const Toolkit& toolkit, Supervisor& supervisor) {
   const std::string version = KBUILD_TRY(supervisor.run({{toolkit.ptxas, "--version"}})).output;
   llvm::SmallVector<llvm::StringRef> release;
@@ -138,13 +126,6 @@ std::string find_host_compiler(const std::string& ccbin) {
   }
   const auto found = llvm::sys::findProgramByName(ccbin.empty() ? "gcc" : ccbin);
   return found ? absolute_path(*found) : "";
-}
-
-std::string program_identity(const std::string& path) {
-  struct stat status {};
-  if (stat(path.c_str(), &status) != 0) return "none";
-  return cat(real_path(path), ' ', status.st_size, ' ', status.st_mtim.tv_sec, '.',
-             status.st_mtim.tv_nsec, ' ', status.st_ctim.tv_sec, '.', status.st_ctim.tv_nsec);
 }
 
 std::vector<artifacts::Arch> visible_archs() {

@@ -15,9 +15,6 @@ struct Toolkit {
   /// PATH, and in the usual places. System, conda and pip layouts all work.
   static Expected<Toolkit> find(const std::string& cuda_path);
 
-  /// Changes when any of its programs does.
-  std::string identity() const;
-
   std::string root;
   std::string nvcc, ptxas, nvlink, nvrtc, nvrtc_builtins, device_runtime;
   std::vector<std::string> include_dirs;
@@ -36,9 +33,6 @@ struct ToolkitFacts {
 
 /// The program that nvcc preprocesses with; empty if there is none. `ccbin` may be empty.
 std::string find_host_compiler(const std::string& ccbin);
-
-/// A program's real path, size and times.
-std::string program_identity(const std::string& path);
 
 /// The cubin targets of the visible GPUs.
 std::vector<artifacts::Arch> visible_archs();

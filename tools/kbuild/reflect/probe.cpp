@@ -1,11 +1,34 @@
 #include "reflect/probe.hpp"
 
-#include "compile/diagnostics.hpp"
-
 namespace kbuild::tool {
 namespace {
 
 constexpr std::string_view probe_file = "kbuild-probe";
+
+// It follows preprocessed text, so it can use no macro and no header. Its names are those that
+// kernel.cuh gives an annotation's types, and the same code reads both.
+constexpr std::string_view probe_types = R"(namespace kbuild_probe {
+using Size = decltype(sizeof 0);
+struct Absent;
+template <class T> using Same = T;
+template <class Pointer, Pointer> struct Id;
+template <class T, Size, Size> struct Param;
+template <class...> struct Params {};
+template <class...> struct Probe;
+template <class T, class = Size> struct Describe { using Type = Param<T, 0, 0>; };
+template <class T> struct Describe<T*, decltype(sizeof(T[1]))> {
+  using Type = Param<T*, sizeof(T), alignof(T)>;
+};
+template <class... Ts>
+__attribute__((device)) Params<typename Describe<Ts>::Type...> describe(void (*)(Ts...));
+template <class Function> __attribute__((device)) Function* address(Function*);
+template <int, class> __attribute__((device)) char probe;
+}
+)";
+
+std::string params_of(const std::string& function) {
+  return cat("decltype(::kbuild_probe::describe(", function, "))");
+}
 
 /// `a::b` as `namespace a { namespace b { body } }`.
 std::string in_namespace(const std::string& scope, std::string body) {
@@ -21,7 +44,7 @@ std::string in_namespace(const std::string& scope, std::string body) {
 std::size_t Probe::ask(std::vector<std::string> expressions) {
   std::erase_if(expressions,
                 [](const std::string& text) { return text.find('?') != std::string::npos; });
-  for (std::string& text : expressions) text = cat("KBUILD_DETAIL_PARAMS(", text, ')');
+  for (std::string& text : expressions) text = params_of(text);
   questions_.push_back({std::move(expressions)});
   return questions_.size() - 1;
 }
@@ -30,38 +53,38 @@ std::size_t Probe::ask_in_scope(const std::string& scope, const std::string& ker
   scopes_.insert(scope);
   scoped_kernels_.insert(kernel);
   const std::string name = cat(scope.empty() ? "" : "::", scope, "::", kernel);
-  questions_.push_back({{cat("KBUILD_DETAIL_PARAMS(", name, "), KBUILD_DETAIL_ID(", name, ')')}});
+  questions_.push_back(
+      {{cat(params_of(name), ", ::kbuild_probe::Id<decltype(::kbuild_probe::address(", name, ")), ",
+            name, '>')}});
   return questions_.size() - 1;
 }
 
-llvm::Error Probe::run(Compiler& compiler, Job job) {
+llvm::Error Probe::run(Translation& translation) {
   // A qualified lookup follows a using-directive only where the scope itself has no such name, so
   // asking in the wrong scope finds a decoy and is no error.
   std::string decoys;
   for (const std::string& kernel : scoped_kernels_)
-    decoys += cat("__device__ void ", kernel, "(::kbuild::record::Absent*);");
-  std::string preamble =
-      cat(job.appendix, "#include <kbuild/kernel.cuh>\n", in_namespace("kbuild_decoys", decoys));
+    decoys += cat("__attribute__((device)) void ", kernel, "(::kbuild_probe::Absent*);");
+  std::string preamble = cat(probe_types, in_namespace("kbuild_decoys", decoys));
   for (const std::string& scope : scopes_)
     preamble += in_namespace(scope, "using namespace ::kbuild_decoys;");
 
   for (;;) {
-    job.appendix = preamble;
-    job.probes.clear();
+    Question question{preamble};
     for (std::size_t i = 0; i < questions_.size(); ++i) {
       if (questions_[i].facts.empty()) continue;
-      job.appendix += cat("#line ", i + 1, " \"", probe_file, "\"\nusing kbuild_probe_", i,
-                          " = ::kbuild::record::Probe<", questions_[i].facts.front(), ">;\n");
-      job.probes.push_back(cat("&::kbuild::record::probe<", i, ", kbuild_probe_", i, '>'));
+      question.text += cat("#line ", i + 1, " \"", probe_file, "\"\nusing kbuild_probe_", i,
+                           " = ::kbuild_probe::Probe<", questions_[i].facts.front(), ">;\n");
+      question.addresses.push_back(cat("&::kbuild_probe::probe<", i, ", kbuild_probe_", i, '>'));
     }
-    if (job.probes.empty()) return llvm::Error::success();
-    job.appendix += "#line 1 \"kbuild-probe-end\"\n";
-    const Compilation run = KBUILD_TRY(compiler.compile(job));
-    if (run.succeeded && run.probe_symbols.size() != job.probes.size()) {
+    if (question.addresses.empty()) return llvm::Error::success();
+    question.text += "#line 1 \"kbuild-probe-end\"\n";
+    const Answer run = KBUILD_TRY(translation.ask(question));
+    if (run.succeeded && run.symbols.size() != question.addresses.size()) {
       return failure(
           "the compiler did not report the kernels' types; annotate them with KBUILD_KERNEL");
     }
-    for (const std::string& symbol : run.probe_symbols) {
+    for (const std::string& symbol : run.symbols) {
       auto read = read_probe(symbol);
       if (read && read->first < questions_.size())
         questions_[read->first].answer = std::move(read->second);
@@ -69,7 +92,7 @@ llvm::Error Probe::run(Compiler& compiler, Job job) {
     if (run.succeeded) return llvm::Error::success();
 
     std::set<std::size_t> refused;
-    for (const Diagnostic& diagnostic : parse_diagnostics(run.log)) {
+    for (const Diagnostic& diagnostic : run.diagnostics) {
       if (diagnostic.path == probe_file && !diagnostic.is_warning())
         refused.insert(diagnostic.line - 1);
     }

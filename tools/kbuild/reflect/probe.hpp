@@ -9,8 +9,8 @@
 
 namespace kbuild::tool {
 
-/// Asks the compiler for the parameter types of function pointers, by compiling the source again
-/// with text appended. A question that does not compile is dropped, and the rest asked again.
+/// Asks the compiler for the parameter types of function pointers, in text that follows the
+/// source's. A question that does not compile is dropped, and the rest asked again.
 class Probe {
  public:
   /// The first of `expressions` that compiles gives the answer. Returns the question's number.
@@ -18,18 +18,18 @@ class Probe {
   /// Asks whether `scope` (empty for the global one) declares an `extern "C"` kernel.
   std::size_t ask_in_scope(const std::string& scope, const std::string& kernel);
 
-  llvm::Error run(Compiler& compiler, Job job);
+  llvm::Error run(Translation& translation);
   const std::optional<Record>& answer(std::size_t question) const {
     return questions_[question].answer;
   }
 
  private:
-  struct Question {
+  struct Query {
     std::vector<std::string> facts;  ///< arguments for a `Probe<>`, best first
     std::optional<Record> answer;
   };
 
-  std::vector<Question> questions_;
+  std::vector<Query> questions_;
   std::set<std::string> scopes_;
   std::set<std::string> scoped_kernels_;
 };

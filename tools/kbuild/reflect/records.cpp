@@ -64,19 +64,21 @@ std::vector<Annotation> read_annotations(const ptx::Module& module) {
       continue;
     Annotation& annotation = annotations.emplace_back();
     const TermPtr function = artifacts::parse_mangled_symbol(symbol.name);
-    if (function && function->parts.size() > 2) {
+    if (function && function->parts.size() > 3) {
       annotation.record =
-          read_record(llvm::ArrayRef<TermPtr>(function->parts).drop_front(2)).value_or(Record{});
+          read_record(llvm::ArrayRef<TermPtr>(function->parts).drop_front(3)).value_or(Record{});
+      const auto line = arguments_of(function->parts[2], "KbuildAnnotationLine");
+      if (line && line->size() == 1)
+        annotation.line = static_cast<unsigned>(number(*line->front()));
     }
     for (const std::size_t used : symbol.uses) {
       const std::string text = string_literal(module.symbols()[used]);
       llvm::SmallVector<StringRef> fields;
-      StringRef(text).split(fields, '\n', 3);
-      if (fields.size() != 4) continue;
+      StringRef(text).split(fields, '\n', 2);
+      if (fields.size() != 3) continue;
       annotation.path = fields[0].str();
-      fields[1].getAsInteger(10, annotation.line);
-      annotation.name = fields[2].str();
-      annotation.contract = fields[3].str();
+      annotation.name = fields[1].str();
+      annotation.contract = fields[2].str();
     }
   }
   return annotations;

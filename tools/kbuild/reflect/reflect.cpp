@@ -1,6 +1,7 @@
 #include "reflect/reflect.hpp"
 
-#include "ptx/split.hpp"
+#include <map>
+
 #include "reflect/probe.hpp"
 #include "reflect/spelling.hpp"
 
@@ -10,7 +11,6 @@ namespace {
 using artifacts::Term;
 using artifacts::TermPtr;
 using Kind = Term::Kind;
-using llvm::StringRef;
 
 /// A kernel while its types are being found.
 struct Pending {
@@ -18,6 +18,7 @@ struct Pending {
   const ptx::Symbol* symbol;
   TermPtr entity;
   bool is_extern_c;
+  std::string_view address = "?";  ///< as the stub spells it
   bool has_types = false;
   bool has_scope = true;
   std::optional<std::size_t> question;
@@ -33,26 +34,14 @@ std::string identity(const Term& entity) {
 }
 
 /// nvcc names the stub of an `extern "C"` kernel as C++ would have named the kernel.
-TermPtr entity_from_stub(StringRef stub, std::string_view kernel, const ptx::Module& module) {
-  constexpr StringRef marker = "__device_stub_";
-  for (std::size_t at = stub.find(marker); at != StringRef::npos; at = stub.find(marker, at + 1)) {
-    const std::string symbol =
-        stub.substr(at + marker.size()).take_while(artifacts::is_word_char).str();
-    TermPtr entity = artifacts::parse_mangled_symbol(symbol);
-    const bool is_another = llvm::any_of(
-        module.symbols(), [&](const ptx::Symbol& other) { return other.name == symbol; });
-    if (entity && symbol.starts_with("_Z") && entity->parts[0]->text == kernel && !is_another)
-      return entity;
+std::map<std::string, TermPtr> entities_from_stub(const Compilation& compilation) {
+  std::map<std::string, TermPtr> entities;
+  for (const std::string& symbol : compilation.stub.mangled_names) {
+    if (compilation.module.find(symbol) != nullptr) continue;
+    if (TermPtr entity = artifacts::parse_mangled_symbol(symbol))
+      entities.emplace(entity->parts[0]->text, entity);
   }
-  return nullptr;
-}
-
-/// The cast of a kernel's name that nvcc registers it by.
-std::string address_from_stub(StringRef stub, const std::string& symbol) {
-  const std::size_t end = stub.find(cat(", ", symbol, ", "));
-  const std::size_t start = stub.take_front(end).rfind("__cudaRegisterEntry(");
-  if (end == StringRef::npos || start == StringRef::npos) return "?";
-  return stub.slice(start, end).split(',').second.str();
+  return entities;
 }
 
 /// The symbol's own types; whether they are all there is to know.
@@ -76,22 +65,27 @@ bool take_mangled_types(Pending& pending) {
   return complete;
 }
 
-Pending* annotated_kernel(std::vector<Pending>& kernels, const Term& entity) {
-  Pending* by_plain_name = nullptr;
+/// By C++ identity or, for an `extern "C"` kernel, by symbol.
+std::map<std::string, Pending*> by_identity(std::vector<Pending>& kernels) {
+  std::map<std::string, Pending*> index;
   for (Pending& pending : kernels) {
-    if (pending.is_extern_c && pending.symbol->name == entity.parts[0]->text)
-      by_plain_name = &pending;
-    if (!pending.is_extern_c && pending.entity && identity(*pending.entity) == identity(entity))
-      return &pending;
+    if (pending.is_extern_c || pending.entity)
+      index.emplace(pending.is_extern_c ? pending.symbol->name : identity(*pending.entity),
+                    &pending);
   }
-  return by_plain_name;
+  return index;
 }
 
-void ask_about(Pending& pending, StringRef stub, const IncludeGraph& graph, Probe& probe) {
+Pending* annotated_kernel(const std::map<std::string, Pending*>& kernels, const Term& entity) {
+  auto found = kernels.find(identity(entity));
+  if (found == kernels.end()) found = kernels.find(entity.parts[0]->text);
+  return found != kernels.end() ? found->second : nullptr;
+}
+
+void ask_about(Pending& pending, const NameSet& namespaces, Probe& probe) {
   if (!pending.has_scope) {
-    NameSet scopes{""};
-    for (const IncludeGraph::File& file : graph.users)
-      scopes.insert(file.facts->namespaces.begin(), file.facts->namespaces.end());
+    NameSet scopes = namespaces;
+    scopes.insert("");
     pending.has_scope = pending.has_types && scopes.size() == 1;
     if (pending.has_scope) return;
     for (const std::string& scope : scopes) {
@@ -100,7 +94,7 @@ void ask_about(Pending& pending, StringRef stub, const IncludeGraph& graph, Prob
   } else if (!pending.has_types && pending.entity) {
     pending.question = probe.ask(
         {cat("static_cast<void (*)(", cpp_spelling(params_of(*pending.entity)), ")>(nullptr)"),
-         '&' + cpp_spelling(*pending.entity), address_from_stub(stub, pending.symbol->name)});
+         '&' + cpp_spelling(*pending.entity), std::string(pending.address)});
   }
 }
 
@@ -127,7 +121,12 @@ void take_scope(Pending& pending, const Probe& probe) {
   pending.has_scope = true;
 }
 
-std::vector<Pending> find_kernels(const ptx::Module& module, StringRef stub) {
+std::vector<Pending> find_kernels(const Compilation& compilation) {
+  const ptx::Module& module = compilation.module;
+  const std::map<std::string, TermPtr> from_stub = entities_from_stub(compilation);
+  std::map<std::string_view, std::string_view> addresses;
+  for (const HostStub::Kernel& kernel : compilation.stub.kernels)
+    addresses.emplace(kernel.symbol, kernel.address);
   std::vector<Pending> kernels;
   for (std::size_t i = 0; i < module.symbols().size(); ++i) {
     const ptx::Symbol& symbol = module.symbols()[i];
@@ -137,23 +136,24 @@ std::vector<Pending> find_kernels(const ptx::Module& module, StringRef stub) {
                 &symbol,
                 artifacts::parse_mangled_symbol(symbol.name),
                 !artifacts::without_static_prefix(symbol.name).starts_with("_Z")});
+    if (addresses.contains(symbol.name)) pending.address = addresses[symbol.name];
     if (!pending.is_extern_c) continue;
-    const TermPtr from_stub = entity_from_stub(stub, symbol.name, module);
-    pending.has_scope = from_stub != nullptr;
-    if (from_stub) pending.entity = from_stub;
+    pending.has_scope = from_stub.contains(symbol.name);
+    if (pending.has_scope) pending.entity = from_stub.at(symbol.name);
   }
   return kernels;
 }
 
 }  // namespace
 
-Expected<Reflection> reflect(const ptx::Module& module, std::string_view host_stub,
-                             Compiler& compiler, const Job& job) {
+Expected<Reflection> reflect(const Compilation& compilation, Translation& translation) {
   Reflection reflection;
-  std::vector<Pending> kernels = find_kernels(module, host_stub);
-  for (Annotation& annotation : read_annotations(module)) {
+  std::vector<Pending> kernels = find_kernels(compilation);
+  std::vector<Annotation> annotations = read_annotations(compilation.module);
+  const auto index = annotations.empty() ? std::map<std::string, Pending*>() : by_identity(kernels);
+  for (Annotation& annotation : annotations) {
     Pending* pending =
-        annotation.record.kernel ? annotated_kernel(kernels, *annotation.record.kernel) : nullptr;
+        annotation.record.kernel ? annotated_kernel(index, *annotation.record.kernel) : nullptr;
     if (pending == nullptr) {
       reflection.errors.push_back(
           {annotation.path, annotation.line, 0,
@@ -165,15 +165,15 @@ Expected<Reflection> reflect(const ptx::Module& module, std::string_view host_st
     pending->kernel.annotations.push_back(std::move(annotation));
   }
   std::erase_if(kernels, [](const Pending& pending) {
-    return pending.kernel.annotations.empty() && ptx::belongs_to_toolkit(pending.symbol->name);
+    return pending.kernel.annotations.empty() && pending.symbol->is_toolkits;
   });
 
   Probe probe;
   for (Pending& pending : kernels) {
     pending.has_types = pending.has_types || take_mangled_types(pending);
-    ask_about(pending, host_stub, job.graph, probe);
+    ask_about(pending, compilation.namespaces, probe);
   }
-  KBUILD_CHECK(probe.run(compiler, job));
+  KBUILD_CHECK(probe.run(translation));
 
   for (Pending& pending : kernels) {
     if (!pending.has_scope) take_scope(pending, probe);

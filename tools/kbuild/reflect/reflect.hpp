@@ -24,7 +24,6 @@ struct Reflection {
 
 /// Finds the user's kernels, and their types: from annotations, else from their symbols, else from
 /// a probe.
-Expected<Reflection> reflect(const ptx::Module& module, std::string_view host_stub,
-                             Compiler& compiler, const Job& job);
+Expected<Reflection> reflect(const Compilation& compilation, Translation& translation);
 
 }  // namespace kbuild::tool

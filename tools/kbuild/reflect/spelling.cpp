@@ -17,7 +17,7 @@ constexpr std::size_t longest_name = 96;
 constexpr std::size_t hash_digits = 12;
 
 /// Saves spelling declarators inside out.
-std::string alias(const std::string& type) { return cat("::kbuild::record::Same<", type, '>'); }
+std::string alias(const std::string& type) { return cat("::kbuild_probe::Same<", type, '>'); }
 
 std::string cpp_name(const Term& name) {
   if (!name.parts.empty() && name.parts[0]->kind == Kind::entity)

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <map>
 #include <optional>
-#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "cache/inputs.hpp"
 
 namespace kbuild::tool {
 
@@ -15,37 +15,52 @@ struct HeaderUse {
   bool quoted = false;
   bool only_tested = false;  ///< by __has_include
   bool next = false;         ///< #include_next
-  bool in_prefix = false;
+  std::size_t begin = 0;     ///< the offset of its directive's `#`
+  std::size_t end = 0;       ///< and of the line after
 };
 
-using NameSet = std::set<std::string, std::less<>>;
-
-/// What a file's tokens show, with no macro expanded and every branch taken.
+/// What a file's directives show, with no macro expanded and every branch taken.
 struct FileFacts {
   /// For the user's files.
   static FileFacts of(std::string_view text);
   /// For the toolkit's and the system's: only `headers`, found quickly, and perhaps too many.
   static FileFacts headers_of(std::string_view text);
 
-  bool tells_time() const {
-    return identifiers.contains("__DATE__") || identifiers.contains("__TIME__") ||
-           identifiers.contains("__TIMESTAMP__");
-  }
+  /// An `#include`, `#define` or `#undef` before any code or other directive but `#pragma once`.
+  struct Leading {
+    std::size_t begin = 0;
+    std::size_t end = 0;
+    std::optional<std::size_t> header;  ///< in `headers`
+  };
 
   std::vector<HeaderUse> headers;
+  std::vector<Leading> leading;
   bool computes_include = false;  ///< `#include MACRO`
   bool computes_test = false;     ///< `__has_include(MACRO)`
-  bool launches = false;
-  bool changes_ndebug = false;
-  std::optional<std::string> quirk;  ///< the first; see `find_quirk`
-  NameSet identifiers;
-  NameSet tested;                          ///< in conditionals, but for include guards
-  std::map<std::string, NameSet> defines;  ///< each with the identifiers of its body
-  NameSet namespaces;                      ///< `a::b`
-  NameSet kernels;                         ///< names declared `__global__`, as far as tokens tell
-  /// The directives that the file begins with, up to its last include: what can be precompiled.
-  std::size_t prefix_size = 0;
-  std::string prefix_tokens;
+  bool tells_time = false;
+  bool is_once = false;  ///< it has `#pragma once`, outside any conditional
 };
+
+/// Whether a text mentions `__DATE__` or the like.
+bool tells_time(std::string_view text);
+
+/// Each file's facts, worked out once for a build.
+class FactsCache {
+ public:
+  const FileFacts& get(const Snapshot::File& file, bool is_users);
+
+ private:
+  Memo<FileFacts> facts_;
+};
+
+struct FoundHeader {
+  std::string path;  ///< a view path
+  const Snapshot::File* file;
+  bool is_beside = false;  ///< the file that includes it
+};
+
+/// Looks for a header as a preprocessor would, short of the system's folders, and records where.
+std::optional<FoundHeader> find_header(const HeaderUse& header, const std::string& includer,
+                                       const Mounts& mounts, InputRecorder& inputs);
 
 }  // namespace kbuild::tool

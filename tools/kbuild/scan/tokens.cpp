@@ -13,7 +13,8 @@ bool continues_word(char c) { return artifacts::is_word_char(c) || c == '$' || (
 
 class Lexer {
  public:
-  explicit Lexer(std::string_view text) : text_(text) {}
+  Lexer(std::string_view text, bool keeps_code)
+      : text_(text), keeps_code_(keeps_code), at_(text.size() - without_mark(text).size()) {}
 
   std::vector<TokenLine> run() {
     for (skip_splices(); at_ < text_.size();) {
@@ -26,7 +27,12 @@ class Lexer {
       } else if (c == ' ' || c == '\t' || c == '\f' || c == '\v') {
         take();
       } else if (!comment()) {
-        line_.tokens.push_back(token());
+        if (line_.tokens.empty()) line_.begin = at_;
+        if (keeps_code_ || line_.tokens.empty() || line_.is_directive()) {
+          line_.tokens.push_back(token());
+        } else {
+          pass_code();
+        }
       }
     }
     end_line();
@@ -59,8 +65,25 @@ class Lexer {
 
   void end_line() {
     line_.end = at_;
-    if (!line_.tokens.empty()) lines_.push_back(std::move(line_));
-    line_ = {};
+    const bool is_wanted =
+        !line_.tokens.empty() &&
+        (keeps_code_ || line_.is_directive() || lines_.empty() || lines_.back().is_directive());
+    if (is_wanted) lines_.push_back(std::move(line_));
+    line_.tokens.clear();
+  }
+
+  /// Only a literal, a comment or a splice can hide where the line ends.
+  void pass_code() {
+    constexpr auto matters = [](char c) {
+      return c == '\n' || c == '\r' || c == '"' || c == '\'' || c == '/' || c == '\\';
+    };
+    std::size_t end = at_;
+    while (end < text_.size() && !matters(text_[end])) ++end;
+    if (end == text_.size() || text_[end] == '\n' || text_[end] == '\r') {
+      at_ = end;
+    } else {
+      token();
+    }
   }
 
   bool comment() {
@@ -118,7 +141,8 @@ class Lexer {
   }
 
   std::string_view text_;
-  std::size_t at_ = 0;
+  bool keeps_code_;
+  std::size_t at_;
   TokenLine line_;
   std::vector<TokenLine> lines_;
 };
@@ -131,7 +155,11 @@ bool has_wide_encoding(std::string_view text) {
          static_cast<std::size_t>(std::count(start.begin(), start.end(), '\0')) > start.size() / 4;
 }
 
-std::vector<TokenLine> tokenize(std::string_view text) { return Lexer(text).run(); }
+std::vector<TokenLine> tokenize(std::string_view text) { return Lexer(text, true).run(); }
+
+std::vector<TokenLine> tokenize_directives(std::string_view text) {
+  return Lexer(text, false).run();
+}
 
 bool is_identifier(std::string_view token) {
   return !token.empty() && continues_word(token[0]) && !is_digit(token[0]);

@@ -18,19 +18,17 @@
 #define KBUILD_KERNEL(kernel, contract) KBUILD_DETAIL_ANNOTATE("", contract, kernel)
 #define KBUILD_KERNEL_AS(name, contract, ...) KBUILD_DETAIL_ANNOTATE(#name, contract, __VA_ARGS__)
 
-#define KBUILD_DETAIL_QUOTE(text) #text
-#define KBUILD_DETAIL_LINE(line) KBUILD_DETAIL_QUOTE(line)
-
 // The function's mangled name carries the kernel and its resolved types, and its result the text.
 // Overloading keeps annotations apart, as NVRTC has no __COUNTER__.
-#define KBUILD_DETAIL_ANNOTATE(name, contract, ...)                              \
-  extern "C++" {                                                                 \
-  static __device__ __attribute__((used, unused)) const char* kbuild_annotation( \
-      ::kbuild::record::Tag<::kbuild::record::hash(name, __LINE__)>*,            \
-      KBUILD_DETAIL_PARAMS(__VA_ARGS__) *, KBUILD_DETAIL_ID(__VA_ARGS__) *) {    \
-    return __FILE__ "\n" KBUILD_DETAIL_LINE(__LINE__) "\n" name "\n" contract;   \
-  }                                                                              \
-  }                                                                              \
+#define KBUILD_DETAIL_ANNOTATE(name, contract, ...)                                           \
+  extern "C++" {                                                                              \
+  static __device__ __attribute__((used, unused)) const char* kbuild_annotation(              \
+      ::kbuild::record::Tag<::kbuild::record::hash(name, 1)>*,                                \
+      ::kbuild::record::KbuildAnnotationLine<__LINE__>*, KBUILD_DETAIL_PARAMS(__VA_ARGS__) *, \
+      KBUILD_DETAIL_ID(__VA_ARGS__) *) {                                                      \
+    return __FILE__ "\n" name "\n" contract;                                                  \
+  }                                                                                           \
+  }                                                                                           \
   static_assert(true, "")
 
 #define KBUILD_DETAIL_PARAMS(...) decltype(::kbuild::record::describe(__VA_ARGS__))
@@ -44,6 +42,9 @@ using Size = decltype(sizeof 0);
 
 template <Size>
 struct Tag;
+// kbuild knows this name, and keeps the number out of its cache keys.
+template <int>
+struct KbuildAnnotationLine;
 template <class Pointer, Pointer kernel>
 struct Id;
 template <class T, Size pointee_size, Size pointee_align>
@@ -68,15 +69,6 @@ __device__ Function* address(Function*);
 __host__ __device__ constexpr Size hash(const char* text, Size seed) {
   return *text == 0 ? seed : hash(text + 1, seed * 1099511628211UL + static_cast<Size>(*text));
 }
-
-// For the probes that kbuild appends to learn the types of unannotated kernels.
-struct Absent;
-template <class T>
-using Same = T;
-template <class... Facts>
-struct Probe;
-template <int number, class Facts>
-__device__ char probe;
 
 }  // namespace record
 }  // namespace kbuild

@@ -1,4 +1,4 @@
-#include "compile/nvrtc_worker.hpp"
+#include "nvrtc/worker.hpp"
 
 #include <dlfcn.h>
 #include <llvm/Support/Process.h>

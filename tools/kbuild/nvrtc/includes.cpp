@@ -1,7 +1,9 @@
-#include "scan/includes.hpp"
+#include "nvrtc/includes.hpp"
 
 #include <deque>
 #include <unordered_set>
+
+#include "scan/tokens.hpp"
 
 namespace kbuild::tool {
 namespace {
@@ -26,13 +28,20 @@ class Walker {
       // Those that were given as paths are view paths already.
       resolve(mounts_.real(name) != name ? "" : "src", {name, mounts_.real(name) != name});
     }
-    for (const bool in_prefix : {true, false}) {
-      for (const HeaderUse& header : root.facts->headers) {
-        if (header.in_prefix == in_prefix) resolve(parent_of(source), header);
-      }
-      drain();
-      if (in_prefix) graph_.prefix_inputs = Hash::of(artifacts::encode(graph_.inputs.inputs()));
+    std::string directives, prefix;
+    std::size_t prefix_end = 0;
+    for (const FileFacts::Leading& line : root.facts->leading) {
+      directives += contents.text.substr(line.begin, line.end - line.begin);
+      if (!line.header) continue;
+      resolve(parent_of(source), root.facts->headers[*line.header]);
+      prefix = directives;
+      prefix_end = line.end - (contents.text.size() - without_mark(contents.text).size());
     }
+    drain();
+    graph_.prefix = Hash::of(artifacts::encode(parent_of(source), prefix, graph_.inputs.inputs()));
+    graph_.prefix_size = prefix_end;
+    for (const HeaderUse& header : root.facts->headers) resolve(parent_of(source), header);
+    drain();
     graph_.inputs.look_up("", source);
     return std::move(graph_);
   }
@@ -57,7 +66,7 @@ class Walker {
              .second)
       return;
     if (header.quoted && visit(beside, header) && !header.next) return;
-    for (const std::string& folder : mounts_.nvrtc_search_dirs()) {
+    for (const std::string& folder : search_dirs_) {
       if (visit(folder, header) && !header.next) return;
     }
   }
@@ -76,7 +85,6 @@ class Walker {
 
     pending_.push_back({path, contents, &facts_.get(*contents, users)});
     if (users) graph_.users.push_back(pending_.back());
-    graph_.bytes += contents->text.size();
     const std::string_view name = header.name;
     graph_.has_cccl = graph_.has_cccl || name.starts_with("cuda/std/") ||
                       name == "cuda_pipeline_helpers.h" || name == "cuda_awbarrier_helpers.h";
@@ -84,6 +92,7 @@ class Walker {
   }
 
   const Mounts& mounts_;
+  std::vector<std::string> search_dirs_ = nvrtc_search_dirs(mounts_);
   FactsCache& facts_;
   IncludeGraph graph_;
   Snapshot& snapshot_;
@@ -94,10 +103,10 @@ class Walker {
 
 }  // namespace
 
-const FileFacts& FactsCache::get(const Snapshot::File& file, bool is_users) {
-  return facts_.get(cat(reinterpret_cast<std::uintptr_t>(&file), is_users ? "u" : ""), [&] {
-    return is_users ? FileFacts::of(file.text) : FileFacts::headers_of(file.text);
-  });
+std::vector<std::string> nvrtc_search_dirs(const Mounts& mounts) {
+  std::vector<std::string> dirs = mounts.search_dirs();
+  dirs.emplace_back(stand_ins);
+  return dirs;
 }
 
 IncludeGraph follow_includes(const std::string& source, const Mounts& mounts, Snapshot& snapshot,

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -8,14 +10,10 @@
 
 namespace kbuild::tool {
 
-/// Each file's facts, worked out once for a build.
-class FactsCache {
- public:
-  const FileFacts& get(const Snapshot::File& file, bool is_users);
+/// Small versions of the C and C++ headers, which NVRTC lacks.
+inline constexpr std::string_view stand_ins = "kbuild/nvrtc";
 
- private:
-  Memo<FileFacts> facts_;
-};
+std::vector<std::string> nvrtc_search_dirs(const Mounts& mounts);
 
 /// Every header that a source could read under NVRTC, found by following each include whatever its
 /// condition. NVRTC writes no depfile, and a list that is too long costs only a rare rebuild.
@@ -31,10 +29,11 @@ struct IncludeGraph {
   std::map<std::string, std::set<std::string>> spellings;
   /// Whether CCCL, or another header that declares the fixed-width integers itself, is among them.
   bool has_cccl = false;
-  std::size_t bytes = 0;
   InputRecorder inputs;
-  /// Covers what the source's prefix reads, and the inputs of that.
-  Hash prefix_inputs;
+  /// The source's prefix is its directives up to its last leading include. This covers them and
+  /// all that they read.
+  Hash prefix;
+  std::size_t prefix_size = 0;  ///< without a byte-order mark
 };
 
 IncludeGraph follow_includes(const std::string& source, const Mounts& mounts, Snapshot& snapshot,

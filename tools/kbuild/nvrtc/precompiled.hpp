@@ -7,8 +7,8 @@
 #include <optional>
 #include <string>
 
-#include "compile/nvrtc_worker.hpp"
-#include "compile/session.hpp"
+#include "compile/context.hpp"
+#include "nvrtc/worker.hpp"
 
 namespace kbuild::tool {
 
@@ -22,7 +22,7 @@ class PrecompiledHeaders {
     std::shared_future<bool> is_intact;
   };
 
-  explicit PrecompiledHeaders(Session& session) : session_(session) {}
+  explicit PrecompiledHeaders(const Context& context) : context_(context) {}
 
   /// Finds the header for `prefix`, a request of only the source's first directives. With `create`,
   /// it is made if there is none.
@@ -43,7 +43,7 @@ class PrecompiledHeaders {
   std::optional<Header> look_up(const Key& key);
   Expected<std::optional<Header>> make(const Key& key, NvrtcWorker& worker, NvrtcRequest prefix);
 
-  Session& session_;
+  const Context& context_;
   std::mutex mutex_;
   std::condition_variable made_;
   std::map<Hash, Slot> slots_;

@@ -1,4 +1,4 @@
-#include "compile/precompiled.hpp"
+#include "nvrtc/precompiled.hpp"
 
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/MemoryBuffer.h>
@@ -6,29 +6,11 @@
 #include "compile/diagnostics.hpp"
 
 namespace kbuild::tool {
-namespace {
-
-/// In pieces, so that a large header never counts toward the tool's memory.
-std::optional<Hash> hash_file(const std::string& path) {
-  auto file = llvm::expectedToOptional(llvm::sys::fs::openNativeFileForRead(path));
-  if (!file) return std::nullopt;
-  const Descriptor descriptor(*file);
-  std::vector<char> piece(std::size_t{256} << 10);
-  Hash hash;
-  for (;;) {
-    const auto size = llvm::expectedToOptional(llvm::sys::fs::readNativeFile(*file, piece));
-    if (!size) return std::nullopt;
-    if (*size == 0) return hash;
-    hash = Hash::of(artifacts::encode(hash, Hash::of({piece.data(), *size})));
-  }
-}
-
-}  // namespace
 
 std::optional<PrecompiledHeaders::Header> PrecompiledHeaders::look_up(const Key& key) {
-  const auto contents = session_.store.get<Hash>(key.hash());
+  const auto contents = context_.steps.storage().get<Hash>(key.hash());
   if (!contents) return std::nullopt;
-  const std::string path = session_.store.locate(*contents);
+  const std::string path = context_.steps.storage().locate(*contents);
   if (!llvm::sys::fs::exists(path)) return std::nullopt;
   return Header{path, std::async(std::launch::async, [=] { return hash_file(path) == contents; })};
 }
@@ -36,9 +18,10 @@ std::optional<PrecompiledHeaders::Header> PrecompiledHeaders::look_up(const Key&
 Expected<std::optional<PrecompiledHeaders::Header>> PrecompiledHeaders::make(const Key& key,
                                                                              NvrtcWorker& worker,
                                                                              NvrtcRequest prefix) {
-  const Trace::Span span(session_.trace, "precompile", prefix.name);
-  const auto staged = worker.has_fixed_layout() ? session_.store.staging_path() : std::nullopt;
-  std::string path = staged ? *staged : KBUILD_TRY(session_.scratch_path());
+  const Trace::Span span(context_.steps.trace(), "precompile", prefix.name);
+  const auto staged =
+      worker.has_fixed_layout() ? context_.steps.storage().staging_path() : std::nullopt;
+  std::string path = staged ? *staged : KBUILD_TRY(context_.workspace.scratch_path());
   prefix.options.push_back("--create-pch=" + path);
   const NvrtcReply reply = KBUILD_TRY(worker.compile(prefix));
   // Its warnings would never be shown again.
@@ -48,8 +31,8 @@ Expected<std::optional<PrecompiledHeaders::Header>> PrecompiledHeaders::make(con
       });
   if (!reply.succeeded || !is_quiet || !llvm::sys::fs::exists(path)) return std::nullopt;
   if (const auto contents = staged ? hash_file(path) : std::nullopt) {
-    path = session_.store.adopt(path, *contents);
-    session_.store.put(key.hash(), *contents);
+    path = context_.steps.storage().adopt(path, *contents);
+    context_.steps.storage().put(key.hash(), *contents);
   }
   return Header{path, std::async(std::launch::deferred, [] { return true; })};
 }
@@ -62,7 +45,7 @@ Expected<std::optional<PrecompiledHeaders::Header>> PrecompiledHeaders::get(cons
   Slot& slot = slots_[key.hash()];
   if (!std::exchange(slot.looked_up, true) && worker.has_fixed_layout()) slot.header = look_up(key);
   // Making it takes about as long as one compilation without it, so each other core does one.
-  if (slot.in_the_making && ++slot.bypassed < session_.scheduler.jobs()) return std::nullopt;
+  if (slot.in_the_making && ++slot.bypassed < context_.scheduler.jobs()) return std::nullopt;
   made_.wait(lock, [&] { return !slot.in_the_making; });
   if (slot.header || slot.refused || !create) return slot.header;
 
@@ -82,7 +65,7 @@ void PrecompiledHeaders::discard(const Key& key) {
   Slot& slot = slots_[key.hash()];
   slot.header.reset();
   slot.refused = true;
-  session_.store.put(key.hash(), Hash{});
+  context_.steps.storage().put(key.hash(), Hash{});
 }
 
 }  // namespace kbuild::tool

@@ -1,0 +1,60 @@
+#include "compile/compiler.hpp"
+
+#include <cstdlib>
+
+#include "ptx/normalize.hpp"
+
+namespace kbuild::tool {
+
+void Sources::note(const FileFacts& facts) {
+  if (facts.tells_time) why_unrepeatable = "it uses the date or the time, so it is never cached";
+  if (facts.computes_test) why_unrepeatable = "it names a header by a macro, so it is never cached";
+}
+
+void Sources::add(const Sources& other) {
+  files.add(other.files.inputs());
+  if (other.why_unrepeatable) why_unrepeatable = other.why_unrepeatable;
+  lacks_files = lacks_files || other.lacks_files;
+}
+
+std::vector<std::string> compiler_environment() {
+  std::vector<std::string> values;
+  for (const char* name :
+       {"GCC_EXEC_PREFIX", "COMPILER_PATH", "CCC_OVERRIDE_OPTIONS", "INCLUDES", "SYSTEM_INCLUDES",
+        "CUDAFE_FLAGS", "NVVM_FLAGS", "OCG_FLAGS", "NV_NVVM_VERSION"}) {
+    if (const char* value = std::getenv(name)) values.push_back(cat(name, '=', value));
+  }
+  return values;
+}
+
+Key& add_flags(Key& key, const Plan& plan, const Mounts& mounts) {
+  const Flags& flags = plan.flags;
+  std::vector<std::string> places;
+  for (const Mounts::Mount& mount : mounts.all())
+    places.push_back(flags.records_paths() ? mount.folder : mount.name);
+  return key.add("the compilers' environment", compiler_environment())
+      .add("the include folders", places, mounts.pre_includes())
+      .add("the definitions", flags.macros)
+      .add("the flags", flags.nvcc, flags.line_info, flags.debug, flags.relocatable);
+}
+
+Expected<ptx::Module> read_ptx(std::string text, const Plan& plan, const Source& source,
+                               ptx::IsUsers is_users) {
+  if (plan.flags.records_paths()) {
+    text = ptx::with_paths(
+        text, [&](std::string_view path) { return plan.mounts_of(source).real(path); });
+  }
+  if (!plan.flags.relocatable) return ptx::Module::parse(text, is_users);
+  const ptx::Module module = KBUILD_TRY(ptx::Module::parse(text));
+  return ptx::Module::parse(
+      ptx::with_unique_locals(text, module, Hash::of(source.module).hex().substr(0, 12)), is_users);
+}
+
+std::string with_view_paths(std::string_view ptx, const std::string& view) {
+  const std::string folder = real_path(view);
+  return ptx::with_paths(ptx, [&](std::string_view path) {
+    return std::string(below(folder, path).empty() ? path : below(folder, path));
+  });
+}
+
+}  // namespace kbuild::tool

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <mutex>
+#include <string>
+
+#include "cache/inputs.hpp"
+#include "support/names.hpp"
+
+namespace kbuild::tool {
+
+/// What the user's files spell, for a back end that has no preprocessed text to read. The files are
+/// scanned only when it is first asked, which is seldom.
+class UsersNames {
+ public:
+  UsersNames(const InputRecorder& files, Snapshot& snapshot, const Mounts& mounts)
+      : files_(files), snapshot_(snapshot), mounts_(mounts) {}
+
+  /// Whether they open the namespace of this qualified name, and spell its last part.
+  bool may_declare(const std::string& name);
+  const NameSet& namespaces();
+
+ private:
+  void scan();
+
+  const InputRecorder& files_;
+  Snapshot& snapshot_;
+  const Mounts& mounts_;
+  std::once_flag scanned_;
+  NameSet identifiers_;
+  NameSet namespaces_;
+};
+
+}  // namespace kbuild::tool

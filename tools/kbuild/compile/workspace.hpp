@@ -1,0 +1,42 @@
+#pragma once
+
+#include <atomic>
+#include <string>
+#include <vector>
+
+#include "plan/mounts.hpp"
+#include "support/memo.hpp"
+#include "support/process.hpp"
+
+namespace kbuild::tool {
+
+/// Where the toolkit's programs run. Nothing is started or written until it is needed, so a build
+/// that finds everything cached starts no process.
+class Workspace {
+ public:
+  explicit Workspace(Supervisor& supervisor) : supervisor_(supervisor) {}
+
+  /// The folder of links in which compilers see a source; see Mounts.
+  Expected<std::string> view(const Mounts& mounts);
+  /// A path that nothing else uses, and that ends with the workspace.
+  Expected<std::string> scratch_path();
+  /// The same for a file's name in a view.
+  std::string scratch_name() { return cat("kbuild_", ++names_); }
+
+  /// In an environment that holds no flags. `environment` has further `NAME=value` settings.
+  Expected<Exit> run(std::vector<std::string> arguments, std::string folder,
+                     const std::vector<std::string>& environment = {});
+
+  Supervisor& supervisor() const { return supervisor_; }
+
+ private:
+  Supervisor& supervisor_;
+  Lazy<WorkFolder> scratch_;
+  std::atomic<unsigned> names_ = 0;
+  SharedMap<Lazy<std::string>> views_;
+};
+
+/// Reads a file that a program wrote, and removes it.
+Expected<std::string> take_file(const std::string& path);
+
+}  // namespace kbuild::tool

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string_view>
+
+#include "support/names.hpp"
+
+namespace kbuild::tool {
+
+/// What a file's tokens declare, with no macro expanded and every branch taken.
+struct FileNames {
+  static FileNames of(std::string_view text);
+
+  NameSet identifiers;
+  NameSet namespaces;  ///< `a::b`
+  NameSet kernels;     ///< names declared `__global__`, as far as tokens tell
+};
+
+}  // namespace kbuild::tool
