@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "compile/compiler.hpp"
+#include "nvcc/commands.hpp"
+
+namespace kbuild::tool::nvcc {
+
+struct CiccOutput {
+  bool succeeded = false;
+  std::vector<Diagnostic> diagnostics;
+  std::string ptx;  ///< with view paths, and no ids of the file
+  HostStub stub;
+
+  static void fields(auto& self, auto& visit) {
+    visit(self.succeeded, self.diagnostics, self.ptx, self.stub);
+  }
+};
+
+enum class Purpose : std::uint8_t {
+  whole,
+  /// For these, warnings stay warnings: a slice draws some that its source does not.
+  group,
+  census,
+  probe,  ///< not optimized
+};
+
+/// The step from preprocessed text to PTX. Its key is the compiler's whole input.
+Expected<Done<CiccOutput>> run_cicc(const Context& context, const Toolchain& toolchain,
+                                    const Source& source, std::string_view text, Purpose purpose);
+
+/// The flags that have cicc write launch stubs, and make its output depend on no path.
+std::vector<std::string> stub_flags(const std::string& stem);
+/// Reads and removes what a run in `view` wrote.
+Expected<CiccOutput> take_output(bool succeeded, std::string_view log, const std::string& view,
+                                 const std::string& stem);
+
+/// A question's text, with variables that make the compiler emit its addresses.
+std::string probe_text(const Question& question);
+Answer answer_from(CiccOutput output);
+
+}  // namespace kbuild::tool::nvcc

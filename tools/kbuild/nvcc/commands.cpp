@@ -1,0 +1,175 @@
+#include "nvcc/commands.hpp"
+
+#include <llvm/Support/Program.h>
+
+#include <cstdlib>
+
+#include "compile/compiler.hpp"
+
+namespace kbuild::tool::nvcc {
+namespace {
+
+using llvm::StringRef;
+using Arguments = std::vector<std::string>;
+
+/// Removes a flag and its value, and gives whether they were there. An empty `value` is any.
+bool remove_pair(Arguments& arguments, std::string_view flag, std::string_view value = {}) {
+  for (auto at = arguments.begin(); arguments.end() - at > 1; ++at) {
+    if (*at != flag || (!value.empty() && at[1] != value)) continue;
+    arguments.erase(at, at + 2);
+    return true;
+  }
+  return false;
+}
+
+/// Removes the `INPUT -o OUTPUT` that ends a command, and gives those two.
+std::optional<std::pair<std::string, std::string>> take_files(Arguments& arguments) {
+  const std::size_t size = arguments.size();
+  if (size < 4 || arguments[size - 2] != "-o") return std::nullopt;
+  std::pair files(arguments[size - 3], arguments[size - 1]);
+  arguments.resize(size - 3);
+  return files;
+}
+
+bool resolve_program(std::string& program, const Commands& commands) {
+  if (StringRef rest = program; rest.consume_front("$"))
+    program = cat(commands.variable(rest.split('/').first), '/', rest.split('/').second.str());
+  const std::string path = commands.variable("PATH");
+  llvm::SmallVector<StringRef> folders;
+  StringRef(path).split(folders, ':', -1, false);
+  const auto found = llvm::sys::findProgramByName(program, folders);
+  if (found) program = *found;
+  return found && program.starts_with('/');
+}
+
+/// nvcc hands its commands to a shell, and we have none.
+bool needs_shell(const Arguments& arguments) {
+  return llvm::any_of(arguments, [](StringRef argument) {
+    return argument.find_first_of("$`*?|;&<>~") != StringRef::npos;
+  });
+}
+
+/// What is worth remembering of a machine, as asking takes two processes.
+struct Findings {
+  bool succeeded = false;
+  std::optional<Commands> commands;
+  std::string host_front_end;  ///< gcc is only a driver, for this
+
+  static void fields(auto& self, auto& visit) {
+    visit(self.succeeded, self.commands, self.host_front_end);
+  }
+};
+
+Expected<Findings> ask(const Context& context, Arguments arguments) {
+  const std::string folder = KBUILD_TRY(context.workspace.scratch_path());
+  KBUILD_CHECK(make_folders(folder));
+  // nvcc runs the host compiler once even so, with this file among its arguments.
+  KBUILD_CHECK(write_file(in_folder(folder, Commands::users_flags.substr(1)), ""));
+  const Exit plan = KBUILD_TRY(context.workspace.run(std::move(arguments), folder));
+  const Exit host = KBUILD_TRY(
+      context.workspace.run({context.plan.host_compiler, "-print-prog-name=cc1plus"}, folder));
+  return Findings{plan.status == 0, plan.status == 0 ? Commands::parse(plan.output) : std::nullopt,
+                  host.output.starts_with('/') ? StringRef(host.output).trim().str() : ""};
+}
+
+}  // namespace
+
+std::string Commands::variable(std::string_view name) const {
+  for (const StringRef setting : llvm::reverse(environment)) {
+    if (setting.split('=').first == StringRef(name)) return setting.split('=').second.str();
+  }
+  return {};
+}
+
+std::optional<Commands> Commands::parse(std::string_view dry_run) {
+  Commands commands;
+  std::vector<Arguments> lines;
+  for (StringRef line : artifacts::split(dry_run, "\n")) {
+    if (!line.consume_front("#$ ")) {
+      commands.warnings += line.str() + '\n';
+    } else if (std::string_view(line.drop_while(artifacts::is_word_char)).starts_with('=')) {
+      commands.environment.push_back(line.str());
+    } else if (Arguments words = shell_words(line.str()); !words.empty()) {
+      lines.push_back(std::move(words));
+    }
+  }
+  // Some releases have ptxas check the PTX.
+  if (lines.size() == 3 && file_name_of(lines[2][0]) == "ptxas") lines.pop_back();
+  if (lines.size() != 2) return std::nullopt;
+  Arguments& preprocessor = commands.preprocessor = std::move(lines[0]);
+  Arguments& compiler = commands.compiler = std::move(lines[1]);
+  const auto first = take_files(preprocessor);
+  const auto second = take_files(compiler);
+  if (!first || !second || first->second != second->first) return std::nullopt;
+
+  for (const char* flag : {"--orig_src_file_name", "--orig_src_path_name", "--include_file_name",
+                           "--module_id_file_name"}) {
+    remove_pair(compiler, flag);
+  }
+  std::erase(compiler, "--gen_module_id_file");
+  const bool is_understood =
+      llvm::is_contained(preprocessor, "-E") && llvm::count(preprocessor, users_flags) == 1 &&
+      remove_pair(preprocessor, "-include", implicit_header) &&
+      resolve_program(preprocessor[0], commands) && resolve_program(compiler[0], commands) &&
+      file_name_of(compiler[0]) == "cicc" && !needs_shell(preprocessor) && !needs_shell(compiler) &&
+      llvm::none_of(compiler, [](StringRef argument) { return argument.contains("tmpxft_"); });
+  return is_understood ? std::optional(std::move(commands)) : std::nullopt;
+}
+
+Expected<Toolchain> Toolchain::find(const Context& context, artifacts::Arch target) {
+  const Plan& plan = context.plan;
+  Steps& steps = context.steps;
+  const Hash drivers = Hash::of(
+      artifacts::encode(steps.program(plan.toolkit.nvcc), steps.program(plan.host_compiler)));
+  Arguments arguments = nvcc_arguments(plan, target);
+  arguments.insert(arguments.end(), {"--dryrun", "-Xcompiler", std::string(Commands::users_flags),
+                                     std::string(Commands::source_name), "-o", "kbuild.ptx"});
+  // The answer names places on this machine, so this key alone has some too.
+  Key key;
+  key.add("programs", drivers, steps.program(parent_of(plan.toolkit.nvcc) + "/nvcc.profile"))
+      .add("arguments", arguments, plan.host_compiler)
+      .add("environment", compiler_environment());
+  for (const char* name : {"PATH", "LD_LIBRARY_PATH"}) {
+    const char* value = std::getenv(name);
+    key.add(name, std::string(value != nullptr ? value : ""));
+  }
+  Findings found = KBUILD_TRY(steps.run<Findings>({"ask-nvcc", target.name(), key}, [&] {
+                     return ask(context, arguments);
+                   })).value;
+
+  const std::string nvvm = plan.toolkit.root + "/nvvm";
+  const std::string cicc = found.commands ? found.commands->compiler[0] : nvvm + "/bin/cicc";
+  const std::string libraries =
+      found.commands ? found.commands->variable("NVVMIR_LIBRARY_DIR") : nvvm + "/libdevice";
+  return Toolchain{target, std::move(found.commands),
+                   Hash::of(artifacts::encode(drivers, steps.program(found.host_front_end))),
+                   Hash::of(artifacts::encode(steps.program(cicc),
+                                              steps.program(libraries + "/libdevice.10.bc")))};
+}
+
+std::vector<std::string> nvcc_arguments(const Plan& plan, artifacts::Arch target) {
+  const Flags& flags = plan.flags;
+  Arguments arguments{plan.toolkit.nvcc, "-ptx", "-arch=" + target.name(),
+                      "-Wno-deprecated-gpu-targets"};
+  if (!flags.ccbin.empty()) arguments.insert(arguments.end(), {"-ccbin", plan.host_compiler});
+  llvm::append_range(arguments, flags.nvcc);
+  // The names of static entities are otherwise made from a random number.
+  if (plan.cuda_version >= 12070) arguments.emplace_back("-frandom-seed=1");
+  if (flags.debug) arguments.emplace_back("-G");
+  if (flags.line_info && !flags.debug) arguments.emplace_back("-lineinfo");
+  if (flags.relocatable) arguments.emplace_back("-rdc=true");
+  return arguments;
+}
+
+std::vector<std::string> preprocessor_flags(const Plan& plan, const Mounts& mounts) {
+  // nvcc is asked about one architecture at a time, and so would list only that.
+  Arguments flags{"-D__KBUILD__", "-U__CUDA_ARCH_LIST__",
+                  "-D__CUDA_ARCH_LIST__=" + plan.arch_list()};
+  llvm::append_range(flags, plan.flags.macros);
+  for (const std::string& dir : mounts.include_dirs()) flags.push_back("-I" + dir);
+  for (const std::string& dir : mounts.system_include_dirs())
+    flags.insert(flags.end(), {"-isystem", dir});
+  return flags;
+}
+
+}  // namespace kbuild::tool::nvcc

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compile/context.hpp"
+
+namespace kbuild::tool::nvcc {
+
+/// The two programs that nvcc runs to make PTX, as `nvcc --dryrun` prints them, without their
+/// files. Running them ourselves lets us slice the text that passes between them.
+struct Commands {
+  /// Gives nothing for a plan with any part that is not understood.
+  static std::optional<Commands> parse(std::string_view dry_run);
+
+  /// Stands in `preprocessor` where the user's definitions and include folders belong.
+  static constexpr std::string_view users_flags = "@kbuild.flags";
+  /// What nvcc includes before every source. It is taken out of `preprocessor`.
+  static constexpr std::string_view implicit_header = "cuda_runtime.h";
+  static constexpr std::string_view source_name = "kbuild.cu";
+
+  std::vector<std::string> environment;  ///< `NAME=value`
+  std::vector<std::string> preprocessor;
+  std::vector<std::string> compiler;  ///< cicc
+  std::string warnings;               ///< nvcc's own, about its flags
+
+  std::string variable(std::string_view name) const;
+  static void fields(auto& self, auto& visit) {
+    visit(self.environment, self.preprocessor, self.compiler, self.warnings);
+  }
+};
+
+/// How to compile for one architecture.
+struct Toolchain {
+  static Expected<Toolchain> find(const Context& context, artifacts::Arch target);
+
+  artifacts::Arch target;
+  std::optional<Commands> commands;  ///< without them, nvcc itself has to be run
+  Hash preprocessor;                 ///< the contents of its programs
+  Hash compiler;
+};
+
+/// nvcc, and its flags for making PTX. The user's definitions and folders are not among them.
+std::vector<std::string> nvcc_arguments(const Plan& plan, artifacts::Arch target);
+
+/// Those, for the preprocessor.
+std::vector<std::string> preprocessor_flags(const Plan& plan, const Mounts& mounts);
+
+}  // namespace kbuild::tool::nvcc

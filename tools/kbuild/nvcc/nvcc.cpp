@@ -1,0 +1,63 @@
+#include "nvcc/nvcc.hpp"
+
+#include "nvcc/translations.hpp"
+
+namespace kbuild::tool {
+namespace {
+
+class Nvcc final : public Compiler {
+ public:
+  explicit Nvcc(const Context& context) : context_(context), openings_(context) {}
+
+  const char* name() const override { return "nvcc"; }
+
+  llvm::Error identify(Key& key) override {
+    if (const auto why = why_no_nvcc(context_.plan)) return failure(*why);
+    std::vector<Hash> preprocessors, compilers;
+    for (const artifacts::Arch target : context_.plan.targets()) {
+      const nvcc::Toolchain* toolchain = KBUILD_TRY(toolchain_for(target));
+      preprocessors.push_back(toolchain->preprocessor);
+      compilers.push_back(toolchain->compiler);
+    }
+    key.add("the compiler", compilers[0])
+        .add("nvcc or the host compiler", preprocessors[0])
+        .add("--whole", context_.plan.compiles_whole);
+    return llvm::Error::success();
+  }
+
+  void prepare(std::span<const Notice> sources) override { openings_.prepare(sources); }
+
+  Expected<std::unique_ptr<Translation>> take(Job job) override {
+    const nvcc::Toolchain* toolchain = KBUILD_TRY(toolchain_for(job.target));
+    const nvcc::Preprocessor preprocessor{context_, *toolchain,
+                                          context_.plan.mounts_of(job.source)};
+    if (!toolchain->commands) return translate_plainly(std::move(job), preprocessor);
+    return translate_in_steps(std::move(job), preprocessor, openings_);
+  }
+
+ private:
+  Expected<nvcc::Toolchain*> toolchain_for(artifacts::Arch target) {
+    return toolchains_[target.name()].get([&] { return nvcc::Toolchain::find(context_, target); });
+  }
+
+  const Context& context_;
+  nvcc::SharedOpenings openings_;
+  SharedMap<Lazy<nvcc::Toolchain>> toolchains_;
+};
+
+}  // namespace
+
+std::optional<std::string> why_no_nvcc(const Plan& plan) {
+  if (plan.toolkit.nvcc.empty())
+    return cat("it needs nvcc, which the toolkit at ", plan.toolkit.root, " does not have");
+  if (!plan.host_compiler.empty()) return std::nullopt;
+  return cat("nvcc needs a host compiler, and ",
+             plan.flags.ccbin.empty() ? "gcc" : plan.flags.ccbin,
+             " was not found; install it, or name another with '-- -ccbin PATH'");
+}
+
+std::unique_ptr<Compiler> make_nvcc(const Context& context) {
+  return std::make_unique<Nvcc>(context);
+}
+
+}  // namespace kbuild::tool

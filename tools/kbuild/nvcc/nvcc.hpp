@@ -1,0 +1,14 @@
+#pragma once
+
+#include "compile/compiler.hpp"
+#include "compile/context.hpp"
+
+namespace kbuild::tool {
+
+/// Why this machine cannot compile as nvcc does, if it cannot.
+std::optional<std::string> why_no_nvcc(const Plan& plan);
+
+/// The back end that gives a source nvcc's meaning, with nvcc's own programs.
+std::unique_ptr<Compiler> make_nvcc(const Context& context);
+
+}  // namespace kbuild::tool

@@ -1,0 +1,119 @@
+#include "compile/users_names.hpp"
+#include "nvcc/sliced_build.hpp"
+#include "nvcc/translations.hpp"
+
+namespace kbuild::tool::nvcc {
+namespace {
+
+class StepwiseTranslation final : public Translation {
+ public:
+  StepwiseTranslation(Job job, Preprocessor preprocessor, SharedOpenings& openings)
+      : job_(std::move(job)),
+        preprocessor_(preprocessor),
+        context_(preprocessor.context),
+        openings_(openings),
+        sources_{InputRecorder(context_.snapshot, preprocessor.mounts)},
+        why_whole_(why_never_sliced(context_.plan)) {}
+
+  Expected<Compilation> compile(const Wanted& wanted) override {
+    if (!text_) KBUILD_CHECK(preprocess());
+    Compilation compilation = text_ ? KBUILD_TRY(compile_text(wanted)) : Compilation{};
+    const auto messages = parse_diagnostics(preprocessor_.toolchain.commands->warnings + log_);
+    compilation.diagnostics.insert(compilation.diagnostics.begin(), messages.begin(),
+                                   messages.end());
+    return compilation;
+  }
+
+  Expected<Answer> ask(const Question& question) override {
+    const std::string text = probe_text(question);
+    if (slicer_ && !slices_failed_)
+      return answer_from(
+          KBUILD_TRY(cicc(slicer_->before(text).printed.text, Purpose::probe)).value);
+    return answer_from(KBUILD_TRY(cicc(*text_ + text, Purpose::probe)).value);
+  }
+
+  const Sources& sources() const override { return sources_; }
+
+ private:
+  static std::string why_never_sliced(const Plan& plan) {
+    if (plan.compiles_whole) return "--whole asks for it";
+    if (plan.flags.relocatable) return "other sources may call any function of relocatable code";
+    return plan.flags.debug ? "debug information describes all of it" : "";
+  }
+
+  Expected<Done<CiccOutput>> cicc(std::string_view text, Purpose purpose) const {
+    return run_cicc(context_, preprocessor_.toolchain, job_.source, text, purpose);
+  }
+
+  Expected<std::optional<std::string>> preprocess_whole() {
+    const Trace::Span span(context_.steps.trace(), "preprocess-whole", job_.source.relative);
+    Preprocessed run = KBUILD_TRY(
+        preprocessor_.run(stem_of(job_), wrapper_text(job_, preprocessor_.mounts), true));
+    preprocessor_.record(run, sources_);
+    log_ = std::move(run.log);
+    return run.succeeded ? std::optional(std::move(run.text)) : std::nullopt;
+  }
+
+  llvm::Error preprocess() {
+    if (why_whole_.empty()) text_ = KBUILD_TRY(openings_.preprocess(job_, preprocessor_, sources_));
+    is_text_pieced_ = text_.has_value();
+    if (!text_) text_ = KBUILD_TRY(preprocess_whole());
+    if (!text_) return llvm::Error::success();
+
+    const Trace::Span span(context_.steps.trace(), "outline", job_.source.relative);
+    if (auto slicer = slice::Slicer::of(*text_, context_.plan.flags.line_info)) {
+      slicer_.emplace(std::move(*slicer));
+      for (std::string& name : slicer_->own_names()) own_names_.insert(std::move(name));
+    } else {
+      why_whole_ = toString(slicer.takeError());
+    }
+    return llvm::Error::success();
+  }
+
+  Expected<Compilation> compile_text(const Wanted& wanted) {
+    UsersNames spelt(sources_.files, context_.snapshot, preprocessor_.mounts);
+    const auto is_users = [&](const std::string& name) {
+      return slicer_ ? own_names_.contains(name) : spelt.may_declare(name);
+    };
+    if (why_whole_.empty()) {
+      SlicedBuild::Result result = KBUILD_TRY(
+          SlicedBuild(context_, preprocessor_.toolchain, job_, *slicer_, is_users).run(wanted));
+      if (auto* compilation = std::get_if<Compilation>(&result)) return std::move(*compilation);
+      why_whole_ = std::get<SlicedBuild::Refusal>(result).why;
+      slices_failed_ = true;
+    }
+    // What is shown and built from here on owes nothing to kbuild's own reading of the source.
+    const auto exact = is_text_pieced_ ? KBUILD_TRY(preprocess_whole()) : std::nullopt;
+    if (is_text_pieced_ && !exact) return Compilation{};
+    CiccOutput output = KBUILD_TRY(cicc(exact ? *exact : *text_, Purpose::whole)).value;
+    Compilation compilation{output.succeeded, std::move(output.diagnostics)};
+    compilation.explanation = {"compiled whole, because " + why_whole_};
+    if (!output.succeeded) return compilation;
+    compilation.module =
+        KBUILD_TRY(read_ptx(std::move(output.ptx), context_.plan, job_.source, is_users));
+    compilation.stub = std::move(output.stub);
+    return compilation;
+  }
+
+  Job job_;
+  Preprocessor preprocessor_;
+  const Context& context_;
+  SharedOpenings& openings_;
+  Sources sources_;
+  std::string why_whole_;  // empty while slices may do
+  std::string log_;
+  std::optional<std::string> text_;
+  bool is_text_pieced_ = false;  // from a shared opening and the rest
+  std::optional<slice::Slicer> slicer_;
+  bool slices_failed_ = false;
+  NameSet own_names_;
+};
+
+}  // namespace
+
+std::unique_ptr<Translation> translate_in_steps(Job job, Preprocessor preprocessor,
+                                                SharedOpenings& openings) {
+  return std::make_unique<StepwiseTranslation>(std::move(job), preprocessor, openings);
+}
+
+}  // namespace kbuild::tool::nvcc
