@@ -1,12 +1,18 @@
 include("${PROJECT_SOURCE_DIR}/cmake/LlvmSupport.cmake")
 
-file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/headers" headers/*)
 set(BUILT_IN_HEADERS "")
-foreach(header IN LISTS headers)
-  file(READ "headers/${header}" text)
-  string(APPEND BUILT_IN_HEADERS "    {\"${header}\", R\"header(${text})header\"},\n")
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "headers/${header}")
-endforeach()
+# Takes the name that compilers see the folder by, and the folder.
+macro(add_built_in_headers name folder)
+  file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/${folder}"
+       "${folder}/*")
+  foreach(header IN LISTS headers)
+    file(READ "${folder}/${header}" text)
+    string(APPEND BUILT_IN_HEADERS "    {\"${name}/${header}\", R\"header(${text})header\"},\n")
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${folder}/${header}")
+  endforeach()
+endmacro()
+add_built_in_headers(include headers/include)
+add_built_in_headers(nvrtc nvrtc/headers)
 configure_file(support/built_in_headers.cpp.in built_in_headers.cpp @ONLY)
 
 add_library(kbuild_json STATIC support/json.cpp)  # see json.hpp
@@ -19,19 +25,27 @@ set_target_properties(kbuild_json PROPERTIES CXX_STANDARD 17 CXX_EXTENSIONS OFF
 add_library(kbuild_tool_parts STATIC
   "${CMAKE_CURRENT_BINARY_DIR}/built_in_headers.cpp"
   support/console.cpp support/depfile.cpp support/files.cpp support/jobserver.cpp
-  support/process.cpp support/scheduler.cpp support/trace.cpp
+  support/machine.cpp support/process.cpp support/runs.cpp support/scheduler.cpp support/trace.cpp
   plan/flags.cpp plan/mounts.cpp plan/plan.cpp plan/sources.cpp plan/toolkit.cpp
-  cache/inputs.cpp cache/snapshot.cpp cache/store.cpp
-  scan/dialect.cpp scan/file_facts.cpp scan/includes.cpp scan/quirks.cpp scan/tokens.cpp
-  compile/diagnostics.cpp compile/nvcc.cpp compile/nvrtc.cpp compile/nvrtc_worker.cpp
-  compile/precompiled.cpp compile/session.cpp
-  ptx/module.cpp ptx/normalize.cpp ptx/split.cpp
+  cache/inputs.cpp cache/manifest.cpp cache/snapshot.cpp cache/steps.cpp cache/store.cpp
+  scan/file_facts.cpp scan/names.cpp scan/tokens.cpp
+  slice/conditions.cpp slice/declaration.cpp slice/instantiators.cpp slice/lexer.cpp
+  slice/outline.cpp slice/pragmas.cpp slice/print.cpp slice/reach.cpp slice/slicer.cpp
+  slice/uses.cpp slice/words.cpp
+  compile/compiler.cpp compile/diagnostics.cpp compile/host_stub.cpp compile/users_names.cpp
+  compile/workspace.cpp
+  nvcc/cicc.cpp nvcc/commands.cpp nvcc/explainer.cpp nvcc/nvcc.cpp nvcc/openings.cpp
+  nvcc/plain_translation.cpp nvcc/preprocess.cpp nvcc/saved_macros.cpp nvcc/shared_openings.cpp
+  nvcc/slice_output.cpp nvcc/sliced_build.cpp nvcc/stepwise_translation.cpp
+  nvrtc/includes.cpp nvrtc/nvrtc.cpp nvrtc/precompiled.cpp nvrtc/request.cpp nvrtc/worker.cpp
+  nvrtc/workers.cpp
+  ptx/merge.cpp ptx/module.cpp ptx/normalize.cpp ptx/origin.cpp ptx/split.cpp
   reflect/probe.cpp reflect/records.cpp reflect/reflect.cpp reflect/signatures.cpp
   reflect/spelling.cpp
-  assemble/assemble.cpp
+  assemble/assemble.cpp assemble/batch.cpp
   publish/ledger.cpp publish/publish.cpp
-  driver/driver.cpp driver/exports.cpp driver/package.cpp driver/pipeline.cpp driver/source_builder.cpp
-  driver/source_cache.cpp
+  driver/backend.cpp driver/driver.cpp driver/exports.cpp driver/package.cpp driver/pipeline.cpp
+  driver/report.cpp driver/source_builder.cpp driver/source_cache.cpp driver/users_files.cpp
   run/arguments.cpp run/elements.cpp run/npy.cpp
   commands/build.cpp commands/cache.cpp commands/collection.cpp commands/doctor.cpp
   commands/header.cpp commands/inspect.cpp commands/options.cpp commands/pack.cpp commands/run.cpp)

@@ -48,10 +48,10 @@ void read_report(std::string_view log, bool show_all, Assembly& assembly) {
 }
 
 /// Files have fixed names in a folder of their own, since debug information records them.
-Expected<Assembly> run_tool(Session& session, std::vector<std::string> arguments,
+Expected<Assembly> run_tool(const Context& context, std::vector<std::string> arguments,
                             const std::vector<std::string>& inputs, const char* extension,
                             const std::string& library = "") {
-  const std::string folder = KBUILD_TRY(session.scratch_path());
+  const std::string folder = KBUILD_TRY(context.workspace.scratch_path());
   KBUILD_CHECK(make_folders(folder));
   const bool show_all =
       llvm::is_contained(arguments, "-v") || llvm::is_contained(arguments, "--verbose");
@@ -62,8 +62,7 @@ Expected<Assembly> run_tool(Session& session, std::vector<std::string> arguments
   }
   // A linker takes from a library only what the files before it call.
   if (!library.empty()) arguments.push_back(library);
-  const Exit exit =
-      KBUILD_TRY(session.supervisor.run(session.command(std::move(arguments), folder)));
+  const Exit exit = KBUILD_TRY(context.workspace.run(std::move(arguments), folder));
   Assembly assembly;
   read_report(exit.output, show_all, assembly);
   if (exit.status != 0) return failure(join(assembly.messages, "\n"));
@@ -76,6 +75,12 @@ Expected<Assembly> run_tool(Session& session, std::vector<std::string> arguments
   return assembly;
 }
 
+Key key_of(const Context& context, const std::vector<std::string>& command) {
+  return Key()
+      .add("program", context.steps.program(command[0]))
+      .add("flags", std::vector(command.begin() + 1, command.end()));
+}
+
 }  // namespace
 
 artifacts::Resources Assembly::resources_of(const std::string& symbol) const {
@@ -84,10 +89,10 @@ artifacts::Resources Assembly::resources_of(const std::string& symbol) const {
   return found != kernels.end() ? found->resources : artifacts::Resources{};
 }
 
-Expected<Assembly> assemble(Session& session, const std::string& ptx, artifacts::Arch arch,
+Expected<Assembly> assemble(const Context& context, const std::string& ptx, artifacts::Arch arch,
                             const std::string& subject) {
-  const Flags& flags = session.plan().flags;
-  std::vector<std::string> arguments{session.plan().toolkit.ptxas, "-arch=" + arch.name(), "-m64"};
+  const Flags& flags = context.plan.flags;
+  std::vector<std::string> arguments{context.plan.toolkit.ptxas, "-arch=" + arch.name(), "-m64"};
   if (flags.relocatable) arguments.emplace_back("--compile-only");
   if (flags.debug && !flags.optimizes_debug) {
     arguments.insert(arguments.end(), {"-g", "--dont-merge-basicblocks", "--return-at-end"});
@@ -95,16 +100,15 @@ Expected<Assembly> assemble(Session& session, const std::string& ptx, artifacts:
     arguments.emplace_back("--generate-line-info");
   }
   arguments.insert(arguments.end(), flags.ptxas.begin(), flags.ptxas.end());
-  const Key key = session.key("cubin").add("arguments", arguments).add("text", ptx);
-  return session.store.memoized<Assembly>(key, [&] {
-    const Trace::Span span(session.trace, "ptxas", subject);
-    return run_tool(session, arguments, {ptx}, ".ptx");
-  });
+  Step step{"ptxas", subject, key_of(context, arguments).add("text", ptx)};
+  return KBUILD_TRY(context.steps.run<Assembly>(
+                        step, [&] { return run_tool(context, arguments, {ptx}, ".ptx"); }))
+      .value;
 }
 
-Expected<Assembly> link(Session& session, const std::vector<std::string>& objects,
+Expected<Assembly> link(const Context& context, const std::vector<std::string>& objects,
                         artifacts::Arch arch) {
-  const Plan& plan = session.plan();
+  const Plan& plan = context.plan;
   if (plan.toolkit.nvlink.empty())
     return failure("relocatable code needs nvlink, which the toolkit at ", plan.toolkit.root,
                    " does not have");
@@ -112,11 +116,15 @@ Expected<Assembly> link(Session& session, const std::vector<std::string>& object
   if (plan.flags.debug) arguments.emplace_back("-g");
 
   arguments.insert(arguments.end(), plan.flags.nvlink.begin(), plan.flags.nvlink.end());
-  const Key key = session.key("linked cubin").add("arguments", arguments).add("objects", objects);
-  return session.store.memoized<Assembly>(key, [&] {
-    const Trace::Span span(session.trace, "nvlink", arch.name());
-    return run_tool(session, arguments, objects, ".cubin", plan.toolkit.device_runtime);
-  });
+  Step step{"nvlink", arch.name(), key_of(context, arguments)};
+  step.inputs.add("objects", objects, context.steps.program(plan.toolkit.device_runtime));
+  return KBUILD_TRY(context.steps.run<Assembly>(step,
+                                                [&] {
+                                                  return run_tool(context, arguments, objects,
+                                                                  ".cubin",
+                                                                  plan.toolkit.device_runtime);
+                                                }))
+      .value;
 }
 
 }  // namespace kbuild::tool

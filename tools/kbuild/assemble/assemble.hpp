@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "artifacts/metadata.hpp"
-#include "compile/session.hpp"
+#include "compile/context.hpp"
 
 namespace kbuild::tool {
 
@@ -24,11 +24,11 @@ struct Assembly {
 };
 
 /// Runs ptxas, unless the cache has this very text. `subject` is for the trace.
-Expected<Assembly> assemble(Session& session, const std::string& ptx, artifacts::Arch arch,
+Expected<Assembly> assemble(const Context& context, const std::string& ptx, artifacts::Arch arch,
                             const std::string& subject);
 
 /// Runs nvlink on relocatable cubins, with the device runtime.
-Expected<Assembly> link(Session& session, const std::vector<std::string>& objects,
+Expected<Assembly> link(const Context& context, const std::vector<std::string>& objects,
                         artifacts::Arch arch);
 
 }  // namespace kbuild::tool

@@ -8,6 +8,7 @@
 #include "commands/commands.hpp"
 #include "commands/options.hpp"
 #include "scan/tokens.hpp"
+#include "support/machine.hpp"
 
 namespace kbuild::tool {
 namespace {
@@ -26,15 +27,17 @@ What to build:
   --only GLOB            build only these kernels, and leave the others as they are
   --prune                remove the artifacts of sources that are not listed
   --backend B            auto (default), nvrtc or nvcc
+  --whole                compile each source in one piece, and so report errors in code that
+                         no kernel reaches
   --cuda-path DIR        the toolkit (default: CUDA_HOME, CUDA_PATH, PATH, /usr/local/cuda)
 
 How:
-  -j N                   compilers at once (default: all cores)
+  -j N                   compilers at once (default: one a core, and at most one for 2 GB of memory)
   --timeout SECONDS      stop a compiler that takes longer (default: never)
   --cache-dir DIR        (default: KBUILD_CACHE_DIR, else ~/.cache/kbuild)
   --cache-size SIZE      (default: KBUILD_CACHE_SIZE, else 5G)
   --no-cache             neither read nor write the cache
-  --explain              say why each source was compiled, and by which back end
+  --explain              say what each group of kernels reaches, and why it was compiled
   --trace FILE           write a timeline that Perfetto opens
 
 For build systems:
@@ -63,6 +66,7 @@ struct BuildOptions : Options {
   cl::list<std::string> only = list("only");
   cl::opt<bool> prune = option<bool>("prune");
   cl::opt<std::string> backend = option<std::string>("backend", cl::init("auto"));
+  cl::opt<bool> whole = option<bool>("whole");
   cl::opt<std::string> cuda_path = option<std::string>("cuda-path");
   cl::opt<unsigned> jobs = option<unsigned>("j", cl::Prefix);
   cl::opt<unsigned> timeout = option<unsigned>("timeout");
@@ -116,6 +120,7 @@ Expected<Plan> make_plan(const BuildOptions& options,
                        "' is one name, with no '/', ':' or '.'");
   }
   Plan plan{.package = artifacts::sanitize(options.package),
+            .compiles_whole = options.whole,
             .only = {options.only.begin(), options.only.end()}};
   if (options.backend == "nvrtc" || options.backend == "nvcc") {
     plan.backend = options.backend == "nvcc" ? Backend::nvcc : Backend::nvrtc;
@@ -135,6 +140,8 @@ Expected<Plan> make_plan(const BuildOptions& options,
       KBUILD_TRY(find_sources({options.inputs.begin(), options.inputs.end()}, options.root));
   plan.toolkit = KBUILD_TRY(Toolkit::find(options.cuda_path));
   plan.host_compiler = find_host_compiler(plan.flags.ccbin);
+  for (const Source& source : plan.sources)
+    plan.mounts.try_emplace(source.root, plan.flags, plan.toolkit, source.root);
   return plan;
 }
 
@@ -153,8 +160,9 @@ Expected<BuildSettings> make_settings(const BuildOptions& options,
       .cache = options.no_cache
                    ? CacheSettings{}
                    : KBUILD_TRY(CacheSettings::resolve(options.cache_dir, options.cache_size)),
-      .jobs =
-          options.jobs != 0 ? options.jobs : llvm::hardware_concurrency().compute_thread_count(),
+      .jobs = options.jobs != 0 ? options.jobs
+                                : default_jobs(llvm::hardware_concurrency().compute_thread_count(),
+                                               available_memory()),
       .timeout = std::chrono::seconds(options.timeout),
       .prune = options.prune,
       .explain = options.explain,

@@ -3,9 +3,8 @@
 #include <llvm/Support/FileSystem.h>
 
 #include "artifacts/names.hpp"
+#include "for_tool.hpp"
 #include "kbuild/loader.hpp"
-#include "load/explain.hpp"
-#include "load/resolve.hpp"
 #include "support/files.hpp"
 
 namespace kbuild::tool {

@@ -3,10 +3,10 @@
 #include "cache/store.hpp"
 #include "commands/commands.hpp"
 #include "commands/options.hpp"
+#include "for_tool.hpp"
 #include "kbuild/kbuild.hpp"
 #include "plan/flags.hpp"
 #include "plan/toolkit.hpp"
-#include "runtime/driver.hpp"
 
 namespace kbuild::tool {
 namespace {

@@ -6,7 +6,7 @@
 #include "commands/collection.hpp"
 #include "commands/commands.hpp"
 #include "commands/options.hpp"
-#include "load/place.hpp"
+#include "for_tool.hpp"
 #include "support/files.hpp"
 
 namespace kbuild::tool {

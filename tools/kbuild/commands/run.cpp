@@ -3,7 +3,7 @@
 
 #include "commands/commands.hpp"
 #include "commands/options.hpp"
-#include "invoke/shape.hpp"
+#include "for_tool.hpp"
 #include "run/arguments.hpp"
 #include "run/elements.hpp"
 #include "support/files.hpp"

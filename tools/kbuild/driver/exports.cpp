@@ -1,5 +1,8 @@
 #include "driver/exports.hpp"
 
+#include "driver/users_files.hpp"
+#include "scan/names.hpp"
+
 namespace kbuild::tool {
 namespace {
 
@@ -18,30 +21,30 @@ std::string kernel_identifier(llvm::StringRef expression) {
 }
 
 /// Higher is surer; 0 is not at all.
-int certainty(const IncludeGraph& graph, const std::string& kernel) {
+int certainty(const std::vector<FileNames>& files, const std::string& kernel) {
   int best = 0;
-  for (const IncludeGraph::File& file : graph.users) {
-    const bool is_source = &file == graph.users.data();
-    if (file.facts->identifiers.contains(kernel)) best = std::max(best, is_source ? 2 : 1);
-    if (file.facts->kernels.contains(kernel)) best = std::max(best, is_source ? 4 : 3);
+  for (const FileNames& file : files) {
+    const bool is_source = &file == files.data();
+    if (file.identifiers.contains(kernel)) best = std::max(best, is_source ? 2 : 1);
+    if (file.kernels.contains(kernel)) best = std::max(best, is_source ? 4 : 3);
   }
   return best;
 }
 
 }  // namespace
 
-Expected<std::vector<std::string>> place_exports(Session& session) {
-  const Plan& plan = session.plan();
+Expected<std::vector<std::string>> place_exports(const Context& context) {
+  const Plan& plan = context.plan;
   std::vector<std::string> appendices(plan.sources.size());
   if (plan.exports.empty()) return appendices;
 
   std::vector<std::vector<int>> scores(plan.exports.size(), std::vector<int>(plan.sources.size()));
-  session.scheduler.for_each(plan.sources.size(), [&](std::size_t i) {
-    const Source& source = plan.sources[i];
-    const IncludeGraph graph = follow_includes(Mounts::view_path(source), session.mounts(source),
-                                               session.snapshot, session.facts);
+  context.scheduler.for_each(plan.sources.size(), [&](std::size_t i) {
+    std::vector<FileNames> files;
+    for (const UsersFile& file : users_files(plan.sources[i], context))
+      files.push_back(FileNames::of(file.contents->text));
     for (std::size_t e = 0; e < scores.size(); ++e)
-      scores[e][i] = certainty(graph, kernel_identifier(plan.exports[e].kernel));
+      scores[e][i] = certainty(files, kernel_identifier(plan.exports[e].kernel));
   });
   for (std::size_t e = 0; e < scores.size(); ++e) {
     const Export& wanted = plan.exports[e];

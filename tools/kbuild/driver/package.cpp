@@ -20,17 +20,17 @@ std::string file_of(const Plan& plan, const Source& source, const std::string& f
   return file_name_of(*artifacts::artifact_path(kernel_name(plan, source, function)));
 }
 
-Expected<artifacts::Image> link_image(Session& session, std::vector<Outcome>& outcomes,
-                                      std::size_t index) {
-  artifacts::Image image{session.plan().images[index]};
+Expected<artifacts::Image> link_image(const Context& context, Console& console,
+                                      std::vector<Outcome>& outcomes, std::size_t index) {
+  artifacts::Image image{context.plan.images[index]};
   std::vector<std::string> objects;
   for (Outcome& outcome : outcomes) {
     artifacts::Image& object = outcome.product.units[0].images[index];
     objects.push_back(std::move(object.code));
     image.variables.insert(image.variables.end(), object.variables.begin(), object.variables.end());
   }
-  Assembly linked = KBUILD_TRY(link(session, objects, image.arch));
-  for (const std::string& message : linked.messages) session.console.diagnostic(message);
+  Assembly linked = KBUILD_TRY(link(context, objects, image.arch));
+  for (const std::string& message : linked.messages) console.diagnostic(message);
   for (Outcome& outcome : outcomes) {
     for (Product::Kernel& kernel : outcome.product.kernels) {
       for (artifacts::Entry& entry : kernel.entries) {
@@ -68,7 +68,7 @@ Publication publication_of(const Plan& plan, const Outcome& outcome,
     const Packer& packer = packers[kernel.unit];
     const artifacts::KernelInfo info{kernel_name(plan, source, kernel.function),
                                      source.relative,
-                                     backend_name(outcome.product.backend),
+                                     outcome.product.backend,
                                      kernel.contract,
                                      kernel.params,
                                      kernel.entries};
@@ -88,8 +88,8 @@ Publication publication_of(const Plan& plan, const Outcome& outcome,
 
 }  // namespace
 
-void link_package(Session& session, std::vector<Outcome>& outcomes) {
-  const Plan& plan = session.plan();
+void link_package(const Context& context, Console& console, std::vector<Outcome>& outcomes) {
+  const Plan& plan = context.plan;
   const auto fail_all = [&](const std::string& details) {
     for (Outcome& outcome : outcomes) {
       if (outcome.product.failure.empty()) outcome.product.fail("could not be linked", details);
@@ -100,8 +100,8 @@ void link_package(Session& session, std::vector<Outcome>& outcomes) {
     return fail_all(cat("error: relocatable sources are linked together, and ",
                         outcome.source->relative, ' ', outcome.product.failure));
   }
-  auto images = session.scheduler.map<artifacts::Image>(
-      plan.images.size(), [&](std::size_t i) { return link_image(session, outcomes, i); });
+  auto images = context.scheduler.map<artifacts::Image>(
+      plan.images.size(), [&](std::size_t i) { return link_image(context, console, outcomes, i); });
   if (!images) return fail_all(toString(images.takeError()));
   for (Outcome& outcome : outcomes) outcome.product.units.clear();
   outcomes[0].product.units = {{plan.package, plan.cuda_version, std::move(*images)}};
@@ -127,9 +127,9 @@ void refuse_collisions(const Plan& plan, std::vector<Outcome>& outcomes) {
     outcome->product.fail("has a kernel whose name is taken", message);
 }
 
-std::vector<Publication> package(Session& session, std::vector<Outcome>& outcomes) {
-  const Plan& plan = session.plan();
-  const Trace::Span span(session.trace, "package", plan.package);
+std::vector<Publication> package(const Context& context, std::vector<Outcome>& outcomes) {
+  const Plan& plan = context.plan;
+  const Trace::Span span(context.steps.trace(), "package", plan.package);
   std::vector<Packer> linked;
   if (plan.flags.relocatable && !outcomes.empty() && !outcomes[0].product.units.empty()) {
     std::size_t kernels = 0;
@@ -137,14 +137,16 @@ std::vector<Publication> package(Session& session, std::vector<Outcome>& outcome
     linked.push_back(packer_for(outcomes[0].product.units[0], kernels));
   }
   std::vector<Publication> publications(outcomes.size());
-  session.scheduler.for_each(outcomes.size(), [&](std::size_t i) {
+  context.scheduler.for_each(outcomes.size(), [&](std::size_t i) {
     Product& product = outcomes[i].product;
     std::vector<Packer> packers = linked;
+    std::vector<std::size_t> users(product.units.size());
+    for (const Product::Kernel& kernel : product.kernels) {
+      if (linked.empty()) ++users[kernel.unit];
+    }
     for (std::uint32_t unit = 0; unit < product.units.size() && linked.empty(); ++unit) {
       product.units[unit].scope = cat(plan.package, "::", outcomes[i].source->module);
-      const auto users = llvm::count_if(
-          product.kernels, [&](const Product::Kernel& kernel) { return kernel.unit == unit; });
-      packers.push_back(packer_for(product.units[unit], static_cast<std::size_t>(users)));
+      packers.push_back(packer_for(product.units[unit], users[unit]));
     }
     publications[i] = publication_of(plan, outcomes[i], packers);
     if (linked.empty()) product.units.clear();

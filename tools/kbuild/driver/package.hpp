@@ -9,12 +9,12 @@
 namespace kbuild::tool {
 
 /// Links relocatable sources into one unit, which the first outcome then holds for all of them.
-void link_package(Session& session, std::vector<Outcome>& outcomes);
+void link_package(const Context& context, Console& console, std::vector<Outcome>& outcomes);
 
 /// Fails the sources whose kernels would share a file.
 void refuse_collisions(const Plan& plan, std::vector<Outcome>& outcomes);
 
 /// The files of each outcome, in the same order.
-std::vector<Publication> package(Session& session, std::vector<Outcome>& outcomes);
+std::vector<Publication> package(const Context& context, std::vector<Outcome>& outcomes);
 
 }  // namespace kbuild::tool

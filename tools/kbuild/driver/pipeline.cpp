@@ -1,11 +1,8 @@
 #include "driver/pipeline.hpp"
 
-#include <functional>
-#include <numeric>
+#include <set>
 
-#include "assemble/assemble.hpp"
-#include "compile/nvcc.hpp"
-#include "ptx/normalize.hpp"
+#include "assemble/batch.hpp"
 #include "ptx/split.hpp"
 #include "reflect/signatures.hpp"
 
@@ -14,55 +11,38 @@ namespace {
 
 using artifacts::Arch;
 
-struct TargetResult {
-  Compilation run;
+/// How compiling for one target went.
+struct Report {
+  bool succeeded = false;
   std::vector<Diagnostic> diagnostics;
-  ReflectedTarget reflected;
+  std::vector<std::string> explanation;
 };
 
 class Pipeline {
  public:
-  Pipeline(Session& session, Compiler& compiler, const Source& source, const IncludeGraph& graph)
-      : session_(session),
-        plan_(session.plan()),
-        compiler_(compiler),
-        source_(source),
-        graph_(graph) {
-    product_.backend = compiler.backend();
+  Pipeline(const Context& context, const Source& source)
+      : context_(context), plan_(context.plan), source_(source) {
+    for (const Arch arch : plan_.targets()) targets_.push_back({arch});
   }
 
-  Expected<Product> run(const std::string& appendix, InputRecorder& inputs) {
-    const std::vector<Arch> archs = plan_.targets();
-    auto results =
-        KBUILD_TRY(session_.scheduler.map<TargetResult>(archs.size(), [&](std::size_t i) {
-          return compile({source_, graph_, archs[i], appendix});
-        }));
-    compiler_.end_source();
-    std::vector<std::string> failed;
-    for (TargetResult& result : results) {
-      record_nvcc_inputs(result.run, graph_, session_.facts, inputs);
-      add_diagnostics(result.diagnostics);
-      if (!result.run.succeeded) failed.push_back(requested_name(result.reflected.arch));
-      targets_.push_back(std::move(result.reflected));
-    }
-    if (!failed.empty())
-      return failed_with("failed to compile for " + join(llvm::reverse(failed), ", "));
+  Expected<Product> run(Compiler& compiler, const std::string& appendix, Sources& sources) {
+    product_.backend = compiler.name();
+    for (const ReflectedTarget& target : targets_)
+      translations_.push_back(KBUILD_TRY(compiler.take({source_, target.arch, appendix})));
+    // Kernels' names come of compiling, so --only first asks for a list of them, with no code.
+    KBUILD_CHECK(compile(plan_.only.empty() ? std::nullopt : Wanted(NameSet())));
+    if (const auto wanted = lacking_code()) KBUILD_CHECK(compile(wanted));
+    for (const auto& translation : std::exchange(translations_, {}))
+      sources.add(translation->sources());
+    if (!product_.failure.empty()) return std::move(product_);
 
-    signatures_ = settle_signatures(targets_);
-    add_diagnostics(signatures_.errors);
-    if (!signatures_.errors.empty()) return failed_with("failed to build");
-    groups_ = split();
-    if (llvm::Error error = assemble_units())
-      return failed_with("failed to assemble", toString(std::move(error)));
+    list_kernels(split());
+    if (llvm::Error error = assemble_images())
+      product_.fail("failed to assemble", toString(std::move(error)));
     return std::move(product_);
   }
 
  private:
-  Product failed_with(std::string summary, const std::string& details = "") {
-    product_.fail(std::move(summary), details);
-    return std::move(product_);
-  }
-
   std::string requested_name(Arch target) const {
     const Arch cubin = target.as(Arch::Code::cubin);
     return llvm::is_contained(plan_.images, cubin) ? cubin.name() : target.name();
@@ -75,50 +55,65 @@ class Pipeline {
     }
   }
 
-  Expected<ptx::Module> read_ptx(std::string text) {
-    if (plan_.flags.records_paths()) {
-      const std::string view = real_path(KBUILD_TRY(session_.view(source_)));
-      text = ptx::with_paths(text, [&](std::string_view path) {
-        return session_.mounts(source_).real(below(view, path).empty() ? path : below(view, path));
-      });
+  Expected<Report> compile_target(std::size_t index, const Wanted& wanted) {
+    Compilation compilation = KBUILD_TRY(translations_[index]->compile(wanted));
+    Report report{compilation.succeeded, std::move(compilation.diagnostics),
+                  std::move(compilation.explanation)};
+    if (!report.succeeded) return report;
+    const Trace::Span span(context_.steps.trace(), "reflect", source_.relative);
+    Reflection reflection = KBUILD_TRY(reflect(compilation, *translations_[index]));
+    targets_[index].module = std::move(compilation.module);
+    targets_[index].kernels = std::move(reflection.kernels);
+    report.succeeded = reflection.errors.empty();
+    llvm::append_range(report.diagnostics, reflection.errors);
+    return report;
+  }
+
+  llvm::Error compile(const Wanted& wanted) {
+    const auto reports = KBUILD_TRY(context_.scheduler.map<Report>(
+        targets_.size(), [&](std::size_t i) { return compile_target(i, wanted); }));
+    std::vector<std::string> failed;
+    product_.explanation.clear();
+    for (std::size_t i = 0; i < reports.size(); ++i) {
+      const std::string arch = requested_name(targets_[i].arch);
+      add_diagnostics(reports[i].diagnostics);
+      for (const std::string& line : reports[i].explanation)
+        product_.explanation.push_back(cat(arch, ": ", line));
+      if (!reports[i].succeeded) failed.push_back(arch);
     }
-    text = ptx::without_file_ids(text);
-    if (!plan_.flags.relocatable) return ptx::Module::parse(text);
-    const ptx::Module module = KBUILD_TRY(ptx::Module::parse(text));
-    return ptx::Module::parse(
-        ptx::with_unique_locals(text, module, Hash::of(source_.module).hex().substr(0, 12)));
-  }
-
-  Expected<TargetResult> compile(const Job& job) {
-    TargetResult result{KBUILD_TRY(compiler_.compile(job))};
-    result.reflected.arch = job.target;
-    result.diagnostics = parse_diagnostics(result.run.log);
-    if (compiler_.backend() == Backend::nvrtc) apply_warning_rules(result);
-    if (!result.run.succeeded) return result;
-
-    const Trace::Span span(session_.trace, "reflect", source_.relative);
-    result.reflected.module = KBUILD_TRY(read_ptx(std::exchange(result.run.ptx, {})));
-    Reflection reflection = KBUILD_TRY(reflect(
-        result.reflected.module, ptx::without_file_ids(result.run.host_stub), compiler_, job));
-    result.reflected.kernels = std::move(reflection.kernels);
-    result.run.succeeded = reflection.errors.empty();
-    result.diagnostics.insert(result.diagnostics.end(), reflection.errors.begin(),
-                              reflection.errors.end());
-    return result;
-  }
-
-  /// Those of nvcc, which NVRTC lacks.
-  void apply_warning_rules(TargetResult& result) const {
-    std::erase_if(result.diagnostics, std::mem_fn(&Diagnostic::is_toolkit_warning));
-    for (Diagnostic& diagnostic : result.diagnostics) {
-      if (!plan_.flags.warnings_are_errors || !diagnostic.is_warning()) continue;
-      diagnostic.message.replace(0, std::string_view("warning").size(), "error");
-      result.run.succeeded = false;
+    if (!failed.empty()) {
+      product_.fail("failed to compile for " + join(llvm::reverse(failed), ", "));
+      return llvm::Error::success();
     }
+    signatures_ = settle_signatures(targets_);
+    add_diagnostics(signatures_.errors);
+    if (!signatures_.errors.empty()) product_.fail("failed to build");
+    return llvm::Error::success();
   }
 
-  std::vector<ptx::Group> split() {
-    const Trace::Span span(session_.trace, "split", source_.relative);
+  /// The symbols of the selected kernels, if any of them has only been listed.
+  Wanted lacking_code() const {
+    if (!product_.failure.empty() || plan_.only.empty()) return std::nullopt;
+    NameSet wanted;
+    bool any_is_absent = false;
+    for (const NamedKernel& named : signatures_.named) {
+      for (std::size_t i = 0; i < targets_.size() && plan_.selects(source_, named.function); ++i) {
+        const ptx::Symbol* symbol = symbol_of(named.kernel, i);
+        if (symbol == nullptr) continue;
+        wanted.insert(symbol->name);
+        any_is_absent = any_is_absent || symbol->is_absent;
+      }
+    }
+    return any_is_absent ? Wanted(std::move(wanted)) : std::nullopt;
+  }
+
+  const ptx::Symbol* symbol_of(std::size_t kernel, std::size_t target) const {
+    const auto index = signatures_.symbols[kernel][target];
+    return index ? &targets_[target].module.symbols()[*index] : nullptr;
+  }
+
+  std::vector<ptx::Group> split() const {
+    const Trace::Span span(context_.steps.trace(), "split", source_.relative);
     std::vector<ptx::Target> parts;
     for (std::size_t i = 0; i < targets_.size(); ++i) {
       ptx::Target& part = parts.emplace_back(ptx::Target{&targets_[i].module});
@@ -128,96 +123,99 @@ class Pipeline {
     return ptx::split(parts);
   }
 
-  /// One image of one unit.
-  struct Piece {
-    std::uint32_t unit;
-    Arch arch;
-    std::size_t target;
-    const ptx::Group::Part* part;
-  };
-
-  /// Lists the kernels to build, with empty units for them, and gives the images that those need.
-  std::vector<Piece> plan_units() {
-    std::vector<Piece> pieces;
-    for (const ptx::Group& group : groups_) {
+  /// Gives the product its kernels, and units for them that have no images yet.
+  void list_kernels(std::vector<ptx::Group> groups) {
+    std::vector<std::vector<const NamedKernel*>> names(signatures_.symbols.size());
+    for (const NamedKernel& named : signatures_.named) names[named.kernel].push_back(&named);
+    for (ptx::Group& group : groups) {
       const auto unit = static_cast<std::uint32_t>(product_.units.size());
       const std::size_t before = product_.kernels.size();
-      for (const NamedKernel& named : signatures_.named) {
-        if (!llvm::is_contained(group.kernels, named.kernel)) continue;
-        if (!plan_.selects(source_, named.function)) {
-          product_.unselected.push_back(named.function);
-          continue;
+      for (const std::size_t kernel : group.kernels) {
+        for (const NamedKernel* named : names[kernel]) {
+          if (!plan_.selects(source_, named->function)) {
+            product_.unselected.push_back(named->function);
+            continue;
+          }
+          product_.kernels.push_back(
+              {named->function, named->declaration, named->contract, named->params, {}, unit});
+          origins_.push_back(kernel);
         }
-        product_.kernels.push_back(
-            {named.function, named.declaration, named.contract, named.params, {}, unit});
-        origins_.push_back(named.kernel);
       }
       // Relocatable code may be there only for other sources to call.
       if (product_.kernels.size() == before && !plan_.flags.relocatable) continue;
       product_.units.push_back({"", plan_.cuda_version});
-      for (const Arch arch : plan_.images) {
-        for (std::size_t i = 0; i < targets_.size(); ++i) {
-          if (targets_[i].arch == arch.as(Arch::Code::ptx) && group.parts[i])
-            pieces.push_back({unit, arch, i, &*group.parts[i]});
-        }
-      }
+      groups_.push_back(std::move(group));
     }
-    return pieces;
   }
 
-  llvm::Error assemble_units() {
-    const std::vector<Piece> pieces = plan_units();
-    // The longest go first, so that none is left to run alone at the end.
-    std::vector<std::size_t> order(pieces.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::stable_sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) {
-      return pieces[a].part->text.size() > pieces[b].part->text.size();
+  std::size_t target_of(Arch image) const {
+    const auto found = llvm::find_if(targets_, [&](const ReflectedTarget& one) {
+      return one.arch == image.as(Arch::Code::ptx);
     });
-    auto assembled = KBUILD_TRY(
-        session_.scheduler.map<Assembly>(order.size(), [&](std::size_t i) -> Expected<Assembly> {
-          const Piece& piece = pieces[order[i]];
-          if (piece.arch.is_ptx()) return Assembly{piece.part->text + '\0'};
-          return assemble(session_, piece.part->text, piece.arch, source_.relative);
-        }));
-    std::vector<Assembly> in_order(pieces.size());
-    for (std::size_t i = 0; i < order.size(); ++i) in_order[order[i]] = std::move(assembled[i]);
-    for (std::size_t i = 0; i < pieces.size(); ++i) add_image(pieces[i], std::move(in_order[i]));
+    return static_cast<std::size_t>(found - targets_.begin());
+  }
+
+  /// One for each unit that has anything for this image.
+  Expected<std::vector<Assembly>> assemble_image(Arch image) const {
+    const std::size_t target = target_of(image);
+    std::vector<const ptx::Group::Part*> parts;
+    for (const ptx::Group& group : groups_) {
+      if (group.parts[target]) parts.push_back(&*group.parts[target]);
+    }
+    if (!image.is_ptx())
+      return assemble_units(context_, targets_[target].module, parts, image, source_.relative);
+    std::vector<Assembly> texts;
+    texts.reserve(parts.size());
+    for (const ptx::Group::Part* part : parts) texts.push_back({part->text + '\0'});
+    return texts;
+  }
+
+  llvm::Error assemble_images() {
+    auto images = KBUILD_TRY(context_.scheduler.map<std::vector<Assembly>>(
+        plan_.images.size(), [&](std::size_t i) { return assemble_image(plan_.images[i]); }));
+    for (std::size_t i = 0; i < images.size(); ++i)
+      add_image(plan_.images[i], std::move(images[i]));
     return llvm::Error::success();
   }
 
-  void add_image(const Piece& piece, Assembly assembly) {
-    for (std::size_t i = 0; i < product_.kernels.size(); ++i) {
-      const auto index = signatures_.symbols[origins_[i]][piece.target];
-      if (product_.kernels[i].unit != piece.unit || !index) continue;
-      const ptx::Symbol& symbol = targets_[piece.target].module.symbols()[*index];
-      product_.kernels[i].entries.push_back(
-          {piece.arch, symbol.name, symbol.bounds, assembly.resources_of(symbol.name)});
+  void add_image(Arch image, std::vector<Assembly> assemblies) {
+    const std::size_t target = target_of(image);
+    auto assembly = assemblies.begin();
+    std::size_t kernel = 0;
+    for (std::size_t unit = 0; unit < groups_.size(); ++unit) {
+      for (; kernel < product_.kernels.size() && product_.kernels[kernel].unit == unit; ++kernel) {
+        if (const ptx::Symbol* symbol = symbol_of(origins_[kernel], target)) {
+          product_.kernels[kernel].entries.push_back(
+              {image, symbol->name, symbol->bounds, assembly->resources_of(symbol->name)});
+        }
+      }
+      const auto& part = groups_[unit].parts[target];
+      if (!part) continue;
+      if (!assembly->messages.empty())
+        add_diagnostics({{.message = join(assembly->messages, "\n")}});
+      product_.units[unit].images.push_back({image, part->variables, std::move(assembly->cubin)});
+      ++assembly;
     }
-    if (!assembly.messages.empty()) add_diagnostics({{.message = join(assembly.messages, "\n")}});
-    product_.units[piece.unit].images.push_back(
-        {piece.arch, piece.part->variables, std::move(assembly.cubin)});
   }
 
-  Session& session_;
+  const Context& context_;
   const Plan& plan_;
-  Compiler& compiler_;
   const Source& source_;
-  const IncludeGraph& graph_;
   std::vector<ReflectedTarget> targets_;
+  std::vector<std::unique_ptr<Translation>> translations_;  // by target
   Signatures signatures_;
-  std::vector<ptx::Group> groups_;
-  std::vector<std::size_t>
-      origins_;  // for each of the product's kernels, its place in `signatures_.symbols`
+  std::vector<ptx::Group> groups_;  // by unit
+  /// For each of the product's kernels, its place in `signatures_.symbols`.
+  std::vector<std::size_t> origins_;
   std::set<std::string> seen_;
   Product product_;
 };
 
 }  // namespace
 
-Expected<Product> run_pipeline(Session& session, Compiler& compiler, const Source& source,
-                               const IncludeGraph& graph, const std::string& appendix,
-                               InputRecorder& inputs) {
-  return Pipeline(session, compiler, source, graph).run(appendix, inputs);
+Expected<Product> run_pipeline(const Context& context, Compiler& compiler, const Source& source,
+                               const std::string& appendix, Sources& sources) {
+  return Pipeline(context, source).run(compiler, appendix, sources);
 }
 
 }  // namespace kbuild::tool

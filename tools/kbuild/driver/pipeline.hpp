@@ -1,14 +1,15 @@
 #pragma once
 
-#include "driver/product.hpp"
 #include "compile/compiler.hpp"
+#include "compile/context.hpp"
+#include "driver/product.hpp"
 
 namespace kbuild::tool {
 
-/// One source through one back end: compile, reflect, split, assemble. What nvcc read is added to
-/// `inputs`. A fault of the source's is the product's failure; one of the machine's is an error.
-Expected<Product> run_pipeline(Session& session, Compiler& compiler, const Source& source,
-                               const IncludeGraph& graph, const std::string& appendix,
-                               InputRecorder& inputs);
+/// One source through a back end and on: compile, reflect, split, assemble. What it depends on is
+/// added to `sources`. A fault of the source's is the product's failure; one of the machine's is an
+/// error.
+Expected<Product> run_pipeline(const Context& context, Compiler& compiler, const Source& source,
+                               const std::string& appendix, Sources& sources);
 
 }  // namespace kbuild::tool

@@ -24,13 +24,14 @@ struct Product {
     }
   };
 
-  Backend backend = Backend::nvrtc;
-  std::string why_backend;
+  std::string backend;
   std::vector<Diagnostic> diagnostics;
   std::vector<Kernel> kernels;
   std::vector<std::string> unselected;  ///< the functions that --only left out
   std::vector<artifacts::Unit> units;
 
+  /// How this build made it, for --explain. The cache does not keep it.
+  std::vector<std::string> explanation;
   /// Completes "blas.cu ...", and is empty on success. Failures are never cached.
   std::string failure;
 
@@ -44,8 +45,7 @@ struct Product {
   }
 
   static void fields(auto& self, auto& visit) {
-    visit(self.backend, self.why_backend, self.diagnostics, self.kernels, self.unselected,
-          self.units);
+    visit(self.backend, self.diagnostics, self.kernels, self.unselected, self.units);
   }
 };
 

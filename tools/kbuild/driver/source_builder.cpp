@@ -2,109 +2,105 @@
 
 #include "driver/pipeline.hpp"
 #include "driver/source_cache.hpp"
-#include "scan/dialect.hpp"
+#include "driver/users_files.hpp"
 #include "scan/tokens.hpp"
 
 namespace kbuild::tool {
 namespace {
 
-struct Choice {
-  Backend backend;
-  std::string why;
-};
-
 /// A source that the cache does not have.
 struct Task {
   std::size_t index;
   SourceCache cache;
-  Choice choice;
+  bool is_being_edited;
   double cost;
-  std::optional<IncludeGraph> graph;
 };
+
+std::string wide_encoding_message(const std::string& path) {
+  return display_path(path) +
+         " is UTF-16 or UTF-32 text, which CUDA's compilers cannot read; save it as UTF-8";
+}
 
 class SourceBuilder {
  public:
-  SourceBuilder(Session& session, const std::vector<std::string>& appendices,
-                Dependencies& dependencies)
-      : session_(session),
-        plan_(session.plan()),
+  SourceBuilder(const Context& context, Compiler& compiler, Console& console,
+                const std::vector<std::string>& appendices)
+      : context_(context),
+        plan_(context.plan),
+        compiler_(compiler),
+        console_(console),
         appendices_(appendices),
-        dependencies_(dependencies),
-        command_line_(FileFacts::of(as_directives(plan_.flags.macros))),
-        nvcc_(session),
-        nvrtc_(session),
-        outcomes_(plan_.sources.size()) {}
+        built_{std::vector<Outcome>(plan_.sources.size())} {}
 
-  std::vector<Outcome> run() {
-    std::vector<std::optional<Task>> tasks(outcomes_.size());
-    session_.scheduler.for_each(tasks.size(), [&](std::size_t i) { look_up(i, tasks[i]); });
+  BuiltSources run() {
+    std::vector<std::optional<Task>> tasks(plan_.sources.size());
+    context_.scheduler.for_each(tasks.size(), [&](std::size_t i) { look_up(i, tasks[i]); });
     std::vector<Task*> queue;
+    std::vector<Compiler::Notice> notices;
     double cost = 0;
     for (std::optional<Task>& task : tasks) {
-      if (task) queue.push_back(&*task);
-      if (task) cost += task->cost;
+      if (!task) continue;
+      queue.push_back(&*task);
+      notices.push_back({&plan_.sources[task->index], task->is_being_edited});
+      cost += task->cost;
     }
     std::stable_sort(queue.begin(), queue.end(),
                      [](const Task* a, const Task* b) { return a->cost > b->cost; });
-    session_.console.begin(queue.size(), cost);
-    session_.scheduler.for_each(queue.size(), [&](std::size_t i) { compile(*queue[i]); });
-    session_.console.end();
-    return std::move(outcomes_);
+    console_.begin(queue.size(), cost);
+    compiler_.prepare(notices);
+    context_.scheduler.for_each(queue.size(), [&](std::size_t i) { compile(*queue[i]); });
+    console_.end();
+    return std::move(built_);
   }
 
  private:
-  /// Only a few tasks keep theirs, so that memory does not grow with the number of sources.
-  IncludeGraph graph_of(const Source& source) {
-    const Trace::Span span(session_.trace, "scan", source.relative);
-    return follow_includes(Mounts::view_path(source), session_.mounts(source), session_.snapshot,
-                           session_.facts);
-  }
-
   void depend_on(const Source& source, const std::vector<Input>& inputs, bool settled) {
-    const Mounts& mounts = session_.mounts(source);
+    const Mounts& mounts = plan_.mounts_of(source);
     const std::lock_guard lock(mutex_);
-    dependencies_.are_settled = dependencies_.are_settled && settled;
-    dependencies_.files.insert(source.path());
+    Dependencies& dependencies = built_.dependencies;
+    dependencies.are_settled = dependencies.are_settled && settled;
+    dependencies.files.insert(source.path());
     for (const Input& input : inputs) {
       if (input.state.kind == FileState::Kind::file)
-        dependencies_.files.insert(mounts.real(input.path));
+        dependencies.files.insert(mounts.real(input.path));
     }
+  }
+
+  Expected<Key> identify_programs() {
+    Key key = context_.steps.key("source");
+    key.add("the back end", std::string(compiler_.name()));
+    KBUILD_CHECK(compiler_.identify(key));
+    return key.add("ptxas", context_.steps.program(plan_.toolkit.ptxas));
   }
 
   void look_up(std::size_t index, std::optional<Task>& task) {
     const Source& source = plan_.sources[index];
-    const Trace::Span span(session_.trace, "look-up", source.relative);
-    Outcome& outcome = outcomes_[index];
+    const Trace::Span span(context_.steps.trace(), "look-up", source.relative);
+    Outcome& outcome = built_.outcomes[index];
     outcome.source = &source;
     if (llvm::Error error = check_source(source)) {
       depend_on(source, {}, true);
       return outcome.product.fail("cannot be built", "error: " + toString(std::move(error)));
     }
-    SourceCache cache(session_, source, appendices_[index]);
+    auto programs = programs_.get([&] { return identify_programs(); });
+    if (!programs)
+      return outcome.product.fail("could not be compiled",
+                                  "error: " + toString(programs.takeError()));
+    SourceCache cache(context_, **programs, source, appendices_[index]);
     if (auto hit = cache.find()) {
       depend_on(source, hit->inputs, true);
-      outcome = {&source, std::move(hit->product), true};
+      outcome = {&source, std::move(hit->value), true};
       return;
     }
     const SourceCache::Miss miss = cache.explain_miss();
     outcome.why_built = miss.why;
-    if (plan_.backend != Backend::nvcc && plan_.flags.nvcc_only.empty() && nvrtc_.is_available())
-      nvrtc_.warm_up();
-    IncludeGraph graph = graph_of(source);
-    auto choice = choose_backend(source, graph);
-    if (!choice)
-      return outcome.product.fail("could not be compiled",
-                                  "error: " + toString(choice.takeError()));
-    if (choice->backend == Backend::nvrtc) nvrtc_.expect(graph, miss.was_built_before);
-    // In bytes of header, roughly: the source's own text is where code is generated.
-    const std::size_t cost = graph.bytes + 50 * graph.users[0].contents->text.size() +
-                             (choice->backend == Backend::nvcc ? 3'000'000 : 200'000);
-    task.emplace(Task{index, std::move(cache), std::move(*choice), static_cast<double>(cost)});
-    if (++misses_ <= session_.scheduler.jobs()) task->graph = std::move(graph);
+    // In bytes of source, roughly: its headers cost as much as a few pages of its own.
+    const std::size_t cost = 10'000 + context_.snapshot.get(source.path()).text.size();
+    task.emplace(Task{index, std::move(cache), miss.was_built_before, static_cast<double>(cost)});
   }
 
   llvm::Error check_source(const Source& source) {
-    const Snapshot::File& file = session_.snapshot.get(source.path());
+    const Snapshot::File& file = context_.snapshot.get(source.path());
     if (file.state.contents == Hash{}) KBUILD_TRY(read_file(source.path()));
     if (has_wide_encoding(file.text)) return failure(wide_encoding_message(source.path()));
     const auto twins =
@@ -118,116 +114,64 @@ class SourceBuilder {
     return llvm::Error::success();
   }
 
-  static std::string wide_encoding_message(const std::string& path) {
-    return display_path(path) +
-           " is UTF-16 or UTF-32 text, which CUDA's compilers cannot read; save it as UTF-8";
-  }
-
-  Expected<Choice> choose_backend(const Source& source, const IncludeGraph& graph) {
-    if (plan_.backend) return Choice{*plan_.backend, "--backend names it"};
-    if (!plan_.flags.nvcc_only.empty())
-      return Choice{Backend::nvcc, cat("only nvcc knows the flag ", plan_.flags.nvcc_only)};
-    if (!nvrtc_.is_available()) return Choice{Backend::nvcc, "the toolkit has no NVRTC"};
-    const auto doubt = KBUILD_TRY(find_doubt(graph, command_line_, [&](const std::string& macro) {
-      return nvcc_.defines(source, macro);
-    }));
-    if (doubt) return Choice{Backend::nvcc, *doubt};
-    return Choice{Backend::nvrtc, "nothing in it needs nvcc"};
-  }
-
-  Expected<Product> compile_as_chosen(const Task& task, const IncludeGraph& graph,
-                                      InputRecorder& inputs) {
-    const Source& source = plan_.sources[task.index];
-    const auto run_on = [&](Compiler& compiler, const std::string& why) -> Expected<Product> {
-      Product product = KBUILD_TRY(
-          run_pipeline(session_, compiler, source, graph, appendices_[task.index], inputs));
-      product.why_backend = why;
-      return product;
-    };
-    if (task.choice.backend == Backend::nvcc) return run_on(nvcc_, task.choice.why);
-    Product product = KBUILD_TRY(run_on(nvrtc_, task.choice.why));
-    if (!product.failure.starts_with("failed to compile") || plan_.backend || !nvcc_.is_available())
-      return product;
-    const auto error =
-        llvm::find_if(product.diagnostics, [](const Diagnostic& one) { return !one.is_warning(); });
-    return run_on(nvcc_,
-                  "NVRTC could not compile it" +
-                      (error == product.diagnostics.end() ? "" : cat(" (", error->message, ')')));
-  }
-
-  /// Why the product would not be sure to come out the same from the same inputs.
-  std::optional<std::string> why_uncacheable(const IncludeGraph& graph, Backend backend) const {
-    if (command_line_.tells_time()) return "a -D flag uses the date or the time";
-    for (const IncludeGraph::File& file : graph.users) {
-      if (file.facts->tells_time()) return "it uses the date or the time, so it is never cached";
-      if (file.facts->computes_test ||
-          (file.facts->computes_include && backend == Backend::nvrtc)) {
-        return "it names a header by a macro, so it is never cached";
-      }
+  /// A compiler's own errors about such a header do not tell the cause.
+  void blame_wide_headers(const Source& source, Product& product) {
+    for (const UsersFile& file : users_files(source, context_)) {
+      if (!has_wide_encoding(file.contents->text)) continue;
+      product.diagnostics = {
+          {.message = "error: " + wide_encoding_message(plan_.mounts_of(source).real(file.path))}};
     }
-    return std::nullopt;
   }
 
   void compile(Task& task) {
     const Source& source = plan_.sources[task.index];
-    const Mounts& mounts = session_.mounts(source);
-    Outcome& outcome = outcomes_[task.index];
+    const Mounts& mounts = plan_.mounts_of(source);
+    Outcome& outcome = built_.outcomes[task.index];
     Product& product = outcome.product;
-    const IncludeGraph graph = task.graph ? std::move(*task.graph) : graph_of(source);
-    InputRecorder recorder = graph.inputs;
+    Sources sources{InputRecorder(context_.snapshot, mounts)};
+    if (llvm::any_of(plan_.flags.macros, tells_time))
+      sources.why_unrepeatable = "a -D flag uses the date or the time";
     const std::int64_t started = Snapshot::now();
-    if (auto made = compile_as_chosen(task, graph, recorder)) {
+    if (auto made = run_pipeline(context_, compiler_, source, appendices_[task.index], sources)) {
       product = std::move(*made);
     } else {
-      product.backend = task.choice.backend;
       product.fail("could not be compiled", "error: " + toString(made.takeError()));
     }
-    for (const IncludeGraph::File& file : graph.users) {
-      if (product.failure.empty() || !has_wide_encoding(file.contents->text)) continue;
-      product.diagnostics = {
-          {.message = "error: " + wide_encoding_message(mounts.real(file.path))}};
-    }
+    if (!product.failure.empty()) blame_wide_headers(source, product);
 
-    std::vector<Input> inputs = recorder.inputs();
-    const auto changed = llvm::find_if(inputs, [&](const Input& input) {
-      return !session_.snapshot.held_still(mounts.real(input.path), started);
-    });
-    const bool lacks_headers =
-        product.backend == Backend::nvrtc &&
-        llvm::any_of(graph.users, [](const auto& file) { return file.facts->computes_include; });
-    depend_on(source, inputs, changed == inputs.end() && !lacks_headers);
-    if (changed != inputs.end()) {
+    std::vector<Input> inputs = sources.files.inputs();
+    const auto changed = first_unsettled(inputs, context_.snapshot, mounts, started);
+    depend_on(source, inputs, !changed && !sources.lacks_files);
+    if (changed) {
       product.diagnostics.push_back(
-          {.message = cat("kbuild: warning: ", display_path(mounts.real(changed->path)),
+          {.message = cat("kbuild: warning: ", display_path(*changed),
                           " changed while it was being compiled; build again")});
-    } else if (const auto why = why_uncacheable(graph, product.backend)) {
-      outcome.why_built = *why;
+    } else if (sources.why_unrepeatable) {
+      outcome.why_built = *sources.why_unrepeatable;
     } else if (product.failure.empty()) {
       task.cache.store(product, std::move(inputs));
     }
-    session_.console.advance(
-        cat(display_path(source.path()), " (", backend_name(product.backend),
+    console_.advance(
+        cat(display_path(source.path()), " (", compiler_.name(),
             "): ", product.failure.empty() ? counted(product.kernels.size(), "kernel") : "failed"),
         task.cost);
   }
 
-  Session& session_;
+  const Context& context_;
   const Plan& plan_;
+  Compiler& compiler_;
+  Console& console_;
   const std::vector<std::string>& appendices_;
+  Lazy<Key> programs_;
   std::mutex mutex_;  // for the dependencies
-  Dependencies& dependencies_;
-  std::atomic<unsigned> misses_ = 0;
-  FileFacts command_line_;
-  Nvcc nvcc_;
-  Nvrtc nvrtc_;
-  std::vector<Outcome> outcomes_;
+  BuiltSources built_;
 };
 
 }  // namespace
 
-std::vector<Outcome> build_sources(Session& session, const std::vector<std::string>& appendices,
-                                   Dependencies& dependencies) {
-  return SourceBuilder(session, appendices, dependencies).run();
+BuiltSources build_sources(const Context& context, Compiler& compiler, Console& console,
+                           const std::vector<std::string>& appendices) {
+  return SourceBuilder(context, compiler, console, appendices).run();
 }
 
 }  // namespace kbuild::tool

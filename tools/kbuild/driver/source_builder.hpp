@@ -4,9 +4,10 @@
 #include <string>
 #include <vector>
 
+#include "compile/compiler.hpp"
+#include "compile/context.hpp"
 #include "driver/product.hpp"
-#include "compile/nvcc.hpp"
-#include "compile/nvrtc.hpp"
+#include "support/console.hpp"
 
 namespace kbuild::tool {
 
@@ -23,9 +24,14 @@ struct Dependencies {
   bool are_settled = true;  ///< false if one changed under the build, or some are unknown
 };
 
+struct BuiltSources {
+  std::vector<Outcome> outcomes;  ///< in the plan's order
+  Dependencies dependencies;
+};
+
 /// Brings every source's product up to date, from the cache or a compiler. It never fails as a
 /// whole: each outcome tells its own.
-std::vector<Outcome> build_sources(Session& session, const std::vector<std::string>& appendices,
-                                   Dependencies& dependencies);
+BuiltSources build_sources(const Context& context, Compiler& compiler, Console& console,
+                           const std::vector<std::string>& appendices);
 
 }  // namespace kbuild::tool

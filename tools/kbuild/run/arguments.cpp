@@ -5,8 +5,7 @@
 #include <cstring>
 #include <random>
 
-#include "access.hpp"
-#include "check/signature_state.hpp"
+#include "for_tool.hpp"
 #include "run/elements.hpp"
 
 namespace kbuild::tool {

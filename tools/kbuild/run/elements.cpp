@@ -7,7 +7,7 @@
 #include <cstring>
 
 #include "artifacts/canonical.hpp"
-#include "check/numbers.hpp"
+#include "for_tool.hpp"
 
 namespace kbuild::tool {
 namespace {

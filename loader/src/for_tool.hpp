@@ -1,0 +1,15 @@
+#pragma once
+
+// All that the kbuild command may use of the loader beyond its public headers. It is linked with
+// the same release, so none of this is promised to anyone else.
+
+// IWYU pragma: begin_exports
+#include "access.hpp"                 // to check arguments that are only described
+#include "check/numbers.hpp"          // to convert text as a launch converts values
+#include "check/signature_state.hpp"  // to read a contract
+#include "invoke/shape.hpp"           // to show a launch without making it
+#include "load/explain.hpp"           // to word a missing kernel as the loader does
+#include "load/place.hpp"             // to read folders and packs alike
+#include "load/resolve.hpp"           // to find a kernel's file
+#include "runtime/driver.hpp"         // for the driver's version
+// IWYU pragma: end_exports

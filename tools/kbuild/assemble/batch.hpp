@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "assemble/assemble.hpp"
+#include "ptx/split.hpp"
+
+namespace kbuild::tool {
+
+/// Assembles the units of one source for one architecture, and gives them in the same order.
+Expected<std::vector<Assembly>> assemble_units(const Context& context, const ptx::Module& module,
+                                               const std::vector<const ptx::Group::Part*>& units,
+                                               artifacts::Arch arch, const std::string& subject);
+
+}  // namespace kbuild::tool

@@ -1,0 +1,64 @@
+#include "driver/report.hpp"
+
+#include <llvm/Support/FormatVariadic.h>
+
+namespace kbuild::tool {
+namespace {
+
+void note_spills(Console& console, const Outcome& outcome) {
+  for (const Product::Kernel& kernel : outcome.product.kernels) {
+    for (const artifacts::Entry& entry : kernel.entries) {
+      if (entry.resources.spill_stores == 0) continue;
+      console.diagnostic(cat(display_path(outcome.source->path()), ": note: ", kernel.function,
+                             " spills ", entry.resources.spill_stores, " bytes of registers on ",
+                             entry.arch.name(), ", where it has ", entry.resources.registers));
+    }
+  }
+}
+
+void explain(Console& console, const Outcome& outcome) {
+  if (!outcome.was_cached && outcome.why_built.empty()) return;
+  console.line(cat(display_path(outcome.source->path()), ": ",
+                   outcome.was_cached ? "cached" : "built because " + outcome.why_built));
+  for (const std::string& line : outcome.product.explanation) console.line("  " + line);
+}
+
+}  // namespace
+
+bool report(const Context& context, Console& console, const std::vector<Outcome>& outcomes,
+            bool explains) {
+  const std::string working_folder = real_path(".");
+  std::size_t built = 0, cached = 0, failed = 0, unselected = 0;
+  for (const Outcome& outcome : outcomes) {
+    const Product& product = outcome.product;
+    const std::string path = display_path(outcome.source->path());
+    if (explains) explain(console, outcome);
+    for (const Diagnostic& diagnostic : product.diagnostics) {
+      console.diagnostic(render(diagnostic, context.plan.mounts_of(*outcome.source),
+                                context.snapshot, working_folder));
+    }
+    note_spills(console, outcome);
+    if (!product.failure.empty()) console.diagnostic(cat("kbuild: ", path, ' ', product.failure));
+    failed += product.failure.empty() ? 0 : 1;
+    (outcome.was_cached ? cached : built) += product.kernels.size();
+    unselected += product.unselected.size();
+  }
+  console.line(cat("kbuild: ", counted(built, "kernel"), " built, ", cached, " cached, ",
+                   unselected != 0 ? cat(unselected, " left as they were, ") : "",
+                   counted(failed, "source"), " failed, in ",
+                   llvm::formatv("{0:f2}", context.steps.trace().seconds()).str(), " s"));
+  return failed == 0;
+}
+
+std::string failure_report(const Context& context, const Outcome& outcome,
+                           const std::string& rebuild_command) {
+  std::string report = cat(outcome.source->relative, ' ', outcome.product.failure, '\n');
+  for (const Diagnostic& diagnostic : outcome.product.diagnostics) {
+    if (diagnostic.is_warning()) continue;
+    report += artifacts::indented(render(diagnostic, context.plan.mounts_of(*outcome.source),
+                                         context.snapshot, outcome.source->root));
+  }
+  return cat(report, "  rebuild with: ", rebuild_command, '\n');
+}
+
+}  // namespace kbuild::tool

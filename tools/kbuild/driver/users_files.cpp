@@ -1,0 +1,26 @@
+#include "driver/users_files.hpp"
+
+#include <set>
+
+namespace kbuild::tool {
+
+std::vector<UsersFile> users_files(const Source& source, const Context& context) {
+  const Mounts& mounts = context.plan.mounts_of(source);
+  InputRecorder unused(context.snapshot, mounts);
+  std::vector<UsersFile> files{{Mounts::view_path(source), &context.snapshot.get(source.path())}};
+  std::set<Hash> seen;
+  const auto follow = [&](const HeaderUse& header, const std::string& includer) {
+    const auto found = find_header(header, includer, mounts, unused);
+    if (found && Mounts::is_users(found->path) && seen.insert(found->file->state.contents).second)
+      files.push_back({found->path, found->file});
+  };
+  for (const std::string& name : mounts.pre_includes()) follow({name, true}, "");
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    const UsersFile file = files[i];
+    for (const HeaderUse& header : context.facts.get(*file.contents, true).headers)
+      follow(header, file.path);
+  }
+  return files;
+}
+
+}  // namespace kbuild::tool
