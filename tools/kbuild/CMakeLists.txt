@@ -42,7 +42,7 @@ add_library(kbuild_tool_parts STATIC
   ptx/merge.cpp ptx/module.cpp ptx/normalize.cpp ptx/origin.cpp ptx/split.cpp
   reflect/probe.cpp reflect/records.cpp reflect/reflect.cpp reflect/signatures.cpp
   reflect/spelling.cpp
-  assemble/assemble.cpp assemble/batch.cpp
+  assemble/assemble.cpp assemble/batch.cpp assemble/cut.cpp assemble/elf.cpp
   publish/ledger.cpp publish/publish.cpp
   driver/backend.cpp driver/driver.cpp driver/exports.cpp driver/package.cpp driver/pipeline.cpp
   driver/report.cpp driver/source_builder.cpp driver/source_cache.cpp driver/users_files.cpp

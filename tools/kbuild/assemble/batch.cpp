@@ -1,13 +1,143 @@
 #include "assemble/batch.hpp"
 
-namespace kbuild::tool {
+#include <array>
 
-Expected<std::vector<Assembly>> assemble_units(const Context& context, const ptx::Module&,
-                                               const std::vector<const ptx::Group::Part*>& units,
+#include "assemble/cut.hpp"
+#include "ptx/normalize.hpp"
+#include "support/runs.hpp"
+
+namespace kbuild::tool {
+namespace {
+
+using Kind = ptx::Symbol::Kind;
+using Unit = ptx::Group::Part;
+
+/// In bytes of PTX: about twenty times what ptxas could assemble while it starts.
+constexpr double largest_batch = 200'000;
+constexpr double weight_of_kernel = 2'000;
+/// From here on, a cubin holds its code a second time, in a form that cannot be cut.
+constexpr unsigned first_uncuttable_capability = 100;
+
+/// Units for one run of ptxas.
+struct Batch {
+  std::vector<std::size_t> units;
+  double weight = 0;
+  bool is_cut = false;
+};
+
+class Assembler {
+ public:
+  Assembler(const Context& context, const ptx::Module& module,
+            const std::vector<const Unit*>& units, artifacts::Arch arch, const std::string& subject)
+      : context_(context), module_(module), units_(units), arch_(arch), subject_(subject) {}
+
+  Expected<std::vector<Assembly>> run() {
+    const std::vector<Batch> batches = plan_batches();
+    auto results = KBUILD_TRY(context_.scheduler.map_heaviest_first<std::vector<Assembly>>(
+        batches.size(), [&](std::size_t i) { return batches[i].weight; },
+        [&](std::size_t i) { return assemble_batch(batches[i]); }));
+    std::vector<Assembly> assemblies(units_.size());
+    for (std::size_t b = 0; b < batches.size(); ++b) {
+      for (std::size_t i = 0; i < results[b].size(); ++i)
+        assemblies[batches[b].units[i]] = std::move(results[b][i]);
+    }
+    return assemblies;
+  }
+
+ private:
+  std::size_t count(const Unit& unit, Kind kind) const {
+    return static_cast<std::size_t>(llvm::count_if(
+        unit.symbols, [&](std::size_t i) { return module_.symbols()[i].kind == kind; }));
+  }
+
+  /// A kernel that has no variable and calls nothing owes its neighbours nothing in a cubin.
+  bool can_be_cut(const Unit& unit) const {
+    const Flags& flags = context_.plan.flags;
+    return arch_.capability < first_uncuttable_capability && !flags.keeps_whole() &&
+           !flags.records_paths() && count(unit, Kind::kernel) == 1 &&
+           count(unit, Kind::function) + count(unit, Kind::variable) == 0;
+  }
+
+  const std::string& kernel_of(const Unit& unit) const {
+    const auto is_kernel = [&](std::size_t i) { return module_.symbols()[i].kind == Kind::kernel; };
+    return module_.symbols()[*llvm::find_if(unit.symbols, is_kernel)].name;
+  }
+
+  /// By the text alone, as slices are grouped.
+  std::vector<Batch> plan_batches() const {
+    std::vector<Batch> batches;
+    // One kernel that uses dynamic shared memory changes the sections of all.
+    std::array<std::vector<std::size_t>, 2> lists;
+    for (std::size_t i = 0; i < units_.size(); ++i) {
+      if (can_be_cut(*units_[i])) {
+        lists[count(*units_[i], Kind::dynamic_shared) == 0 ? 0 : 1].push_back(i);
+      } else {
+        batches.push_back({{i}, static_cast<double>(units_[i]->text.size())});
+      }
+    }
+    for (const std::vector<std::size_t>& list : lists) {
+      std::vector<Weighed> weights;
+      weights.reserve(list.size());
+      for (const std::size_t i : list)
+        weights.push_back({kernel_of(*units_[i]),
+                           weight_of_kernel + static_cast<double>(units_[i]->text.size())});
+      std::size_t next = 0;
+      for (const std::size_t end : stable_runs(weights, largest_batch)) {
+        Batch& batch = batches.emplace_back(Batch{.is_cut = true});
+        for (; next < end; ++next) {
+          batch.units.push_back(list[next]);
+          batch.weight += weights[next].weight;
+        }
+      }
+    }
+    return batches;
+  }
+
+  Expected<Assembly> assemble_alone(const Unit& unit, bool is_cut) const {
+    Assembly assembly = KBUILD_TRY(assemble(context_, unit.text, arch_, subject_));
+    // So that its bytes do not depend on whether it had neighbours.
+    if (auto cubins = cut_kernels(is_cut ? std::string_view(assembly.cubin) : "");
+        cubins.size() == 1)
+      assembly.cubin = std::move(cubins.begin()->second);
+    return assembly;
+  }
+
+  Expected<std::vector<Assembly>> assemble_batch(const Batch& batch) const {
+    Assembly together;
+    if (batch.units.size() > 1) {
+      std::vector<std::size_t> symbols;
+      for (const std::size_t i : batch.units) llvm::append_range(symbols, units_[i]->symbols);
+      together = KBUILD_TRY(
+          assemble(context_, ptx::renumbered(module_.print(symbols), module_), arch_, subject_));
+    }
+    std::map<std::string, std::string> cubins = cut_kernels(together.cubin);
+    std::vector<Assembly> assemblies;
+    for (const std::size_t i : batch.units) {
+      const auto cubin = cubins.empty() ? cubins.end() : cubins.find(kernel_of(*units_[i]));
+      if (cubin == cubins.end()) {
+        assemblies.push_back(KBUILD_TRY(assemble_alone(*units_[i], batch.is_cut)));
+      } else {
+        assemblies.push_back({std::move(cubin->second),
+                              {{cubin->first, together.resources_of(cubin->first)}},
+                              std::exchange(together.messages, {})});
+      }
+    }
+    return assemblies;
+  }
+
+  const Context& context_;
+  const ptx::Module& module_;
+  const std::vector<const Unit*>& units_;
+  artifacts::Arch arch_;
+  const std::string& subject_;
+};
+
+}  // namespace
+
+Expected<std::vector<Assembly>> assemble_units(const Context& context, const ptx::Module& module,
+                                               const std::vector<const Unit*>& units,
                                                artifacts::Arch arch, const std::string& subject) {
-  return context.scheduler.map_heaviest_first<Assembly>(
-      units.size(), [&](std::size_t i) { return static_cast<double>(units[i]->text.size()); },
-      [&](std::size_t i) { return assemble(context, units[i]->text, arch, subject); });
+  return Assembler(context, module, units, arch, subject).run();
 }
 
 }  // namespace kbuild::tool

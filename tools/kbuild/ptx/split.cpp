@@ -106,7 +106,7 @@ class Grouping {
     }
     const std::vector<std::size_t> kept = target.module->closure(std::move(roots));
     return Group::Part{renumbered(target.module->print(kept), *target.module),
-                       variables(*target.module, kept)};
+                       variables(*target.module, kept), kept};
   }
 
   const std::vector<Target>& targets_;
@@ -131,7 +131,7 @@ Group keep_whole(const std::vector<Target>& targets) {
     std::vector<std::size_t> all(target.module->symbols().size());
     std::iota(all.begin(), all.end(), 0);
     group.parts.emplace_back(
-        Group::Part{target.module->print(all), variables(*target.module, all)});
+        Group::Part{target.module->print(all), variables(*target.module, all), all});
   }
   return group;
 }

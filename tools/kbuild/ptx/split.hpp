@@ -19,6 +19,7 @@ struct Group {
   struct Part {
     std::string text;
     std::vector<artifacts::Variable> variables;
+    std::vector<std::size_t> symbols;  ///< in the module
   };
 
   std::vector<std::size_t> kernels;
