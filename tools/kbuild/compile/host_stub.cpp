@@ -2,9 +2,11 @@
 
 #include <llvm/ADT/StringRef.h>
 
+#include <map>
 #include <set>
 
 #include "ptx/normalize.hpp"
+#include "ptx/words.hpp"
 
 namespace kbuild::tool {
 namespace {
@@ -30,11 +32,25 @@ std::string without_unnamed_namespaces(StringRef address) {
 HostStub HostStub::parse(std::string_view text) {
   const std::string plain = ptx::without_file_ids(text);
   HostStub stub;
+  // `typedef std::bool_constant<(bool)0> _ZSt13bool_constantILb0EE;` names a type for the stub
+  // alone.
+  std::map<std::string, std::string, std::less<>> aliases;
+  const auto without_aliases = [&](StringRef code) {
+    return ptx::rename_all(code, [&](std::string_view name) {
+      const auto found = aliases.find(name);
+      return found != aliases.end() ? found->second : std::string();
+    });
+  };
+  for_each_after(plain, "\ntypedef ", [&](StringRef rest) {
+    const auto [type, name] = rest.split(';').first.rsplit(' ');
+    if (name.startswith("_Z")) aliases.emplace(name, without_aliases(type));
+  });
   // `__cudaRegisterEntry(handle, ((void (*)(int *))k<int> ), _Z1kIiEvPT_, (-1));`
   for_each_after(plain, "__cudaRegisterEntry(", [&](StringRef call) {
     const StringRef arguments = call.split(';').first.split(',').second.rsplit(',').first;
     const auto [address, symbol] = arguments.rsplit(',');
-    stub.kernels.push_back({symbol.trim().str(), without_unnamed_namespaces(address.trim())});
+    stub.kernels.push_back(
+        {symbol.trim().str(), without_unnamed_namespaces(without_aliases(address.trim()))});
   });
   std::set<StringRef> seen;
   for_each_after(plain, "__device_stub__Z", [&](StringRef rest) {

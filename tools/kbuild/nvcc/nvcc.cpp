@@ -20,7 +20,7 @@ class Nvcc final : public Compiler {
       compilers.push_back(toolchain->compiler);
     }
     key.add("the compiler", compilers[0])
-        .add("nvcc or the host compiler", preprocessors[0])
+        .add("the host compiler or nvcc", preprocessors[0])
         .add("--whole", context_.plan.compiles_whole);
     return llvm::Error::success();
   }

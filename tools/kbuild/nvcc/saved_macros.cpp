@@ -1,6 +1,7 @@
 #include "nvcc/saved_macros.hpp"
 
 #include <llvm/ADT/MapVector.h>
+#include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
 
 #include <array>
@@ -20,6 +21,29 @@ struct Macro {
   bool has_changed = false;    ///< since then
 };
 
+/// A raw string does not end a line, since its own lines could pass for directives.
+std::size_t line_size(StringRef text) {
+  if (const StringRef line = text.split('\n').first; !line.contains("R\"")) return line.size();
+  std::size_t at = 0;
+  while (at < text.size() && text[at] != '\n') {
+    const StringRef word = text.substr(at).take_while(artifacts::is_word_char);
+    const StringRef rest = text.substr(at + word.size());
+    at += std::max<std::size_t>(word.size(), 1);
+    if (llvm::is_contained(std::array{"R", "LR", "uR", "UR", "u8R"}, word) &&
+        rest.startswith("\"")) {
+      const std::string close = cat(')', rest.drop_front().split('(').first.str(), '"');
+      at = std::min(text.find(close, at), text.size()) + close.size();
+    } else if (!word.empty() && artifacts::is_digit(word[0]) && rest.startswith("'")) {
+      ++at;  // it separates digits
+    } else if (const char quote = text[at - 1]; quote == '"' || quote == '\'') {
+      while (at < text.size() && text[at] != quote && text[at] != '\n')
+        at += text[at] == '\\' ? 2 : 1;
+      at += text.substr(at).startswith("\n") ? 0 : 1;
+    }
+  }
+  return at;
+}
+
 }  // namespace
 
 std::optional<SavedMacros> SavedMacros::of(std::string_view output, const NameSet& pushed) {
@@ -34,8 +58,8 @@ std::optional<SavedMacros> SavedMacros::of(std::string_view output, const NameSe
   bool is_system = false;
   bool is_predefined = false;
   for (StringRef rest = output.substr(0, end); !rest.empty();) {
-    StringRef line;
-    std::tie(line, rest) = rest.split('\n');
+    const StringRef line = rest.take_front(line_size(rest));
+    rest = rest.substr(line.size() + 1);
     StringRef name = line;
     const bool defines = name.consume_front("#define ");
     if (defines || name.consume_front("#undef ")) {
@@ -51,9 +75,6 @@ std::optional<SavedMacros> SavedMacros::of(std::string_view output, const NameSe
         is_predefined = name.contains(" \"<");
       }
     }
-    // The lines of a raw string could pass for directives.
-    if (line.contains("R\"") && !line.contains("\"R\"") && line.count('"') % 2 == 1)
-      return std::nullopt;
     saved.text += '\n';
   }
   // Code from a system header's macro draws no warnings, so where each came from is kept.

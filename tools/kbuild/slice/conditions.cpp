@@ -12,6 +12,10 @@ struct ClassMention {
   bool is_pointer = false;
 };
 
+bool is_standard(const Outline& outline, const Entry& entry) {
+  return entry.is_library && outline.qualified_name(entry).find("std::") != std::string::npos;
+}
+
 class ConditionFinder {
  public:
   ConditionFinder(const Outline& outline, const Entry& entry)
@@ -73,6 +77,15 @@ class ConditionFinder {
       condition.any_of.push_back(operand.name);
       llvm::copy_if(*sources, std::back_inserter(condition.any_of), is_identifier);
     }
+    // The standard library has no operator that is meant for operands which all need converting.
+    if (!knows_all && entry_.is_library && is_standard(outline_, entry_)) {
+      for (const ClassMention& operand : operands) {
+        if (operand.name != word::none) condition.any_of.push_back(operand.name);
+      }
+      knows_all = !entry_.is_template || llvm::all_of(operands, [](const ClassMention& one) {
+        return one.name != word::none;
+      }) || mentions_null(entry_.params_at);
+    }
     if (!knows_all || !condition.all_of.empty()) condition.any_of.clear();
     return condition;
   }
@@ -96,8 +109,19 @@ class ConditionFinder {
     return mentions(entry_.params_at, tokens_.at(entry_.params_at).extent, true);
   }
 
+  bool mentions_null(Index open) const {
+    return tokens_.spelling(open + 1) == "nullptr_t" ||
+           tokens_.spelling(tokens_.at(open).extent - 1) == "nullptr_t";
+  }
+
   bool is_template_param(Word name) const {
     return llvm::is_contained(entry_.template_params, name);
+  }
+
+  bool names_class(Index at) const {
+    // After a qualified name, the look-up starts in some other scope.
+    return entry_.qualifiers.empty() ? outline_.names_class(at, entry_)
+                                     : outline_.names_only_classes(tokens_[at]);
   }
 
   ClassMention mention(Index at, Index end, bool has_name) const {
@@ -107,8 +131,7 @@ class ConditionFinder {
       ++at;
     }
     ClassMention found{tokens_[at++]};
-    if (!is_identifier(found.name) || is_template_param(found.name) ||
-        !outline_.names_only_classes(found.name)) {
+    if (!is_identifier(found.name) || is_template_param(found.name) || !names_class(at - 1)) {
       return {};
     }
     if (tokens_[at] == '<') {
@@ -169,10 +192,9 @@ Condition condition_of(const Outline& outline, EntryId id) {
   }
   // With explicit template arguments, a call could convert its argument to the class. The standard
   // library's overloads, such as those of `swap` and `abs`, are not called so.
-  const bool is_standard =
-      entry.is_library && outline.qualified_name(entry).find("std::") != std::string::npos;
-  return is_standard && entry.is_template && is_later_overload(outline, id) ? finder.of_overload()
-                                                                            : Condition{};
+  return entry.is_template && is_standard(outline, entry) && is_later_overload(outline, id)
+             ? finder.of_overload()
+             : Condition{};
 }
 
 }  // namespace kbuild::tool::slice

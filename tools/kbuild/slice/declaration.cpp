@@ -30,6 +30,10 @@ class DeclarationReader::Parser {
       if (out_.is_template && out_.kind != Kind::unread) reader_.template_names_[name] = true;
       if (out_.is_on_device && (outer_ == nullptr || out_.is_friend))
         reader_.device_names_[name] = true;
+      const bool is_deleted = tokens_[at_ - 3] == '=';
+      if (out_.kind == Kind::function && out_.bodies.empty() && !is_deleted &&
+          (outer_ == nullptr || out_.is_friend))
+        reader_.promised_names_[name] = true;
     }
     for (const Parser* owner = outer_; owner != nullptr && out_.is_on_device; owner = owner->outer_)
       reader_.device_names_[owner->out_.class_name] = true;
@@ -40,6 +44,7 @@ class DeclarationReader::Parser {
   struct Name {
     Words qualifiers;
     Word last = word::none;
+    Index first_at = 0;
     Index last_at = 0;
     Index arguments_at = 0;
     bool is_special = false;  ///< an operator or a destructor
@@ -227,6 +232,7 @@ class DeclarationReader::Parser {
   std::optional<Name> name() {
     Name read;
     accept(word::scope);
+    read.first_at = at_;
     for (;;) {
       accept(word::template_);
       read.last_at = at_;
@@ -250,6 +256,7 @@ class DeclarationReader::Parser {
   void declare(const Name& declared) {
     if (out_.names.empty()) {
       out_.qualifiers = declared.qualifiers;
+      out_.qualifier_at = declared.first_at;
       out_.arguments_at = declared.arguments_at;
       out_.is_specialization = out_.is_specialization || declared.arguments_at > declared.last_at;
     }
@@ -545,6 +552,7 @@ DeclarationReader::DeclarationReader(const Tokens& tokens)
     : tokens_(tokens),
       template_names_(tokens.dictionary.size()),
       device_names_(tokens.dictionary.size()),
+      promised_names_(tokens.dictionary.size()),
       member_names_(tokens.size()) {
   for (const char* builtin : {"__make_integer_seq", "__type_pack_element"})
     template_names_[tokens.dictionary.find(builtin)] = true;

@@ -67,6 +67,7 @@ struct Declaration {
   Words defined_friends;         ///< those that other code can call without naming the class
   Words template_params;
   Index name_at = 0;       ///< the first name's token
+  Index qualifier_at = 0;  ///< the first qualifier's
   Index arguments_at = 0;  ///< the `<` of `f<int>` or `B<int>::f`, if any
   Index params_at = 0;     ///< a function's `(`, if any
   llvm::SmallVector<Body, 1> bodies;
@@ -85,6 +86,8 @@ class DeclarationReader {
   std::optional<Index> after_arguments(Index open) const;
   /// Whether any function of this name, or any member of a class of this name, is device code.
   bool is_device_name(Word name) const { return device_names_[name]; }
+  /// Whether a function of this name is declared with no body, as a friend or outside any class.
+  bool is_promised(Word name) const { return promised_names_[name]; }
   /// The tokens that declare a member, and so use no name.
   const std::vector<bool>& member_names() const { return member_names_; }
 
@@ -97,6 +100,7 @@ class DeclarationReader {
   const Tokens& tokens_;
   std::vector<bool> template_names_;
   std::vector<bool> device_names_;
+  std::vector<bool> promised_names_;
   std::vector<bool> member_names_;
   /// The template parameters in scope that are not templates themselves.
   std::vector<Word> plain_params_;

@@ -177,6 +177,16 @@ bool Outline::names_only_classes(Word name) const {
   return has_class;
 }
 
+bool Outline::names_class(Index at, const Entry& entry) const {
+  const auto is_class_here = [&](EntryId id) {
+    const Entry& other = entries[id];
+    return other.class_name == tokens[at] && other.qualifiers.empty() &&
+           other.begin < entry.begin && blocks[other.block].space == blocks[entry.block].space;
+  };
+  return (tokens[at - 1] != word::scope && llvm::any_of(named(tokens[at]), is_class_here)) ||
+         names_only_classes(tokens[at]);
+}
+
 /// Works out where a qualified name or a specialization belongs.
 void Outline::place(Entry& entry) {
   const auto is_declared_here = [&](Word name) {
@@ -199,7 +209,9 @@ void Outline::place(Entry& entry) {
       owner != entry.qualifiers.end()) {
     entry.owner = *owner;
     // Behind an alias, the class could be any.
-    entry.is_always_kept = !names_only_classes(entry.owner);
+    const bool is_plain =
+        owner == entry.qualifiers.begin() && names_class(entry.qualifier_at, entry);
+    entry.is_always_kept = !is_plain && !names_only_classes(entry.owner);
     if (owner != entry.qualifiers.begin() || !is_declared_here(*owner)) entry.space = unknown_space;
     return;
   }

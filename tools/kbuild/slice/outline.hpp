@@ -58,6 +58,8 @@ class Outline {
   }
   /// Whether all that has this name is a class or an enumeration, and no alias of one.
   bool names_only_classes(Word name) const;
+  /// The same for the name at `at` in an entry, where a class of its own namespace hides the rest.
+  bool names_class(Index at, const Entry& entry) const;
   /// The namespaces that the identifier at `at` may name, for code in `context`.
   llvm::SmallVector<Space, 2> spaces_at(Index at, Space context) const;
   bool encloses(Space outer, Space inner) const;

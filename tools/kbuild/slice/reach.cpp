@@ -118,6 +118,7 @@ void Reach::follow(const std::vector<Use>& uses) {
 }
 
 void Reach::follow(const Use& use) {
+  if (use.way == Way::opening || use.way == Way::within) establish({Fact::enters, use.space});
   if (use.way == Way::opening) return establish({Fact::opens, use.space});
   for (const EntryId id : outline_->named(use.name)) {
     const Entry& entry = outline_->entries[id];
@@ -159,11 +160,13 @@ void Reach::add(EntryId id) {
   entries_.set(id);
   const Entry& entry = outline_->entries[id];
   for (std::uint32_t block = entry.block; block != 0; block = outline_->blocks[block].parent) {
+    if (entry.kind != Kind::namespace_name)
+      establish({Fact::enters, outline_->blocks[block].space});
     for (const EntryId opening : outline_->blocks[block].first_openings) {
       if (!entries_[opening]) offers_.push_back({opening});
     }
   }
-  if (entry.kind == Kind::namespace_name) return establish({Fact::enters, entry.space});
+  if (entry.kind == Kind::namespace_name) return;
 
   for (const Word name : entry.names) establish({Fact::declares, name});
   if (entry.converts_to_anything) establish({Fact::converts_to_any});
@@ -186,8 +189,12 @@ void Reach::add_body(EntryId id, std::size_t body) {
   const Entry& entry = outline_->entries[id];
   const Index size = outline_->tokens.at(entry.bodies[body].open).extent - entry.bodies[body].open;
   size_ += size;
-  code_size_ += entry.is_library ? 0 : size;
   follow(links_->uses_of(id, body));
+  if (entry.is_library) return;
+  code_size_ += size;
+  const Index open = entry.bodies[body].open;
+  for (Index at = open; at < open + size; ++at)
+    loops_ += outline_->tokens[at] == word::for_ ? 1 : 0;
 }
 
 }  // namespace kbuild::tool::slice

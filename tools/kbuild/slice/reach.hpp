@@ -50,6 +50,8 @@ class Reach {
   std::size_t size() const { return size_; }
   /// The tokens in function bodies outside the libraries: a measure of the code to be generated.
   std::size_t code_size() const { return code_size_; }
+  /// The loops among those, which the optimizer may unroll.
+  std::size_t loops() const { return loops_; }
 
  private:
   /// Something that has become true of the slice, and that entries may wait for.
@@ -91,6 +93,7 @@ class Reach {
   std::vector<Offer> offers_;
   std::size_t size_ = 0;
   std::size_t code_size_ = 0;
+  std::size_t loops_ = 0;
 };
 
 }  // namespace kbuild::tool::slice

@@ -15,17 +15,21 @@ constexpr double cost_of_start = 0.035;
 constexpr double cost_of_token_read = 2e-6;
 constexpr double cost_of_kernel = 0.002;
 constexpr double cost_of_token_compiled = 15e-6;
+constexpr double growth_per_loop = 0.3;
+constexpr std::size_t most_loops_counted = 12;
 /// How many times its own overhead a group may cost. Most cost half as much.
-constexpr double largest_group = 16;
+constexpr double largest_group = 13;
 constexpr std::size_t most_tokens_read_twice = 300'000;
 
 double overhead_of(const Reach& reach) {
-  return cost_of_start + cost_of_token_read * static_cast<double>(reach.size());
+  return cost_of_start + cost_of_token_read * static_cast<double>(reach.size() - reach.code_size());
 }
 
 double work_of(const Reach& reach, const Reach& common) {
-  return cost_of_kernel +
-         cost_of_token_compiled * static_cast<double>(reach.code_size() - common.code_size());
+  const auto tokens = static_cast<double>(reach.code_size() - common.code_size());
+  const auto loops =
+      static_cast<double>(std::min(reach.loops() - common.loops(), most_loops_counted));
+  return cost_of_kernel + cost_of_token_compiled * tokens * (1 + growth_per_loop * loops);
 }
 
 bool is_device_variable(const Entry& entry) {
@@ -59,7 +63,11 @@ bool asks_for_its_place(const Outline& outline, const Reach& reach) {
 Expected<Slicer> Slicer::of(std::string_view text, bool keeps_lines) {
   std::unique_ptr<Outline> outline = KBUILD_TRY(Outline::of(text));
   for (const Entry& entry : outline->entries) {
-    if (!entry.injects_friend || entry.is_library) continue;
+    // Only code that knows of the function without the class can tell whether it has a body yet.
+    const auto is_promised = [&](Word name) { return outline->reader.is_promised(name); };
+    if (!entry.injects_friend || entry.is_library ||
+        llvm::none_of(entry.defined_friends, is_promised))
+      continue;
     return failure("instantiating ", outline->qualified_name(entry),
                    " defines a friend, which can change what any other code means");
   }
@@ -219,8 +227,11 @@ std::vector<Slice> Slicer::groups(const std::vector<Instance>& instances) {
 std::vector<std::string> Slicer::own_names() const {
   std::vector<std::string> names;
   for (const Entry& entry : outline_->entries) {
-    if (entry.is_on_device && !entry.is_toolkits && entry.kind != Kind::unread)
-      names.push_back(outline_->qualified_name(entry));
+    if (!entry.is_on_device || entry.is_toolkits || entry.names.empty()) continue;
+    const std::string first = names.emplace_back(outline_->qualified_name(entry));
+    for (const Word name : llvm::drop_begin(entry.names))
+      names.push_back(
+          cat(first.substr(0, first.rfind(':') + 1), outline_->tokens.dictionary.spelling(name)));
   }
   return names;
 }
