@@ -1,0 +1,77 @@
+"""What the benchmarks on other people's projects share: their arguments, and running both tools."""
+
+import argparse
+import os
+import resource
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+Command = list[str]
+
+
+@dataclass(frozen=True)
+class Run:
+    succeeded: bool
+    output: str
+    processor: float  # seconds, with all its children
+    wall: float
+
+
+def run(command: Command) -> Run:
+    """For one thread at a time, since it reads the whole process's counters."""
+
+    def used() -> float:
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    before, start = used(), time.perf_counter()
+    done = subprocess.run(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"
+    )
+    return Run(done.returncode == 0, done.stdout, used() - before, time.perf_counter() - start)
+
+
+def checked(result: Run) -> Run:
+    if not result.succeeded:
+        raise SystemExit(result.output)
+    return result
+
+
+@dataclass(frozen=True)
+class Project:
+    tool: Path
+    root: Path
+    sources: list[Path]
+    flags: list[str]
+    arch: str
+
+    def nvcc(self, source: Path, output: Path, kind: str = "sm") -> Run:
+        mode = ["-cubin" if kind == "sm" else "-ptx", f"-arch={kind}_{self.arch}"]
+        return run(["nvcc", *mode, *self.flags, str(source), "-o", str(output)])
+
+    def kbuild(self, sources: list[Path], work: Path, *options: str, kind: str = "sm") -> Run:
+        """Builds into WORK/out, with its cache in WORK/cache."""
+        places = ["--root", self.root, "-o", work / "out", "--cache-dir", work / "cache"]
+        command = [self.tool, "build", *sources, *places, "-p", "p", *options]
+        return run([*map(str, command), "--arch", f"{kind}_{self.arch}", "--", *self.flags])
+
+
+def parse(parser: argparse.ArgumentParser) -> tuple[Project, argparse.Namespace]:
+    """Adds the arguments that name a project. Those after `--` are nvcc's flags."""
+    parser.add_argument("sources", nargs="+", type=Path, help="files, or folders of them")
+    parser.add_argument("--every", type=int, default=1, metavar="N", help="take each Nth source")
+    parser.add_argument("--arch", default="90")
+    parser.add_argument("--kbuild", type=Path, default=HERE.parent / "build/default/bin/kbuild")
+    arguments = [*sys.argv[1:], "--"]
+    dashes = arguments.index("--")
+    options = parser.parse_args(arguments[:dashes])
+    places = [place.resolve() for place in options.sources]
+    found = [path for place in places for path in sorted(place.rglob("*.cu")) or [place]]
+    root = Path(os.path.commonpath([path.parent for path in found]))
+    flags = arguments[dashes + 1 : -1]
+    tool = options.kbuild.resolve()
+    return Project(tool, root, found[:: options.every], flags, options.arch), options
