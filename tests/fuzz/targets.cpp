@@ -12,6 +12,7 @@
 #include "reflect/records.hpp"
 #include "reflect/spelling.hpp"
 #include "run/npy.hpp"
+#include "slice/slicer.hpp"
 #include "support/depfile.hpp"
 #include "tests/support/samples.hpp"
 
@@ -88,6 +89,30 @@ bool splitter(std::string_view input) {
   return true;
 }
 
+bool slicer(std::string_view input) {
+  using tool::slice::Slicer;
+  bool accepted = false;
+  for (const bool keeps_lines : {false, true}) {
+    auto cut = llvm::expectedToOptional(Slicer::of(input, keeps_lines));
+    if (!cut) continue;
+    accepted = true;
+    // Declarations follow one another, so that none is lost or printed twice.
+    tool::slice::Index end = 0;
+    for (const tool::slice::Entry& entry : cut->outline().entries) {
+      require(entry.begin >= end && entry.end >= entry.begin);
+      end = entry.end;
+    }
+    require(end <= cut->outline().tokens.size());
+    const llvm::BitVector all = cut->everything().entries;
+    for (const tool::slice::Slice& group : cut->groups({})) require(!group.entries.test(all));
+    cut->groups({{"_Z1kILi1EEvv", "k", "k<1>"}});
+    cut->listing();
+    cut->before("S f;");
+    cut->own_names();
+  }
+  return accepted;
+}
+
 bool mangled(std::string_view input) {
   symbol_stem(input);
   tool::read_probe(std::string(input));
@@ -144,6 +169,19 @@ constexpr const char* ptx_seed = R"(.version 8.0
 .entry b() .reqnctapercluster 2 { call.uni (r), _Z17kbuild_annotationPi; } // end
 )";
 
+constexpr const char* slicer_seed = R"seed(# 1 "cuda0/a.h" 3
+namespace n { inline namespace v { template <class T, int N = (1 > 2)> struct B { B(T) : x{} {}
+friend auto f(B) { return 1'0_k; } operator T() const; T x : 3; }; B(int) -> B<long>; } }
+# 3 "src/a.cu"
+#pragma pack(push, 1)
+namespace m = n::v; using namespace m; typedef struct { union { int a; }; } S, *(*P)[2];
+enum class E : int { a, b = 1 << 2 }; template <> B<S>::operator S() const try {} catch (...) {}
+extern "C" { __attribute__((device)) int v = 1, w[2] = {}; } static_assert(sizeof(S), R"x(")x");
+template <int N> requires(N > 0) __attribute__((global)) void k() { for (auto [a] : {v}) static int s; }
+void go() { [](auto c) { k<1><<<1, 1>>>(); }(1); } S operator+(S, const B<int>&) noexcept;
+__attribute__((global)) void plain(S s) { s + 1; __builtin_LINE(); } template struct B<char>;
+)seed";
+
 }  // namespace
 
 std::vector<Target> targets() {
@@ -159,6 +197,7 @@ std::vector<Target> targets() {
        {"(n, m, x?[== n * m << 2]) grid(ceil_div(n, m), min(n % m, -~m)) block(0x20u) "
         "aligned(x, 16) shared(4) cluster(2) requires(n > 0 && !m ? n / m : max(n ^ m, 1))"}},
       {"ptx", splitter, {ptx_seed}},
+      {"slicer", slicer, {slicer_seed}},
       {"mangled",
        mangled,
        {"_ZN2ns3sumIfLi256EJiPKcEEEvPKT_PS3_mDpT1_",

@@ -87,3 +87,21 @@ TEST_CASE("a kernel's layout and bounds are read from its heading") {
 TEST_CASE("PTX that ends early is an error") {
   CHECK_HAS(toString(Module::parse(".entry k() { ret;").takeError()), "no end to");
 }
+
+TEST_CASE("joined slices share their variables, and keep their own functions") {
+  const auto merged = [](const std::vector<std::string>& texts) {
+    std::vector<Module> modules;
+    modules.reserve(texts.size());
+    for (const std::string& text : texts) modules.push_back(llvm::cantFail(Module::parse(text)));
+    return Module::merge(std::move(modules));
+  };
+  const Module module = llvm::cantFail(
+      merged({".global .u32 v; .func _Z1f() { one; } .entry a() { ld v; call _Z1f; }",
+              ".global .u32 v; .func _Z1f() { two; } .entry b() { ld v; call _Z1f; }"}));
+  const auto b = static_cast<std::size_t>(module.find("b") - module.symbols().data());
+  CHECK(module.symbols().size() == 5);
+  CHECK(renumbered(module.print(module.closure({b})), module) ==
+        ".global .u32 v;\n.func _Z1f() { two; }\n.entry b() { ld v; call _Z1f; }\n");
+  CHECK_HAS(toString(merged({".global .u32 v;", ".global .u64 v;"}).takeError()),
+            "disagree about v");
+}

@@ -30,7 +30,7 @@ TEST_CASE("flags go to the programs that know them") {
       llvm::cantFail(Flags::parse({"-DA=1,2", "-U", "B", "-std=c++14", "--std", "c++20",
                                    "-maxrregcount=32", "-Xptxas", "-O2,-v", "-lineinfo", "-O3"}));
   CHECK(flags.macros == Words{"-DA=1,2", "-UB"});
-  CHECK(flags.nvrtc == Words{"--std=c++20", "--maxrregcount=32"});
+  CHECK(flags.portable == Words{"--std=c++20", "--maxrregcount=32"});
   CHECK(flags.ptxas == Words{"--maxrregcount=32", "-O2", "-v"});
   CHECK((flags.line_info && flags.nvcc_only.empty()));
   CHECK(llvm::cantFail(Flags::parse({"-Xcompiler", "-fPIC"})).nvcc_only == "-Xcompiler");

@@ -1,0 +1,112 @@
+#include "nvcc/commands.hpp"
+#include "slice/slicer.hpp"
+#include "support/runs.hpp"
+#include "tests/support/checks.hpp"
+
+using namespace kbuild::tool;
+using slice::Slicer;
+
+namespace {
+
+std::string with_kernel(std::string_view declarations, std::string_view body) {
+  return cat("# 1 \"src/a.cu\"\n", declarations, "\n__attribute__((global)) void k() { ", body,
+             " }\n");
+}
+
+std::string sliced(std::string_view declarations, std::string_view body) {
+  const std::string text = with_kernel(declarations, body);
+  return llvm::cantFail(Slicer::of(text, false)).groups({}).at(0).printed.text;
+}
+
+bool keeps(std::string_view declarations, std::string_view body) {
+  return sliced(declarations, body).find("marked") != std::string::npos;
+}
+
+std::string refusal(const std::string& text) {
+  return toString(Slicer::of(text, false).takeError());
+}
+
+std::string repeated(std::string_view text, int times) {
+  std::string all;
+  while (times-- > 0) all += text;
+  return all;
+}
+
+}  // namespace
+
+TEST_CASE("a slice has what its kernels reach, at any depth, and no more") {
+  constexpr std::string_view chain = "enum { marked }; constexpr int b = marked; using A = int[b];";
+  CHECK(keeps(chain, "A a;"));
+  CHECK(!keeps(chain, "int a;"));
+  CHECK(!keeps("struct S { int x; }; int x(int marked);", "S s; s.x;"));
+  CHECK(!keeps("namespace n { int f(int marked); } int f();", "f();"));
+}
+
+TEST_CASE("a host function needs only its declaration") {
+  CHECK(!keeps("int f() { return marked; }", "decltype(f()) x;"));
+  CHECK(keeps("auto f() { return marked; }", "decltype(f()) x;"));
+}
+
+TEST_CASE("an operator or a specialization is kept only where a value of its class can arise") {
+  constexpr std::string_view text =
+      "struct A {}; int operator+(A, A marked); template <class> struct T;";
+  CHECK(keeps(text, "A a;"));
+  CHECK(!keeps(text, "1 + 1;"));
+  CHECK(!keeps("struct A; template <class> struct T; template <> struct T<A> { int marked; };",
+               "T<int>* t;"));
+}
+
+TEST_CASE("what cannot be read is kept") { CHECK(keeps("int 5 marked;", "")); }
+
+TEST_CASE("a slice's text depends on no line number or indentation") {
+  CHECK(sliced("int x;", "x = 1;") == sliced("\n\n# 40 \"src/a.cu\"\n   int   x;", "\n\tx\n= 1;"));
+}
+
+TEST_CASE("text that cannot be cut, or passes a limit, is refused with its cause") {
+  CHECK_HAS(refusal("# 7 \"a.h\"\nvoid f() { ) }"), "a bracket closes nothing near line 7 of a.h");
+  CHECK_HAS(refusal("char c = 'a;"), "a literal is never closed");
+  CHECK_HAS(refusal(repeated("namespace n {", 100'000) + repeated("}", 100'000)),
+            "nested more than");
+}
+
+TEST_CASE("a friend that an instantiation defines is refused only if it is known beforehand") {
+  const std::string definer = "template <class T> struct D { friend auto f(Tag) { return T(); } };";
+  CHECK(refusal(definer).empty());
+  CHECK_HAS(refusal("struct Tag { friend auto f(Tag); };" + definer),
+            "instantiating D defines a friend");
+}
+
+TEST_CASE("deep brackets and classes overflow nothing") {
+  const std::string classes =
+      repeated("struct S {", 50'000) + "int marked;" + repeated("};", 50'000);
+  CHECK(keeps(classes, repeated("(", 50'000) + "S()" + repeated(")", 50'000)));
+}
+
+TEST_CASE("changing one item moves no distant cut") {
+  std::vector<Weighed> items;
+  items.reserve(1000);
+  for (int i = 0; i < 1000; ++i) items.push_back({cat("kernel", i), 1});
+  const std::vector<std::size_t> before = stable_runs(items, 20);
+  items[500].weight = 15;
+  const std::vector<std::size_t> after = stable_runs(items, 20);
+  CHECK(std::includes(after.begin(), after.end(), before.begin(), before.end()));
+  CHECK(after.size() - before.size() < 8);
+  for (std::size_t i = 1; i < before.size(); ++i) CHECK(before[i] - before[i - 1] <= 20);
+}
+
+TEST_CASE("nvcc's plan is taken only where all of it is understood") {
+  const auto parse = [](std::string_view more_flags, std::string_view more_lines) {
+    return nvcc::Commands::parse(
+        cat("#$ CICC_PATH=/nvvm/bin\n#$ /bin/gcc -E @kbuild.flags -include \"cuda_runtime.h\" a.cu "
+            "-o t.ii\n"
+            "#$ \"$CICC_PATH/cicc\" --orig_src_path_name \"/x/a.cu\" -ftz=0 ",
+            more_flags, " t.ii -o a.ptx\n", more_lines));
+  };
+  const auto known = parse("", "#$ ptxas a.ptx\n");
+  REQUIRE(known);
+  CHECK(join(known->preprocessor, " ") == "/bin/gcc -E @kbuild.flags");
+  CHECK(join(known->compiler, " ") == "/nvvm/bin/cicc -ftz=0");
+  CHECK(!parse("", "#$ another-step a.ptx\n"));
+  CHECK(!parse("--new-file /tmp/tmpxft_1", ""));
+  CHECK(!parse("$OTHER", ""));
+}
