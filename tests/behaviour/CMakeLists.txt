@@ -1,14 +1,18 @@
 # These run the real tool and real compilers, as a user would.
-if(KBUILD_EXECUTABLE)
-  set(tool "${KBUILD_EXECUTABLE}")
+if(TARGET kbuild_tool)
+  set(tool "$<TARGET_FILE:kbuild_tool>")
 else()
-  set(tool "$<TARGET_FILE:kbuild::tool>")
+  set(tool "${KBUILD_EXECUTABLE}")
 endif()
 set(environment "KBUILD=${tool}" "NVCC=${KBUILD_NVCC}" "CMAKE=${CMAKE_COMMAND}"
     "CXX=${CMAKE_CXX_COMPILER}" "BUILD_DIR=${PROJECT_BINARY_DIR}"
     "FAKE_DRIVER_DIR=$<TARGET_FILE_DIR:fake_driver>" PYTHONDONTWRITEBYTECODE=1)
 
 file(GLOB scripts CONFIGURE_DEPENDS test_*.py)
+if(NOT TARGET kbuild::kernels)
+  # These install the whole project.
+  list(FILTER scripts EXCLUDE REGEX "test_(rules|shipping|gpu_programs)")
+endif()
 foreach(script IN LISTS scripts)
   string(REGEX REPLACE ".*/test_(.*)\\.py" "\\1" name "${script}")
   set(label behaviour)

@@ -5,14 +5,14 @@ import shutil
 import subprocess
 import unittest
 
-from harness import CXX, NVCC, Case, kernel, tree
+from harness import BACKENDS, CXX, NVCC, Case, kernel, tree
 
 RELEASE = re.findall(rb"release (\d+)\.(\d+)", subprocess.check_output([NVCC, "--version"]))[0]
 CAN_PRECOMPILE = tuple(map(int, RELEASE)) >= (12, 8)
 
 
 class Cache(Case):
-    def test_an_edit_assembles_one_unit_and_rewrites_one_artifact(self):
+    def test_an_edit_runs_ptxas_once_and_rewrites_one_artifact(self):
         loop = "[&] { int s = 0; for (int i = 0; i < *out; ++i) s += out[i] * 3; return s; }()"
         for backend in ("nvrtc", "nvcc"):
             self.write("a.cu", kernel("a", "1") + kernel("b", loop))
@@ -64,17 +64,24 @@ static __device__ __noinline__ int checked(int x) { assert(x); printf("%d", x); 
         for value in range(2):
             for i in range(4):
                 self.write(f"src/s{i}.cu", "#include <cuda_fp16.h>\n" + kernel(value=value))
-            self.build("src", "-j2", env={"LD_PRELOAD": str(self.dir / "deny.so")})
-            self.build("src", "--no-cache", out="expected")
+            self.build(
+                "src", "--backend=nvrtc", "-j2", env={"LD_PRELOAD": str(self.dir / "deny.so")}
+            )
+            self.build("src", "--backend=nvrtc", "--no-cache", out="expected")
             self.assert_same_tree("out", "expected")
         # No later run could use a precompiled header.
         self.assertLess(max(map(len, tree(self.dir / "cache").values())), 100_000)
 
     def test_damaged_entries_are_misses(self):
+        for backend in BACKENDS:
+            shutil.rmtree(self.dir / "cache", ignore_errors=True)
+            self.check_damaged_entries("src", "--backend", backend)
+
+    def check_damaged_entries(self, *options):
         for i in range(4):
             self.write(f"src/s{i}.cu", "#include <cuda_fp16.h>\n" + kernel())
-        self.build("src", "--trace", "trace.json", out="expected")
-        self.assertEqual(bool(self.spans("precompile")), CAN_PRECOMPILE)
+        self.build(*options, "--trace", "trace.json", out="expected")
+        self.assertEqual(bool(self.spans("precompile")), CAN_PRECOMPILE and "nvrtc" in options)
         entries = sorted((self.dir / "cache/entries").glob("*/*"), key=lambda p: p.stat().st_size)
 
         def damage(path):
@@ -82,14 +89,14 @@ static __device__ __noinline__ int checked(int x) { assert(x); printf("%d", x); 
             data[len(data) // 2 :] = bytes(byte ^ 0x55 for byte in data[-64:])
             path.write_bytes(data)
 
-        # The largest is the precompiled header, which only an edit brings into use.
+        # The largest is the work on the common header, which only an edit brings into use.
         damage(entries[-1])
         self.write("src/s0.cu", "#include <cuda_fp16.h>\n\n" + kernel())
-        self.build("src")
+        self.build(*options)
         self.assert_same_tree("out", "expected")
-        for entry in entries:
+        for entry in (self.dir / "cache/entries").glob("*/*"):
             damage(entry)
-        self.assertIn("4 kernels built", self.build("src"))
+        self.assertIn("4 kernels built", self.build(*options))
         self.assert_same_tree("out", "expected")
 
     def test_an_unwritable_cache_is_one_warning(self):
@@ -99,11 +106,13 @@ static __device__ __noinline__ int checked(int x) { assert(x); printf("%d", x); 
         self.assertEqual(self.files(), ["a__k.bin"])
 
     def test_the_oldest_entries_go_past_the_limit(self):
+        self.env["KBUILD_CACHE_SIZE"] = "30K"
         for value in range(12):
-            self.build(self.write("a.cu", kernel(value=value)), "--cache-size", "30K")
+            self.build(self.write("a.cu", kernel(value=value)), "--backend=nvrtc")
         self.assertLess(sum(map(len, tree(self.dir / "cache").values())), 31 * 1024)
-        self.assertIn("1 cached", self.build("a.cu"))
-        self.assertIn("1 kernel built", self.build(self.write("a.cu", kernel(value=0))))
+        self.assertIn("1 cached", self.build("a.cu", "--backend=nvrtc"))
+        self.write("a.cu", kernel(value=0))
+        self.assertIn("1 kernel built", self.build("a.cu", "--backend=nvrtc"))
 
     def test_clear_removes_only_its_own_entries(self):
         self.build(self.write("a.cu", kernel()))

@@ -47,7 +47,7 @@ class Usage(Case):
         self.write("a.cu", kernel())
         self.assertRegex(
             self.build("a.cu"),
-            r"^\[1/1\] a.cu \(nvrtc\): 1 kernel\nkbuild: 1 kernel built, 0 cached, 0 sources failed, in [\d.]+ s\n$",
+            r"^\[1/1\] a.cu \(nvcc\): 1 kernel\nkbuild: 1 kernel built, 0 cached, 0 sources failed, in [\d.]+ s\n$",
         )
         screen, terminal = pty.openpty()
         self.build("a.cu", "--no-cache", stdout=terminal, env={"TERM": "xterm"})
@@ -84,7 +84,7 @@ class Usage(Case):
             )
             self.run_command("make", f"-j{tokens + 1}")
             spans = [
-                (s["ts"], s["ts"] + s["dur"]) for s in self.spans("nvrtc") + self.spans("ptxas")
+                (s["ts"], s["ts"] + s["dur"]) for s in self.spans("compile") + self.spans("ptxas")
             ]
             at_once = max(sum(start <= moment < end for start, end in spans) for moment, _ in spans)
             self.assertEqual(at_once, tokens + 1)

@@ -88,7 +88,7 @@ class Flags(Case):
             "a.cu", "constexpr int twice(int x) { return 2 * x; }\n" + kernel(value="twice(*out)")
         )
         self.build("a.cu", status=1)
-        for backend in ("auto", *BACKENDS):
+        for backend in BACKENDS:
             self.build(
                 "a.cu", "--backend", backend, "--", "--expt-relaxed-constexpr", "--extended-lambda"
             )
@@ -114,10 +114,9 @@ class Flags(Case):
         )
         self.assertTrue((self.dir / "used").exists())
 
-    def test_a_flag_that_only_nvcc_knows_selects_it(self):
+    def test_a_flag_that_only_nvcc_knows_is_refused_for_nvrtc(self):
         self.write("a.cu", kernel())
-        output = self.build("a.cu", "--explain", "--", "-Xcompiler", "-fPIC")
-        self.assertIn("nvcc because only nvcc knows the flag -Xcompiler", output)
+        self.build("a.cu", "--", "-Xcompiler", "-fPIC")
         self.assertIn(
             "only nvcc", self.build("a.cu", "--backend", "nvrtc", "--", "-Xcompiler=-O2", status=2)
         )
@@ -151,13 +150,12 @@ class Flags(Case):
             self.assertIn(f"Used {self.kernels()['a::k']['images'][0]['registers']} reg", log)
 
     def test_relocatable_code_links_across_sources(self):
-        for backend in ("auto", "nvcc"):
-            self.build(SOURCES / "relocatable", "--backend", backend, "--", "-rdc=true")
-            found = self.kernels()
-            self.assertEqual(
-                list(found), ["callee::own", "caller::child", "caller::own", "caller::parent"]
-            )
-            self.assertEqual(len({item["unit"] for item in found.values()}), 1)
+        self.build(SOURCES / "relocatable", "--", "-rdc=true")
+        found = self.kernels()
+        self.assertEqual(
+            list(found), ["callee::own", "caller::child", "caller::own", "caller::parent"]
+        )
+        self.assertEqual(len({item["unit"] for item in found.values()}), 1)
         output = self.build(SOURCES / "relocatable/caller.cu", "--", "-rdc=true", status=1)
         self.assertIn("Undefined reference to 'scaled(int)'", output)
 

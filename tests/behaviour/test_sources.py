@@ -102,14 +102,13 @@ class Finding(Case):
             images = found["stamped_ops::radians_bf16"]["images"]
             self.assertEqual([image["arch"] for image in images], ["sm_90"])
 
-    def test_host_code_and_libraries_go_to_nvcc(self):
+    def test_sources_may_have_host_code_and_use_libraries(self):
         found = self.check_signatures(NEED_NVCC)
         self.assertEqual({item["backend"] for item in found.values()}, {"nvcc"})
 
-    def test_ordinary_files_take_the_fast_path(self):
+    def test_bounds_and_shared_variables_are_recorded(self):
         self.build(*(SOURCES / f"{n}.cu" for n in ("stamped-ops", "behaviours", "shared_state")))
         found = self.kernels()
-        self.assertEqual({item["backend"] for item in found.values()}, {"nvrtc"})
         bounded = found["behaviours::bounded"]["images"][0]
         self.assertEqual(
             [bounded[k] for k in ("max_threads", "min_blocks", "shared_bytes")], [128, 2, 384]
@@ -128,7 +127,7 @@ class Finding(Case):
             "#include <cub/block/block_reduce.cuh>\n#include <cuda/std/complex>\n"
             + "".join(f"namespace {space} {{ {body} }}\n" for space in spaces),
         )
-        for flags in (["--backend=auto"], ["--backend=nvcc", "-DCUB_WRAPPED_NAMESPACE=wrapped"]):
+        for flags in (["--backend=nvrtc"], [], ["-DCUB_WRAPPED_NAMESPACE=wrapped"]):
             self.build("a.cu", *flags)
             found = self.kernels()
             self.assertEqual(len(found), 2 * len(spaces), list(found))
@@ -140,8 +139,8 @@ class Finding(Case):
     def test_every_source_agrees_with_plain_nvcc(self):
         sources = sorted(set(SOURCES.glob("*.cu")) - {SOURCES / "annotated.cu"})
         self.build(*sources, out="auto")
-        self.build(*sources, "--backend", "nvcc", out="nvcc")
-        built = {out: self.kernels(out).values() for out in ("auto", "nvcc")}
+        self.build(*sources, "--whole", out="whole")
+        built = {out: self.kernels(out).values() for out in ("auto", "whole")}
         for source in sources:
             log = self.run_command(NVCC, "-cubin", "-arch=sm_90", "-Xptxas=-v", "--keep", source)
             sizes = parameter_sizes((self.dir / f"{source.stem}.ptx").read_text())
@@ -151,7 +150,7 @@ class Finding(Case):
                 if not re.match(r"_ZN(3cub|6thrust)", symbol)
             ]
             self.assertTrue(expected)
-            for out, compared in (("auto", 3), ("nvcc", 4)):
+            for out in built:
                 ours = [
                     (
                         stable(image["symbol"]),
@@ -164,16 +163,16 @@ class Finding(Case):
                     for image in item["images"]
                 ]
                 with self.subTest(source=source.name, backend=out):
-                    self.assertCountEqual(
-                        [k[:compared] for k in ours], [k[:compared] for k in expected]
-                    )
+                    self.assertCountEqual(ours, expected)
 
     def test_artifacts_do_not_depend_on_the_folder_or_the_jobs(self):
         names = ("names.cu", "behaviours.cu", "annotated.cu", "host_launched.cu")
         for folder, jobs in (("first", "1"), ("an other/place", "7")):
             shutil.copytree(SOURCES, self.dir / folder)
-            for backend in ("auto", "nvcc"):
-                paths = (self.dir / folder / name for name in names)
+            for backend in BACKENDS:
+                paths = (
+                    self.dir / folder / name for name in names[: 3 if backend == "nvrtc" else 4]
+                )
                 self.build(
                     *paths,
                     "--backend",
@@ -235,7 +234,7 @@ class Architectures(Case):
 class Failures(Case):
     def test_an_error_is_shown_once_and_by_the_loader_and_stops_nothing_else(self):
         self.write("src/good.cu", kernel())
-        for backend in ("auto", *BACKENDS):
+        for backend in BACKENDS:
             self.write("src/broken.cu", kernel("scale"))
             self.build("src", "--backend", backend)
             shutil.copy(SOURCES / "failing/broken.cu", self.dir / "src")
@@ -305,7 +304,7 @@ class SavedFiles(Case):
                     self.build_saved(folder, save, "--backend", backend)
                     self.assert_same_tree("out", "expected")
 
-    def test_lines_that_end_in_cr_alone_go_to_nvcc_which_reads_them(self):
+    def test_lines_may_end_in_cr_alone(self):
         self.build_saved("clean", bytes, "--backend", "nvcc", out="expected")
         self.build_saved("old", lambda text: text.replace(b"\n", b"\r"))
         self.assert_same_tree("out", "expected")

@@ -92,12 +92,13 @@ class Incremental(Case):
 
     def test_the_toolkit_the_host_compiler_or_kbuild_changes(self):
         self.wrap_toolkit(ptxas='set -- -O0 "$@"')
-        self.assertIn("the toolkit changed", self.rebuild())
+        self.assertIn("ptxas changed", self.rebuild())
         self.wrap_toolkit()
         self.rebuild()
         self.env["NVCC_CCBIN"] = str(self.script("host/g++", f'exec "{CXX}" "$@"'))
         self.env["NVCC_APPEND_FLAGS"] = "-allow-unsupported-compiler"
-        self.assertIn("the host compiler", self.build("--explain", *self.options))
+        output = self.build("--explain", *self.options)
+        self.assertIn("the host compiler" if self.backend == "nvcc" else "cached", output)
         with open(shutil.copy(KBUILD, self.dir / "newer"), "ab") as newer:
             newer.write(b"more")
         output = self.run_command(
@@ -123,7 +124,7 @@ class Incremental(Case):
     def test_a_file_saved_during_the_compilation_is_not_cached(self):
         header = self.dir / "late/deep/inner.h"
         once = f'[ "$1" = --version -o "$1" = --help ] || mv "{self.dir}/saved" "{header}" 2>&-'
-        self.wrap_toolkit(nvcc=once, ptxas=once)
+        self.wrap_toolkit(ptxas=once)
         self.write("saved", "#define VALUE 22\n")
         self.assertIn("changed while it was being compiled", self.build(*self.options))
         header.write_text("#define VALUE 11\n")
@@ -181,6 +182,10 @@ class IncrementalWithPrecompiledHeaders(Incremental):
     # These count the files of a package of one source.
     test_a_kernel_is_renamed_and_a_source_breaks_is_mended_and_goes = None
     test_a_file_saved_during_the_compilation_is_not_cached = None
+
+
+class IncrementalWithSharedOpenings(IncrementalWithPrecompiledHeaders):
+    backend = "nvcc"
 
 
 if __name__ == "__main__":

@@ -1,0 +1,63 @@
+"""Reads a cubin into a form with names in place of indices, so that order and layout are lost."""
+
+import struct
+
+SYMBOLS, STRINGS, RELA, NO_BITS, REL, ATTRIBUTES = 2, 3, 4, 8, 9, 0x70000000
+ATTRIBUTES_OF_SYMBOLS = (0x0A, 0x11, 0x12, 0x23, 0x2F)
+
+
+def text_at(table, offset):
+    return table[offset : table.index(0, offset)].decode()
+
+
+def attributes(content, symbols):
+    while content:
+        size = 4 + (int.from_bytes(content[2:4], "little") if content[0] == 4 else 0)
+        one, content = content[:size], content[size:]
+        if one[1] in ATTRIBUTES_OF_SYMBOLS:
+            yield one[:4], symbols[int.from_bytes(one[4:8], "little")], one[8:]
+        else:
+            yield one
+
+
+def describe(file):
+    segments_at, sections_at = struct.unpack_from("<QQ", file, 32)
+    segment_count, _, section_count, names_index = struct.unpack_from("<4H", file, 56)
+    headers = [
+        struct.unpack_from("<IIQQQQIIQQ", file, sections_at + 64 * i) for i in range(section_count)
+    ]
+    contents = [b"" if h[1] == NO_BITS else file[h[4] : h[4] + h[5]] for h in headers]
+    names = [text_at(contents[names_index], h[0]) for h in headers]
+    strings = contents[names.index(".strtab")]
+    symbols = [
+        (text_at(strings, name), names[section], kind, rest)
+        for name, kind, section, rest in struct.iter_unpack(
+            "<I2sH16s", contents[names.index(".symtab")]
+        )
+    ]
+    parts = {"header": file[:32] + file[48:64]}
+    for name, header, content in zip(names, headers, contents):
+        _, kind, flags, address, offset, size, link, info, align, entry_size = header
+        if kind == SYMBOLS:
+            content, size, info = sorted(symbol for symbol in symbols if symbol[0]), None, None
+        elif kind == STRINGS:
+            content = size = None
+        elif kind == ATTRIBUTES:
+            content = list(attributes(content, symbols))
+        elif kind in (REL, RELA):
+            entries = struct.iter_unpack(f"<12sI{entry_size - 16}s", content)
+            content = [(place, symbols[symbol], addend) for place, symbol, addend in entries]
+        if name.startswith(".text."):
+            info = info >> 24, symbols[info & 0xFFFFFF]
+        elif kind != SYMBOLS:
+            info = names[info]
+        parts[name] = kind, flags, address, offset % max(align, 1), size, names[link], info, content
+    for i in range(segment_count):
+        kind, flags, start, _, _, size, memory, align = struct.unpack_from(
+            "<IIQQQQQQ", file, segments_at + 56 * i
+        )
+        inside = [
+            n for n, h in zip(names, headers) if h[1] != NO_BITS and start <= h[4] < start + size
+        ]
+        parts[f"segment {i}"] = kind, flags, inside, memory - size, align
+    return parts
