@@ -14,7 +14,7 @@ using Unit = ptx::Group::Part;
 
 /// In bytes of PTX: about twenty times what ptxas could assemble while it starts.
 constexpr double largest_batch = 200'000;
-constexpr double weight_of_kernel = 2'000;
+constexpr double weight_of_kernel = 600;
 /// From here on, a cubin holds its code a second time, in a form that cannot be cut.
 constexpr unsigned first_uncuttable_capability = 100;
 

@@ -7,7 +7,7 @@
 namespace kbuild::tool::nvcc {
 namespace {
 
-constexpr std::size_t most_openings = 64;
+constexpr std::size_t most_headers_entered = 16;
 constexpr std::size_t most_copies = 200;
 
 /// A system header would lose its standing in a copy.
@@ -41,7 +41,6 @@ class OpeningFinder {
     const FileFacts& facts = context_.facts.get(file, true);
     opening.cuts.push_back({path});
     for (const FileFacts::Leading& line : facts.leading) {
-      if (openings_.size() >= most_openings) return;
       opening.cuts.back().offset = line.end;
       if (!line.header) {
         opening.directives += cat(file.text.substr(line.begin, line.end - line.begin), '\n');
@@ -50,7 +49,8 @@ class OpeningFinder {
       const HeaderUse& header = facts.headers[*line.header];
       const auto found = find_header(header, path, mounts_, inputs_);
       opening.ends_in_users_header = found && can_be_copied(found->path, mounts_);
-      if (opening.ends_in_users_header && seen_.insert(found->file->state.contents).second)
+      if (opening.ends_in_users_header && seen_.size() < most_headers_entered &&
+          seen_.insert(found->file->state.contents).second)
         enter(found->path, *found->file, opening);
       opening.directives += relocated(header, found);
       openings_.push_back(opening);

@@ -18,7 +18,7 @@ constexpr double cost_of_token_compiled = 15e-6;
 constexpr double growth_per_loop = 0.3;
 constexpr std::size_t most_loops_counted = 12;
 /// How many times its own overhead a group may cost. Most cost half as much.
-constexpr double largest_group = 13;
+constexpr double largest_group = 11;
 constexpr std::size_t most_tokens_read_twice = 300'000;
 
 double overhead_of(const Reach& reach) {

@@ -49,28 +49,43 @@ std::vector<std::string> environment_with(const std::vector<std::string>& change
 /// A process group to kill or, negated, one to forget.
 void tell_janitor(int janitor, pid_t group) { send(janitor, &group, sizeof group, MSG_NOSIGNAL); }
 
+/// What a child needs between its start and its program's.
+struct Launch {
+  const Command& command;
+  std::vector<char*> argv, envp;
+  int channel;
+  int janitor;
+};
+
+/// It shares the tool's memory, so it does nothing but system calls.
+[[noreturn]] void become(const Launch& launch) {
+  const Command& command = launch.command;
+  // The child reports itself, so there is no moment at which a kill of the tool would orphan it.
+  const pid_t group = getpid();
+  setpgid(0, 0);
+  if (launch.janitor >= 0) tell_janitor(launch.janitor, group);
+  if (command.fixed_addresses) personality(ADDR_NO_RANDOMIZE);
+  dup2(launch.channel, STDIN_FILENO);
+  dup2(launch.channel, STDOUT_FILENO);
+  dup2(command.speaks_protocol ? open("/dev/null", O_WRONLY | O_CLOEXEC) : launch.channel,
+       STDERR_FILENO);
+  if (command.folder.empty() || chdir(command.folder.c_str()) == 0) {
+    execve(launch.argv[0], launch.argv.data(), launch.envp.data());
+  }
+  _exit(exec_failed);
+}
+
 /// Runs a command with `channel` as its standard input and output.
 Expected<pid_t> spawn(const Command& command, int channel, int janitor) {
   const std::vector<std::string> environment = environment_with(command.environment);
-  const std::vector<char*> argv = pointers(command.arguments);
-  const std::vector<char*> envp = pointers(environment);
-  const pid_t pid = fork();
+  const Launch launch{command, pointers(command.arguments), pointers(environment), channel,
+                      janitor};
+  // `fork` copies the page tables, a twentieth of a small source's build; and `posix_spawn` has no
+  // way to tell the janitor.
+  const pid_t pid = vfork();     // NOLINT(clang-analyzer-security.insecureAPI.vfork)
+  if (pid == 0) become(launch);  // NOLINT(clang-analyzer-unix.Vfork)
   if (pid < 0) return failure("cannot start ", command.arguments[0], ": ", llvm::sys::StrError());
-  if (pid > 0) {
-    setpgid(pid, pid);  // here too, so that the group exists before anyone signals it
-    return pid;
-  }
-  // The child reports itself, so there is no moment at which a kill of the tool would orphan it.
-  setpgid(0, 0);
-  if (janitor >= 0) tell_janitor(janitor, getpid());
-  if (command.fixed_addresses) personality(ADDR_NO_RANDOMIZE);
-  dup2(channel, STDIN_FILENO);
-  dup2(channel, STDOUT_FILENO);
-  dup2(command.speaks_protocol ? open("/dev/null", O_WRONLY | O_CLOEXEC) : channel, STDERR_FILENO);
-  if (command.folder.empty() || chdir(command.folder.c_str()) == 0) {
-    execve(argv[0], argv.data(), envp.data());
-  }
-  _exit(exec_failed);
+  return pid;
 }
 
 Expected<std::pair<Descriptor, Descriptor>> connected_pair() {
