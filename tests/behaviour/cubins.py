@@ -17,7 +17,8 @@ def attributes(content, symbols):
         if one[1] in ATTRIBUTES_OF_SYMBOLS:
             yield one[:4], symbols[int.from_bytes(one[4:8], "little")], one[8:]
         else:
-            yield one
+            # CUDA 12.4 leaves a stray bit in the mask of sparse instructions.
+            yield one[:3] if one[1] == 0x50 else one
 
 
 def describe(file):

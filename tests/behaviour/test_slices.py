@@ -70,7 +70,7 @@ class Slices(Case):
             "template <class T, bool B, E> __global__ void k(T, std::bool_constant<B>) {}\n"
             "void go() { k<S, true, E::e><<<1, 1>>>(S(), std::true_type()); }",
         )
-        self.assertEqual(self.steps(), {"census": 1, "compile": 1, "ptxas": 1})
+        self.assertEqual(self.steps("--", "-std=c++17"), {"census": 1, "compile": 1, "ptxas": 1})
         self.assertIn("group 1 of 1", self.output)
 
     def test_kernels_of_different_groups_still_share_their_variables(self):
@@ -241,6 +241,12 @@ class Openings(Case):
     def test_a_warning_in_a_common_header_is_still_shown(self):
         self.check('#warning "old"\n', kernel(), is_shared=False)
         self.assertIn("src/common.h:1:2: warning", self.output)
+
+
+class OpeningsWithClang(Openings):
+    def setUp(self):
+        super().setUp()
+        self.env.update(NVCC_CCBIN="clang++", NVCC_APPEND_FLAGS="-allow-unsupported-compiler")
 
 
 if __name__ == "__main__":

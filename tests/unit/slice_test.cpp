@@ -97,15 +97,16 @@ TEST_CASE("changing one item moves no distant cut") {
 TEST_CASE("nvcc's plan is taken only where all of it is understood") {
   const auto parse = [](std::string_view more_flags, std::string_view more_lines) {
     return nvcc::Commands::parse(
-        cat("#$ CICC_PATH=/nvvm/bin\n#$ /bin/gcc -E @kbuild.flags -include \"cuda_runtime.h\" a.cu "
+        cat("#$ CICC_PATH=/nvvm/bin\n#$ /bin/gcc -E @kbuild.flags -include \"cuda_runtime.h\" "
+            "kbuild.cu "
             "-o t.ii\n"
             "#$ \"$CICC_PATH/cicc\" --orig_src_path_name \"/x/a.cu\" -ftz=0 ",
-            more_flags, " t.ii -o a.ptx\n", more_lines));
+            more_flags, " t.ii --late -o a.ptx\n", more_lines));
   };
   const auto known = parse("", "#$ ptxas a.ptx\n");
   REQUIRE(known);
   CHECK(join(known->preprocessor, " ") == "/bin/gcc -E @kbuild.flags");
-  CHECK(join(known->compiler, " ") == "/nvvm/bin/cicc -ftz=0");
+  CHECK(join(known->compiler, " ") == "/nvvm/bin/cicc -ftz=0 --late");
   CHECK(!parse("", "#$ another-step a.ptx\n"));
   CHECK(!parse("--new-file /tmp/tmpxft_1", ""));
   CHECK(!parse("$OTHER", ""));

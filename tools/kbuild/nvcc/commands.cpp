@@ -22,15 +22,6 @@ bool remove_pair(Arguments& arguments, std::string_view flag, std::string_view v
   return false;
 }
 
-/// Removes the `INPUT -o OUTPUT` that ends a command, and gives those two.
-std::optional<std::pair<std::string, std::string>> take_files(Arguments& arguments) {
-  const std::size_t size = arguments.size();
-  if (size < 4 || arguments[size - 2] != "-o") return std::nullopt;
-  std::pair files(arguments[size - 3], arguments[size - 1]);
-  arguments.resize(size - 3);
-  return files;
-}
-
 bool resolve_program(std::string& program, const Commands& commands) {
   if (StringRef rest = program; rest.consume_front("$"))
     program = cat(commands.variable(rest.split('/').first), '/', rest.split('/').second.str());
@@ -98,10 +89,12 @@ std::optional<Commands> Commands::parse(std::string_view dry_run) {
   if (lines.size() != 2) return std::nullopt;
   Arguments& preprocessor = commands.preprocessor = std::move(lines[0]);
   Arguments& compiler = commands.compiler = std::move(lines[1]);
-  const auto first = take_files(preprocessor);
-  const auto second = take_files(compiler);
-  if (!first || !second || first->second != second->first) return std::nullopt;
-
+  const auto output = llvm::find(preprocessor, "-o");
+  const std::string between = preprocessor.end() - output > 1 ? output[1] : "";
+  if (std::erase(compiler, between) != 1 || std::erase(preprocessor, source_name) != 1 ||
+      !remove_pair(preprocessor, "-o") || !remove_pair(compiler, "-o")) {
+    return std::nullopt;
+  }
   for (const char* flag : {"--orig_src_file_name", "--orig_src_path_name", "--include_file_name",
                            "--module_id_file_name"}) {
     remove_pair(compiler, flag);

@@ -26,6 +26,18 @@ std::vector<std::string> take_search_dirs(std::string& log) {
   return dirs;
 }
 
+std::string without_dots_in_markers(llvm::StringRef text) {
+  constexpr llvm::StringRef start = " \"./";
+  std::string out;
+  for (std::size_t at = 0; (at = text.find(start)) != llvm::StringRef::npos;) {
+    llvm::StringRef line = text.slice(text.rfind('\n', at) + 1, at);
+    const bool is_marker = line.consume_front("# ") && llvm::all_of(line, artifacts::is_digit);
+    out += text.take_front(at + start.size() - (is_marker ? 2 : 0));
+    text = text.drop_front(at + start.size());
+  }
+  return out += text;
+}
+
 }  // namespace
 
 std::string stem_of(const Job& job) {
@@ -74,12 +86,16 @@ Expected<Preprocessed> Preprocessor::run(const std::string& stem, std::string_vi
     arguments.insert(arguments.end(), {"-include", std::string(Commands::implicit_header)});
   llvm::append_range(arguments, listing_flags(stem));
   llvm::append_range(arguments, more_flags);
+  // To clang, a header beside our own files is `./src/a.h`. The same one is `src/a.h` in a copy.
+  const bool is_clang = llvm::is_contained(commands.compiler, "--clang");
+  if (is_clang) arguments.emplace_back("-fmacro-prefix-map=./=");
   arguments.insert(arguments.end(), {stem + ".cu", "-o", stem + ".ii"});
   KBUILD_CHECK(write_file(cat(view, '/', stem, ".cu"), text));
   Preprocessed run = KBUILD_TRY(read_listings(
       KBUILD_TRY(context.workspace.run(std::move(arguments), view, commands.environment)), view,
       stem));
   if (run.succeeded) run.text = KBUILD_TRY(take_file(cat(view, '/', stem, ".ii")));
+  if (is_clang) run.text = without_dots_in_markers(run.text);
   return run;
 }
 

@@ -8,11 +8,8 @@ namespace {
 std::vector<std::string> options_for(const Job& job, const IncludeGraph& graph, const Plan& plan) {
   const Mounts& mounts = plan.mounts_of(job.source);
   const Flags& flags = plan.flags;
-  std::vector<std::string> options{"--gpu-architecture=" + job.target.name(),
-                                   "--device-int128",
-                                   "-D__KBUILD__",
-                                   "-U__CUDA_ARCH_LIST__",
-                                   "-D__CUDA_ARCH_LIST__=" + plan.arch_list(),
+  std::vector<std::string> options{"--gpu-architecture=" + job.target.name(), "--device-int128",
+                                   "-D__KBUILD__", "-D__KBUILD_ARCH_LIST__=" + plan.arch_list(),
                                    cat("--pre-include=", stand_ins, "/kbuild_prelude.h")};
   if (graph.has_cccl) options.emplace_back("-D__KBUILD_CCCL__");
   // The number is fixed because the PTX may depend on it, and artifacts must not depend on -j.

@@ -41,6 +41,7 @@ std::string Mounts::mount(std::string_view prefix, std::size_t number, const std
 }
 
 std::string Mounts::real(std::string_view view_path) const {
+  if (view_path.starts_with("./")) return real(view_path.substr(2));  // as clang spells some
   const std::string_view name = view_path.substr(0, view_path.find('/'));
   for (const Mount& candidate : mounts_) {
     if (candidate.name == name) return cat(candidate.folder, view_path.substr(name.size()));

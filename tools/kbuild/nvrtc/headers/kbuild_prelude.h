@@ -6,6 +6,10 @@
 #undef NULL
 #define NULL 0L
 
+// NVRTC lists only the architecture at hand, whatever the flags say.
+#undef __CUDA_ARCH_LIST__
+#define __CUDA_ARCH_LIST__ __KBUILD_ARCH_LIST__
+
 #define __ORDER_LITTLE_ENDIAN__ 1234
 #define __ORDER_BIG_ENDIAN__ 4321
 #define __BYTE_ORDER__ __ORDER_LITTLE_ENDIAN__
