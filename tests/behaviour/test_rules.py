@@ -141,6 +141,15 @@ class Configuring(ProjectCase):
             self.write("src/CMakeLists.txt", f"{HEAD}{rule}\n")
             self.assertIn(message, " ".join(self.configure("src", status=1).split()))
 
+    def test_whole_reports_errors_in_host_code(self):
+        self.write("src/a.cu", kernel() + "void host() { missing(); }")
+        for option, status in (("", 0), ("WHOLE", None)):
+            rule = f"add_device_kernels(k SOURCES a.cu ARCHITECTURES 90 {option})"
+            self.write("src/CMakeLists.txt", HEAD + rule)
+            self.configure("src")
+            output = self.make(status=status)
+        self.assertIn('"missing" is undefined', output)
+
     def test_clangd_understands_kernel_sources(self):
         self.write(
             "src/CMakeLists.txt", HEAD + "add_device_kernels(k SOURCES a.cu DEFINITIONS SIZE=32)"
