@@ -17,6 +17,7 @@ CXX = os.environ["CXX"]
 FAKE_GPU = {"LD_LIBRARY_PATH": os.environ["FAKE_DRIVER_DIR"]}
 NO_GPU = {**FAKE_GPU, "FAKE_CUDA_DEVICES": ""}
 STRESS = "KBUILD_STRESS" in os.environ
+SANITIZED = bool(os.environ.get("SANITIZERS"))
 BACKENDS = ("nvrtc", "nvcc")
 
 

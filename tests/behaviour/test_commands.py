@@ -5,7 +5,7 @@ import pty
 import shutil
 import unittest
 
-from harness import CXX, FAKE_GPU, KBUILD, NO_GPU, PROJECT, SOURCES, Case, kernel
+from harness import CXX, FAKE_GPU, KBUILD, NO_GPU, PROJECT, SANITIZED, SOURCES, Case, kernel
 
 COMMANDS = ("build", "inspect", "run", "pack", "header", "cache", "doctor")
 
@@ -126,9 +126,9 @@ class Artifacts(Case):
     def test_a_file_past_the_size_limit_is_refused_unread(self):
         with open(self.dir / "huge.bin", "wb") as huge:
             huge.truncate(3 << 30)
-        output = self.run_command(
-            "prlimit", f"--as={1 << 30}", KBUILD, "inspect", "huge.bin", status=1
-        )
+        # A sanitizer needs terabytes of addresses.
+        limit = [] if SANITIZED else ["prlimit", f"--as={1 << 30}"]
+        output = self.run_command(*limit, KBUILD, "inspect", "huge.bin", status=1)
         self.assertIn("limit of 2.0 GiB", output)
 
     def test_a_header_changes_only_with_a_signature(self):

@@ -153,12 +153,14 @@ Expected<std::optional<std::string>> SharedOpenings::preprocess(const Job& job,
       llvm::any_of(context_.plan.flags.macros, tells_time))
     return std::nullopt;
   const std::vector<Opening> openings = openings_of(job.source, context_, sources.files);
-  const auto [opening, ready] = KBUILD_TRY(choose(job.source, openings, preprocessor));
-  if (!ready || !ready->saved.is_usable) return std::nullopt;
+  const Choice choice = KBUILD_TRY(choose(job.source, openings, preprocessor));
+  const Ready* ready = choice.ready.get();
+  if (ready == nullptr || !ready->saved.is_usable) return std::nullopt;
 
   const Trace::Span span(context_.steps.trace(), "preprocess", job.source.relative);
   const std::string stem = stem_of(job);
-  const auto rest = Remainder::of(job.source, *opening, ready->read, stem, context_, sources.files);
+  const auto rest =
+      Remainder::of(job.source, *choice.opening, ready->read, stem, context_, sources.files);
   if (!rest) return std::nullopt;
   const std::string view = KBUILD_TRY(context_.workspace.view(preprocessor.mounts));
   for (const Remainder::Copy& copy : rest->copies)

@@ -22,7 +22,8 @@ bool is_copy_of_cccl(std::string_view file, std::string_view outermost) {
 }  // namespace
 
 Expected<std::unique_ptr<Outline>> Outline::of(std::string_view text) {
-  std::unique_ptr<Outline> outline(new Outline(KBUILD_TRY(Tokens::of(text))));
+  Tokens lexed = KBUILD_TRY(Tokens::of(text));
+  std::unique_ptr<Outline> outline(new Outline(std::move(lexed)));
   outline->blocks.emplace_back();
   outline->entries.reserve(outline->tokens.size() / 24);
   KBUILD_CHECK(outline->read_block(0, 0, outline->tokens.size(), 0));
