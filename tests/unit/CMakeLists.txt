@@ -2,3 +2,8 @@ kbuild_add_test(unit LABEL unit LIBRARIES test_main fuzz_targets
   SOURCES arch_test.cpp cache_test.cpp contract_test.cpp driver_api_test.cpp driver_test.cpp
           format_test.cpp mangled_test.cpp parsers_test.cpp ptx_test.cpp publish_test.cpp
           scan_test.cpp slice_test.cpp support_test.cpp)
+
+# As the tool's folders are, and for the same reason.
+set_target_properties(unit_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+set_source_files_properties(cache_test.cpp driver_test.cpp publish_test.cpp scan_test.cpp
+  slice_test.cpp support_test.cpp PROPERTIES UNITY_GROUP UnifiedSource_tool)

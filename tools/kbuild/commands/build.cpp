@@ -13,7 +13,7 @@
 namespace kbuild::tool {
 namespace {
 
-constexpr std::string_view help =
+constexpr std::string_view build_help =
     R"(Usage: kbuild build SOURCE_OR_DIR... -o OUT_DIR -p PKG [options] [-- nvcc flags]
 
 Compiles each kernel of the sources into OUT_DIR/PKG/mod__fn.bin.
@@ -187,7 +187,7 @@ Expected<std::vector<std::string>> with_files_read(const std::vector<std::string
   return arguments;
 }
 
-Expected<bool> run(const std::vector<std::string>& given) {
+Expected<bool> build_main(const std::vector<std::string>& given) {
   const std::vector<std::string> arguments = KBUILD_TRY(with_files_read(given));
   const auto dashes = llvm::find(arguments, "--");
   BuildOptions options;
@@ -200,6 +200,7 @@ Expected<bool> run(const std::vector<std::string>& given) {
 
 }  // namespace
 
-const Subcommand build_command{"build", "compile sources into one file per kernel", help, run};
+const Subcommand build_command{"build", "compile sources into one file per kernel", build_help,
+                               build_main};
 
 }  // namespace kbuild::tool

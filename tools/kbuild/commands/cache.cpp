@@ -5,7 +5,7 @@
 namespace kbuild::tool {
 namespace {
 
-constexpr std::string_view help = R"(Usage: kbuild cache stats|clear [--cache-dir DIR]
+constexpr std::string_view cache_help = R"(Usage: kbuild cache stats|clear [--cache-dir DIR]
 
   stats              show the cache's folder, entries, size and limit
   clear              remove its entries, and nothing else in the folder
@@ -19,7 +19,7 @@ struct CacheOptions : Options {
   cl::opt<std::string> cache_dir = option<std::string>("cache-dir");
 };
 
-Expected<bool> run(const std::vector<std::string>& arguments) {
+Expected<bool> cache_main(const std::vector<std::string>& arguments) {
   CacheOptions options;
   KBUILD_CHECK(options.parse(arguments));
   const std::string action = join(options.action, " ");
@@ -43,6 +43,6 @@ Expected<bool> run(const std::vector<std::string>& arguments) {
 
 }  // namespace
 
-const Subcommand cache_command{"cache", "show or clear the build cache", help, run};
+const Subcommand cache_command{"cache", "show or clear the build cache", cache_help, cache_main};
 
 }  // namespace kbuild::tool

@@ -11,7 +11,7 @@
 namespace kbuild::tool {
 namespace {
 
-constexpr std::string_view help = R"(Usage: kbuild doctor [--cuda-path DIR] [--cache-dir DIR]
+constexpr std::string_view doctor_help = R"(Usage: kbuild doctor [--cuda-path DIR] [--cache-dir DIR]
 
 Shows the toolkit, the host compiler, the driver, the GPUs and the cache, tries a tiny build and
 launch, and says how to mend what is wrong. Having no GPU is a note: building needs none.
@@ -134,7 +134,7 @@ class Doctor {
   bool healthy_ = true;
 };
 
-Expected<bool> run(const std::vector<std::string>& arguments) {
+Expected<bool> doctor_main(const std::vector<std::string>& arguments) {
   DoctorOptions options;
   KBUILD_CHECK(options.parse(arguments));
   return Doctor(options).run();
@@ -142,6 +142,7 @@ Expected<bool> run(const std::vector<std::string>& arguments) {
 
 }  // namespace
 
-const Subcommand doctor_command{"doctor", "check the toolkit, the driver and the cache", help, run};
+const Subcommand doctor_command{"doctor", "check the toolkit, the driver and the cache",
+                                doctor_help, doctor_main};
 
 }  // namespace kbuild::tool

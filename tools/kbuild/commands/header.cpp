@@ -13,7 +13,7 @@ namespace {
 using artifacts::Param;
 using artifacts::ParamKind;
 
-constexpr std::string_view help = R"(Usage: kbuild header DIR_OR_PACK -o FILE
+constexpr std::string_view header_help = R"(Usage: kbuild header DIR_OR_PACK -o FILE
 
 Writes a C++ header with one typed function for each kernel, such as
 demo::blas::saxpy(stream, n, a, x, y). The file is rewritten only when a signature changes.
@@ -131,7 +131,7 @@ std::string header_text(const std::vector<artifacts::KernelInfo>& kernels) {
   return text;
 }
 
-Expected<bool> run(const std::vector<std::string>& arguments) {
+Expected<bool> header_main(const std::vector<std::string>& arguments) {
   HeaderOptions options;
   KBUILD_CHECK(options.parse(arguments));
   if (options.input.size() != 1 || options.output.empty())
@@ -149,6 +149,7 @@ Expected<bool> run(const std::vector<std::string>& arguments) {
 
 }  // namespace
 
-const Subcommand header_command{"header", "write a typed C++ function for each kernel", help, run};
+const Subcommand header_command{"header", "write a typed C++ function for each kernel", header_help,
+                                header_main};
 
 }  // namespace kbuild::tool

@@ -12,7 +12,8 @@ using artifacts::Entry;
 using Array = Json::Array;
 using Object = Json::Object;
 
-constexpr std::string_view help = R"(Usage: kbuild inspect ARTIFACT_OR_DIR_OR_PACK... [--json]
+constexpr std::string_view inspect_help =
+    R"(Usage: kbuild inspect ARTIFACT_OR_DIR_OR_PACK... [--json]
 
 Verifies artifacts, and shows each kernel's signature, contract, images and variables.
 
@@ -122,7 +123,7 @@ void print_kernel(const std::string& file, const Container& artifact) {
     row("variable", cat(name, ", ", artifacts::byte_size(size)));
 }
 
-Expected<bool> run(const std::vector<std::string>& arguments) {
+Expected<bool> inspect_main(const std::vector<std::string>& arguments) {
   InspectOptions options;
   KBUILD_CHECK(options.parse(arguments));
   if (options.paths.empty()) return usage_error("name an artifact, a folder or a pack to inspect");
@@ -145,6 +146,6 @@ Expected<bool> run(const std::vector<std::string>& arguments) {
 
 }  // namespace
 
-const Subcommand inspect_command{"inspect", "show what artifacts hold", help, run};
+const Subcommand inspect_command{"inspect", "show what artifacts hold", inspect_help, inspect_main};
 
 }  // namespace kbuild::tool

@@ -12,7 +12,7 @@
 namespace kbuild::tool {
 namespace {
 
-constexpr std::string_view help = R"(Usage: kbuild pack DIR -o FILE [--embed SOURCE]
+constexpr std::string_view pack_help = R"(Usage: kbuild pack DIR -o FILE [--embed SOURCE]
 
 Makes one indexed file of a package's folder, or of a whole output folder. The loader and
 'kbuild inspect' take it wherever they take a folder.
@@ -57,7 +57,7 @@ std::string embedding_source(const std::string& pack_path, const std::string& pa
   return text;
 }
 
-Expected<bool> run(const std::vector<std::string>& arguments) {
+Expected<bool> pack_main(const std::vector<std::string>& arguments) {
   PackOptions options;
   KBUILD_CHECK(options.parse(arguments));
   if (options.input.size() != 1 || options.output.empty())
@@ -103,6 +103,6 @@ Expected<bool> run(const std::vector<std::string>& arguments) {
 
 }  // namespace
 
-const Subcommand pack_command{"pack", "make one file of a package", help, run};
+const Subcommand pack_command{"pack", "make one file of a package", pack_help, pack_main};
 
 }  // namespace kbuild::tool

@@ -15,7 +15,7 @@ namespace {
 using Array = Json::Array;
 using Object = Json::Object;
 
-constexpr std::string_view help = R"(Usage: kbuild run ARTIFACT ARG... [options]
+constexpr std::string_view run_help = R"(Usage: kbuild run ARTIFACT ARG... [options]
 
 Checks a call, runs it on the GPU between guard bytes, and shows what the kernel wrote.
 Arguments go by name (n=4) or in order. A buffer is one of:
@@ -270,7 +270,7 @@ llvm::Error execute(const RunOptions& options, const std::vector<std::string>& w
   return llvm::Error::success();
 }
 
-Expected<bool> run(const std::vector<std::string>& arguments) {
+Expected<bool> run_main(const std::vector<std::string>& arguments) {
   // A space keeps a negative number from being taken for an option.
   std::vector<std::string> shielded = arguments;
   for (std::string& word : shielded) {
@@ -308,6 +308,6 @@ Expected<bool> run(const std::vector<std::string>& arguments) {
 
 }  // namespace
 
-const Subcommand run_command{"run", "check, run, verify and time a kernel", help, run};
+const Subcommand run_command{"run", "check, run, verify and time a kernel", run_help, run_main};
 
 }  // namespace kbuild::tool

@@ -15,8 +15,8 @@ std::vector<UsersFile> users_files(const Source& source, const Context& context)
       files.push_back({found->path, found->file});
   };
   for (const std::string& name : mounts.pre_includes()) follow({name, true}, "");
-  for (std::size_t i = 0; i < files.size(); ++i) {
-    const UsersFile file = files[i];
+  for (std::size_t followed = 0; followed < files.size();) {
+    const UsersFile file = files[followed++];
     for (const HeaderUse& header : context.facts.get(*file.contents, true).headers)
       follow(header, file.path);
   }

@@ -158,7 +158,8 @@ Expected<std::vector<SlicedBuild::Part>> SlicedBuild::compile_groups(
 SlicedBuild::Result SlicedBuild::joined(std::vector<Part> parts, const Wanted& wanted) {
   Compilation all{.succeeded = true, .explanation = explanation_};
   std::vector<ptx::Module> modules;
-  for (auto& [one, was_cached] : parts) {
+  for (Part& part : parts) {
+    Compilation& one = part.compilation;
     if (!one.succeeded) return Refusal{"a slice does not compile" + first_error(one)};
     llvm::append_range(all.diagnostics, one.diagnostics);
     all.stub.append(one.stub);

@@ -12,7 +12,6 @@ namespace {
 using Kind = Symbol::Kind;
 using llvm::StringRef;
 using Words = std::vector<std::string_view>;
-constexpr std::size_t npos = std::string_view::npos;
 
 /// `find_first_of`, without a call for each character: PTX runs to megabytes.
 template <char... wanted>

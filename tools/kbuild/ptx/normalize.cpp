@@ -12,7 +12,6 @@ namespace {
 
 using artifacts::is_digit;
 using llvm::StringRef;
-constexpr std::size_t npos = std::string_view::npos;
 
 /// Replaces each `<length><marker><8 digits>_<n>_<file name of n letters>_<tail>`.
 void cut_file_id(std::string& name, std::string_view marker, std::string_view replacement) {

@@ -8,6 +8,8 @@
 
 namespace kbuild::tool::ptx {
 
+inline constexpr std::size_t npos = std::string_view::npos;
+
 inline constexpr auto name_chars = [] {
   std::array<bool, 256> table{};
   for (char c = 0; c < 127; ++c) table[c] = artifacts::is_word_char(c) || c == '$';

@@ -3,8 +3,11 @@
 #include <llvm/ADT/STLExtras.h>
 
 namespace kbuild::tool::slice {
+namespace {
 
 using Kind = Declaration::Kind;
+
+}  // namespace
 
 /// Each step gives false where the tokens are not as expected, which leaves the declaration unread.
 class DeclarationReader::Parser {
