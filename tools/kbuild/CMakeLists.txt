@@ -29,9 +29,9 @@ add_library(kbuild_tool_parts STATIC
   plan/flags.cpp plan/mounts.cpp plan/plan.cpp plan/sources.cpp plan/toolkit.cpp
   cache/inputs.cpp cache/manifest.cpp cache/snapshot.cpp cache/steps.cpp cache/store.cpp
   scan/file_facts.cpp scan/names.cpp scan/tokens.cpp
-  slice/conditions.cpp slice/declaration.cpp slice/instantiators.cpp slice/lexer.cpp
-  slice/outline.cpp slice/pragmas.cpp slice/print.cpp slice/reach.cpp slice/slicer.cpp
-  slice/uses.cpp slice/words.cpp
+  slice/angle_brackets.cpp slice/conditions.cpp slice/declaration.cpp slice/instantiators.cpp
+  slice/lexer.cpp slice/members.cpp slice/outline.cpp slice/pragmas.cpp slice/print.cpp
+  slice/reach.cpp slice/slicer.cpp slice/uses.cpp slice/words.cpp
   compile/compiler.cpp compile/diagnostics.cpp compile/host_stub.cpp compile/users_names.cpp
   compile/workspace.cpp
   nvcc/cicc.cpp nvcc/commands.cpp nvcc/explainer.cpp nvcc/nvcc.cpp nvcc/openings.cpp

@@ -2,6 +2,8 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include "slice/members.hpp"
+
 namespace kbuild::tool::slice {
 namespace {
 
@@ -59,10 +61,6 @@ class DeclarationReader::Parser {
     if (peek() != wanted) return false;
     at_ = tokens_.after(at_);
     return true;
-  }
-  bool mentions(Index begin, Index end, Word wanted) const {
-    while (begin < end && tokens_[begin] != wanted) ++begin;
-    return begin < end;
   }
 
   void give_up() {
@@ -313,59 +311,9 @@ class DeclarationReader::Parser {
       const Declaration member = Parser(reader_, at, close, this).run();
       at = member.end;
       if (member.is_kernel && !member.bodies.empty()) return false;
-      out_.bodies.append(member.bodies);
-      out_.converts_to_anything = out_.converts_to_anything || member.converts_to_anything;
-      out_.injects_friend = out_.injects_friend || member.injects_friend;
-      friends_.append(member.defined_friends);
-      if (member.is_friend) {
-        note_friend(member);
-      } else {
-        note_conversions(member);
-      }
+      add_member(tokens_, member, is_generic_, out_);
     }
     return true;
-  }
-
-  /// A friend that takes its class is found only through that class. Any other that is defined
-  /// here may be called by code that never names the class.
-  void note_friend(const Declaration& member) {
-    if (member.bodies.empty() || member.kind != Kind::function || member.params_at == 0 ||
-        mentions(member.params_at, tokens_.after(member.params_at), out_.class_name) ||
-        !is_identifier(member.names[0])) {
-      return;
-    }
-    friends_.push_back(member.names[0]);
-    const bool is_constant =
-        member.is_constexpr || mentions(member.begin, member.name_at, word::auto_);
-    out_.injects_friend = out_.injects_friend || (is_generic_ && is_constant);
-  }
-
-  void note_conversions(const Declaration& member) {
-    const bool may_inherit_constructors = member.kind == Kind::using_declaration;
-    if (member.kind == Kind::unread || may_inherit_constructors) out_.converts_from_anything = true;
-    if (member.kind == Kind::unread && mentions(member.begin, member.end, word::operator_))
-      out_.converts_to_anything = true;
-    if (member.kind != Kind::function || member.is_explicit || member.params_at == 0) return;
-    if (member.names[0] == word::operator_ && member.is_template) {
-      Index type = member.name_at + 1;
-      while (tokens_[type] == word::specifier) ++type;
-      if (llvm::is_contained(member.template_params, tokens_[type]) || tokens_[type] == word::auto_)
-        out_.converts_to_anything = true;
-    }
-    if (member.names[0] != out_.class_name) return;
-    if (member.is_template) out_.converts_from_anything = true;
-    // A parameter's type is its first name, or the last part of that.
-    for (Index i = member.params_at + 1; !tokens_.at(i).closes(); i = tokens_.after(i)) {
-      if (tokens_[i] == word::specifier || tokens_[i] == word::scope ||
-          tokens_[i + 1] == word::scope)
-        continue;
-      if (tokens_[i] == word::builtin_type || is_identifier(tokens_[i])) {
-        out_.converts_from.push_back(tokens_[i]);
-      } else {
-        out_.converts_from_anything = true;
-      }
-      break;
-    }
   }
 
   bool specifier() {
@@ -491,7 +439,7 @@ class DeclarationReader::Parser {
       accept(word::ellipsis);
     }
     if (peek() != '{') return false;
-    const bool deduces = mentions(out_.begin, at_, word::auto_);
+    const bool deduces = tokens_.mentions(out_.begin, at_, word::auto_);
     Body body{at_, out_.is_kernel, out_.is_on_device && !is_on_host_ && !out_.is_constexpr,
               !out_.is_on_device && !out_.is_constexpr && !deduces, is_generic_ || deduces};
     if (outer_ == nullptr || out_.is_friend) body.redeclares = out_.names[0];
@@ -527,7 +475,6 @@ class DeclarationReader::Parser {
 
   /// An anonymous union at namespace scope declares its members there.
   bool finish() {
-    out_.defined_friends = friends_;
     // `typedef struct { ... } Name` gives the class its name.
     if (is_typedef_ && out_.defines_type && out_.class_name == word::none && !out_.names.empty() &&
         tokens_[out_.name_at - 1] == '}') {
@@ -547,7 +494,6 @@ class DeclarationReader::Parser {
   bool has_type_ = false, has_declarator_ = false, has_variable_ = false;
   bool is_typedef_ = false, is_guide_ = false, is_instantiation_ = false;
   bool is_memory_ = false, is_on_host_ = false;
-  Words friends_;
   Declaration out_;
 };
 
@@ -563,30 +509,6 @@ DeclarationReader::DeclarationReader(const Tokens& tokens)
 
 Declaration DeclarationReader::read(Index begin, Index limit) {
   return Parser(*this, begin, limit, nullptr).run();
-}
-
-bool DeclarationReader::opens_arguments(Index at) const {
-  const Word before = tokens_[at - 1];
-  if (before == word::cast || before == word::template_) return true;
-  if (!is_identifier(before)) return false;
-  if (tokens_[at - 2] == word::template_) return true;
-  return template_names_[before] &&
-         (tokens_[at - 2] == word::scope || !llvm::is_contained(plain_params_, before));
-}
-
-std::optional<Index> DeclarationReader::after_arguments(Index open) const {
-  unsigned depth = 1;
-  for (Index at = open + 1;; at = tokens_.after(at)) {
-    const Word spelling = tokens_[at];
-    if (spelling == word::none || spelling == ';' || tokens_.at(at).closes()) return std::nullopt;
-    // Any other brace is a function's body, and so a `<` on the way was a comparison.
-    if (spelling == '{' && !is_identifier(tokens_[at - 1]) && tokens_[at - 1] != '>' &&
-        tokens_[at - 1] != word::builtin_type && tokens_[at + 1] != '}') {
-      return std::nullopt;
-    }
-    if (spelling == '<' && opens_arguments(at)) ++depth;
-    if (spelling == '>' && --depth == 0) return at + 1;
-  }
 }
 
 }  // namespace kbuild::tool::slice

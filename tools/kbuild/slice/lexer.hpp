@@ -62,6 +62,10 @@ class Tokens {
   std::string_view spelling(Index index) const {
     return text.substr(at(index).offset, at(index).end() - at(index).offset);
   }
+  bool mentions(Index begin, Index end, Word wanted) const {
+    while (begin < end && (*this)[begin] != wanted) ++begin;
+    return begin < end;
+  }
 
   const Marker& marker_at(std::uint32_t offset) const;
   Place place_of(std::uint32_t offset) const;
