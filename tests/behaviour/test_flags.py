@@ -71,6 +71,13 @@ class Flags(Case):
                 units = {item["unit"] for item in self.kernels().values()}
                 self.assertEqual(len(units), 2 if flag == "-G" else 19)
 
+    def test_debug_information_is_the_same_in_every_build(self):
+        self.write("a.cu", kernel())
+        for backend in BACKENDS:
+            for out in ("first", "second"):
+                self.build("a.cu", "--no-cache", "--backend", backend, "--", "-G", out=out)
+            self.assert_same_tree("first", "second")
+
     def test_warnings_are_shown_again_from_the_cache_and_can_be_errors(self):
         self.write("a.cu", "__global__ void k() { int unused; }")
         for backend in BACKENDS:

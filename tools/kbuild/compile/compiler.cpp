@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "ptx/normalize.hpp"
+#include "support/process.hpp"
 
 namespace kbuild::tool {
 
@@ -53,7 +54,10 @@ Expected<ptx::Module> read_ptx(std::string text, const Plan& plan, const Source&
 std::string with_view_paths(std::string_view ptx, const std::string& view) {
   const std::string folder = real_path(view);
   return ptx::with_paths(ptx, [&](std::string_view path) {
-    return std::string(below(folder, path).empty() ? path : below(folder, path));
+    for (const std::string_view name : {own_folder, std::string_view(folder)}) {
+      if (!below(name, path).empty()) return std::string(below(name, path));
+    }
+    return std::string(path);
   });
 }
 

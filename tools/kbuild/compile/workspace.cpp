@@ -47,6 +47,7 @@ Expected<Exit> Workspace::run(std::vector<std::string> arguments, std::string fo
   // The C locale keeps messages readable by us; the last two would have gcc write elsewhere.
   changes.insert(changes.end(),
                  {"TMPDIR=.", "LC_ALL=C", "DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES"});
+  changes.push_back(cat("PWD=", own_folder));
   changes.insert(changes.end(), environment.begin(), environment.end());
   return supervisor_.run({std::move(arguments), std::move(folder), std::move(changes)});
 }

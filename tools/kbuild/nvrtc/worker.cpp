@@ -117,6 +117,7 @@ Expected<NvrtcWorker> NvrtcWorker::start(Supervisor& supervisor, const std::stri
                                          const std::string& builtins) {
   const Command command{
       .arguments = {own_executable, std::string(nvrtc_worker_command), library, builtins},
+      .environment = {cat("PWD=", own_folder)},
       .fixed_addresses = true,
       .speaks_protocol = true};
   return NvrtcWorker(supervisor, KBUILD_TRY(supervisor.start(command, "NVRTC")));

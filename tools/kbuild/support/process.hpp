@@ -91,6 +91,9 @@ class Supervisor {
 
 /// The running executable, even if its file has since been replaced.
 inline constexpr const char* own_executable = "/proc/self/exe";
+/// Any process's name for its working folder. As `PWD`, compilers record it in place of the real
+/// one.
+inline constexpr std::string_view own_folder = "/proc/self/cwd";
 inline constexpr std::string_view janitor_command = "--internal-janitor";
 
 /// The janitor's `main`.
