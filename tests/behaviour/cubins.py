@@ -3,7 +3,7 @@
 import struct
 
 SYMBOLS, STRINGS, RELA, NO_BITS, REL, ATTRIBUTES = 2, 3, 4, 8, 9, 0x70000000
-ATTRIBUTES_OF_SYMBOLS = (0x0A, 0x11, 0x12, 0x23, 0x2F)
+ATTRIBUTES_OF_SYMBOLS = (0x0A, 0x0F, 0x11, 0x12, 0x23, 0x2F)
 
 
 def text_at(table, offset):
@@ -45,6 +45,9 @@ def describe(file):
             content = size = None
         elif kind == ATTRIBUTES:
             content = list(attributes(content, symbols))
+        elif name == ".nv.callgraph":
+            calls = struct.iter_unpack("<II", content)
+            content = [(symbols[caller], symbols[callee]) for caller, callee in calls if caller]
         elif kind in (REL, RELA):
             entries = struct.iter_unpack(f"<12sI{entry_size - 16}s", content)
             content = [(place, symbols[symbol], addend) for place, symbol, addend in entries]

@@ -57,9 +57,11 @@ class Slices(Case):
         self.assertNotIn("warning", self.output)
 
     def test_one_template_is_spread_over_groups(self):
-        launches = "".join(f"k<{n}><<<1, 1>>>(0);" for n in range(3))
+        launches = "".join(f"k<{n}><<<1, 1>>>(0);" for n in range(4))
         self.write("a.cu", f"template <int N> {heavy('k', 'N')} void go() {{ {launches} }}")
-        self.assertEqual(self.steps(), {"census": 1, "compile": 3, "ptxas": 1})
+        steps = self.steps()
+        self.assertEqual((steps["census"], steps["ptxas"]), (1, 1))
+        self.assertGreater(steps["compile"], 1)
         self.build("a.cu", "--whole", out="whole")
         self.assert_same_tree("out", "whole")
 
@@ -164,6 +166,15 @@ class Slices(Case):
                 with self.subTest(arch=arch, kernel=name):
                     cut = (self.dir / "out/p" / name).read_bytes()
                     self.assertEqual(describe(cut), describe((self.dir / "one").read_bytes()))
+
+    def test_kernels_with_assertions_share_ptxas_too(self):
+        kernels = (kernel(f"k{i}", f"(assert(*out > {i}), 1)") for i in range(5))
+        self.write("a.cu", "#include <assert.h>\n" + "".join(kernels))
+        self.assertEqual(self.steps()["ptxas"], 1)
+        parts = describe((self.dir / "out/p/a__k3.bin").read_bytes())
+        self.assertEqual([name for name in parts if name.startswith(".text")], [".text._Z2k3Pi"])
+        self.assertIn(b"*out > 3", parts[".nv.global.init"][-1])
+        self.assertEqual([call[0][0] for call in parts[".nv.callgraph"][-1]], ["_Z2k3Pi"])
 
     def test_random_edits(self):
         choose = random.Random(11)

@@ -1,6 +1,6 @@
 #include "assemble/batch.hpp"
 
-#include <array>
+#include <map>
 
 #include "assemble/cut.hpp"
 #include "ptx/normalize.hpp"
@@ -15,6 +15,7 @@ using Unit = ptx::Group::Part;
 /// In bytes of PTX: about twenty times what ptxas could assemble while it starts.
 constexpr double largest_batch = 200'000;
 constexpr double weight_of_kernel = 600;
+constexpr std::uint64_t largest_literal = 2048;
 /// From here on, a cubin holds its code a second time, in a form that cannot be cut.
 constexpr unsigned first_uncuttable_capability = 100;
 
@@ -50,12 +51,18 @@ class Assembler {
         unit.symbols, [&](std::size_t i) { return module_.symbols()[i].kind == kind; }));
   }
 
-  /// A kernel that has no variable and calls nothing owes its neighbours nothing in a cubin.
+  /// A kernel that has only literals, and calls only the driver, shares no state with any other.
   bool can_be_cut(const Unit& unit) const {
+    const auto can_be_copied = [&](std::size_t i) {
+      const ptx::Symbol& symbol = module_.symbols()[i];
+      if (symbol.kind == Kind::function) return !symbol.is_defined;
+      return symbol.kind != Kind::variable ||
+             (symbol.is_toolkits && !symbol.initializer.empty() && symbol.size <= largest_literal);
+    };
     const Flags& flags = context_.plan.flags;
     return arch_.capability < first_uncuttable_capability && !flags.keeps_whole() &&
            !flags.records_paths() && count(unit, Kind::kernel) == 1 &&
-           count(unit, Kind::function) + count(unit, Kind::variable) == 0;
+           llvm::all_of(unit.symbols, can_be_copied);
   }
 
   const std::string& kernel_of(const Unit& unit) const {
@@ -66,16 +73,20 @@ class Assembler {
   /// By the text alone, as slices are grouped.
   std::vector<Batch> plan_batches() const {
     std::vector<Batch> batches;
-    // One kernel that uses dynamic shared memory changes the sections of all.
-    std::array<std::vector<std::size_t>, 2> lists;
+    // One kernel that uses dynamic shared memory changes the sections of all, and so does one
+    // that has literals or calls.
+    std::map<std::pair<bool, bool>, std::vector<std::size_t>> lists;
     for (std::size_t i = 0; i < units_.size(); ++i) {
       if (can_be_cut(*units_[i])) {
-        lists[count(*units_[i], Kind::dynamic_shared) == 0 ? 0 : 1].push_back(i);
+        const Unit& unit = *units_[i];
+        lists[{count(unit, Kind::dynamic_shared) > 0,
+               count(unit, Kind::variable) + count(unit, Kind::function) > 0}]
+            .push_back(i);
       } else {
         batches.push_back({{i}, static_cast<double>(units_[i]->text.size())});
       }
     }
-    for (const std::vector<std::size_t>& list : lists) {
+    for (const auto& [likeness, list] : lists) {
       std::vector<Weighed> weights;
       weights.reserve(list.size());
       for (const std::size_t i : list)

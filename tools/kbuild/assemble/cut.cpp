@@ -42,8 +42,14 @@ constexpr std::array common_sections{"",
                                      ".nv.compat",
                                      ".nv.callgraph",
                                      ".nv.rel.action",
-                                     ".nv.shared.reserved.0"};
-constexpr std::size_t call_graph_without_calls = 32;
+                                     ".nv.shared.reserved.0",
+                                     ".nv.global.init",
+                                     ".nv.constant4",
+                                     ".rel.nv.constant4",
+                                     ".rela.nv.constant4"};
+/// What the driver provides.
+constexpr std::array undefined_symbols{
+    "", ".nv.reservedSmem.offset0", "vprintf", "__assertfail", "malloc", "free"};
 /// Older cubins keep the number of registers above the symbol in a code section's `sh_info`.
 constexpr std::uint32_t symbol_bits = 0xffffff;
 
@@ -51,10 +57,12 @@ constexpr std::uint32_t symbol_bits = 0xffffff;
 constexpr char sized_format = 4;
 /// These begin with a symbol: the parameters' bank, the frame, the stack's bounds, the registers.
 constexpr std::array<char, 5> attributes_of_symbols{0x0a, 0x11, 0x12, 0x23, 0x2f};
+/// This one is a list of the undefined symbols that a kernel calls.
+constexpr char externs_attribute = 0x0f;
 /// These hold only sizes, versions and offsets in the kernel's own code.
-constexpr std::array<char, 20> plain_attributes{0x05, 0x10, 0x17, 0x1c, 0x1d, 0x1e, 0x28,
+constexpr std::array<char, 21> plain_attributes{0x05, 0x10, 0x17, 0x1c, 0x1d, 0x1e, 0x28,
                                                 0x29, 0x2e, 0x31, 0x34, 0x36, 0x37, 0x39,
-                                                0x3d, 0x3f, 0x44, 0x45, 0x55, 0x66};
+                                                0x3d, 0x3f, 0x44, 0x45, 0x46, 0x55, 0x66};
 
 template <class T>
 std::vector<T> records_in(std::string_view bytes, std::size_t size = sizeof(T)) {
@@ -147,9 +155,7 @@ class Cutter {
       }
       if (owner == everyone && !llvm::is_contained(common_sections, section.name)) return false;
     }
-    const Elf::Section* calls = find(".nv.callgraph");
-    return (calls == nullptr || calls->bytes.size() == call_graph_without_calls) &&
-           section_owners_[elf_.header.e_shstrndx] == everyone;
+    return section_owners_[elf_.header.e_shstrndx] == everyone;
   }
 
   bool assign_symbols() {
@@ -160,7 +166,7 @@ class Cutter {
       if (symbol.st_shndx >= elf_.sections.size()) return false;
       const std::string_view name = string_at(names_, symbol.st_name);
       const bool is_defined = symbol.st_shndx != SHN_UNDEF;
-      if (!is_defined && !name.empty() && name != ".nv.reservedSmem.offset0") return false;
+      if (!is_defined && !llvm::is_contained(undefined_symbols, name)) return false;
       // A nameless one is what is left of an `extern __shared__` array. Nothing refers to it.
       const bool is_remnant = !is_defined && name.empty() && !symbol_owners_.empty();
       symbol_owners_.push_back(is_remnant ? no_one : section_owners_[symbol.st_shndx]);
@@ -261,6 +267,36 @@ class Cutter {
     return out;
   }
 
+  /// The code finds each literal's address at a fixed place in one table, so that stays whole.
+  std::optional<std::string> address_relocations(const Elf::Section& list) const {
+    std::string out;
+    for (Elf64_Rela one : records_in<Elf64_Rela>(list.bytes, relocation_size(list))) {
+      const std::uint32_t symbol = new_symbols_[ELF64_R_SYM(one.r_info)];
+      if (symbol == dropped) return std::nullopt;
+      one.r_info = ELF64_R_INFO(symbol, ELF64_R_TYPE(one.r_info));
+      out += bytes_of(one).substr(0, relocation_size(list));
+    }
+    return out;
+  }
+
+  /// Pairs of a caller and a callee. One with no caller begins a list, and the first is of plain
+  /// calls.
+  std::optional<std::string> cut_calls(std::string_view bytes) const {
+    std::string out;
+    unsigned lists = 0;
+    for (auto call : records_in<std::array<std::uint32_t, 2>>(bytes)) {
+      if (call[0] == 0) {
+        ++lists;
+      } else {
+        call = {new_symbols_[call[0]], new_symbols_[call[1]]};
+        if (call[0] == dropped) continue;
+        if (lists != 1 || call[1] == dropped) return std::nullopt;
+      }
+      out += bytes_of(call);
+    }
+    return out;
+  }
+
   std::optional<std::string> cut_attributes(std::string_view bytes, bool is_common) const {
     std::string out;
     while (!bytes.empty()) {
@@ -270,7 +306,10 @@ class Cutter {
       if (size > bytes.size()) return std::nullopt;
       std::string attribute(bytes.substr(0, size));
       bytes.remove_prefix(size);
-      if (size >= 8 && llvm::is_contained(attributes_of_symbols, attribute[1])) {
+      if (size % 4 == 0 && attribute[1] == externs_attribute) {
+        for (std::size_t at = 4; at < size; at += 4)
+          write_at(attribute, at, new_symbols_[read_at<std::uint32_t>(attribute, at)]);
+      } else if (size >= 8 && llvm::is_contained(attributes_of_symbols, attribute[1])) {
         const std::uint32_t symbol = new_symbols_[read_at<std::uint32_t>(attribute, 4)];
         if (symbol == dropped && !is_common) return std::nullopt;
         if (symbol == dropped) continue;
@@ -312,6 +351,10 @@ class Cutter {
         bytes = old.name == ".symtab" ? symbols : new_names_;
       } else if (old.name.ends_with(".debug_frame")) {
         bytes = is_relocations(old) ? cut_frame_relocations(old) : frames;
+      } else if (old.name == ".nv.callgraph") {
+        bytes = cut_calls(old.bytes);
+      } else if (is_relocations(old) && old.name.ends_with(".nv.constant4")) {
+        bytes = address_relocations(old);
       } else if (old.name.starts_with(".nv.info")) {
         bytes = cut_attributes(old.bytes, section_owners_[i] == everyone);
       } else if (!is_relocations(old) || old.bytes.empty()) {

@@ -6,11 +6,11 @@
 
 namespace kbuild::tool {
 
-/// Cuts a cubin of kernels that share nothing into one for each, by symbol. Each has the sections,
+/// Cuts a cubin of kernels that share no state into one for each, by symbol. Each has the sections,
 /// symbols and attributes that ptxas gives the kernel alone; only unused names are left out.
 ///
 /// `.nv.compat`, which names the newest class of instructions in use, stays that of the whole
-/// cubin, as it would under nvcc.
+/// cubin, as it would under nvcc. So do the literals, such as the texts of assertions.
 ///
 /// NVIDIA does not document cubins, so this goes by lists of what is known to be safe to move. A
 /// kernel with anything else is left out, and all are if that belongs to no one kernel.

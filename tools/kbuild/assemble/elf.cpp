@@ -95,12 +95,14 @@ std::string Elf::write() && {
         segment.is_table ? header.e_phoff : sections[segment.sections[0]].header.sh_offset;
     span.p_filesz = span.p_memsz = segment.is_table ? segments.size() * sizeof span : 0;
     for (const std::size_t index : segment.sections) {
+      const Section& section = sections[index];
+      span.p_filesz = span.p_memsz =
+          section.header.sh_offset + section.bytes.size() - span.p_offset;
+    }
+    for (const std::size_t index : segment.sections) {
       const Elf64_Shdr& section = sections[index].header;
-      if (section.sh_type == SHT_NOBITS) {
+      if (section.sh_type == SHT_NOBITS)
         span.p_memsz = aligned(span.p_memsz, section) + section.sh_size;
-      } else {
-        span.p_filesz = span.p_memsz = section.sh_offset + section.sh_size - span.p_offset;
-      }
     }
     file += bytes_of(span);
   }

@@ -19,6 +19,9 @@ constexpr double growth_per_loop = 0.3;
 constexpr std::size_t most_loops_counted = 12;
 /// How many times its own overhead a group may cost. Most cost half as much.
 constexpr double largest_group = 11;
+/// An edit to a template reaches all its instances, so small groups would save nothing then. And
+/// each instance discards many of its template's branches.
+constexpr double share_of_instance = 0.2;
 constexpr std::size_t most_tokens_read_twice = 300'000;
 
 double overhead_of(const Reach& reach) {
@@ -200,8 +203,9 @@ std::vector<Slice> Slicer::groups(const std::vector<Instance>& instances) {
     Reach alone = common;
     add(subject, alone);
     work.push_back(work_of(alone, common));
-    weights.push_back(
-        {cat(subject.name, ' ', namesakes[subject.name]++), work.back() / overhead_of(alone)});
+    const double share = subject.appendix.empty() ? 1 : share_of_instance;
+    weights.push_back({cat(subject.name, ' ', namesakes[subject.name]++),
+                       share * work.back() / overhead_of(alone)});
   }
   std::vector<Slice> slices;
   std::size_t next = 0;

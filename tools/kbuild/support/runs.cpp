@@ -22,7 +22,9 @@ std::vector<std::size_t> stable_runs(llvm::ArrayRef<Weighed> items, double limit
       ends.push_back(end);
       pending.pop_back();
     } else {
-      const artifacts::Hash* least = std::min_element(&ranks[begin + 1], ranks.data() + end);
+      const std::size_t margin = (end - begin - 1) / 3;
+      const artifacts::Hash* least =
+          std::min_element(&ranks[begin + 1 + margin], ranks.data() + end - margin);
       pending.push_back(static_cast<std::size_t>(least - ranks.data()));
     }
   }
