@@ -48,6 +48,7 @@ class Project:
     sources: list[Path]
     flags: list[str]
     arch: str
+    jobs: int
 
     def nvcc(self, source: Path, output: Path, kind: str = "sm") -> Run:
         mode = ["-cubin" if kind == "sm" else "-ptx", f"-arch={kind}_{self.arch}"]
@@ -56,7 +57,7 @@ class Project:
     def kbuild(self, sources: list[Path], work: Path, *options: str, kind: str = "sm") -> Run:
         """Builds into WORK/out, with its cache in WORK/cache."""
         places = ["--root", self.root, "-o", work / "out", "--cache-dir", work / "cache"]
-        command = [self.tool, "build", *sources, *places, "-p", "p", *options]
+        command = [self.tool, "build", *sources, *places, "-p", "p", f"-j{self.jobs}", *options]
         return run([*map(str, command), "--arch", f"{kind}_{self.arch}", "--", *self.flags])
 
 
@@ -65,6 +66,7 @@ def parse(parser: argparse.ArgumentParser) -> tuple[Project, argparse.Namespace]
     parser.add_argument("sources", nargs="+", type=Path, help="files, or folders of them")
     parser.add_argument("--every", type=int, default=1, metavar="N", help="take each Nth source")
     parser.add_argument("--arch", default="90")
+    parser.add_argument("--jobs", type=int, default=0, help="for kbuild; the default is its own")
     parser.add_argument("--kbuild", type=Path, default=HERE.parent / "build/default/bin/kbuild")
     arguments = [*sys.argv[1:], "--"]
     dashes = arguments.index("--")
@@ -74,4 +76,4 @@ def parse(parser: argparse.ArgumentParser) -> tuple[Project, argparse.Namespace]
     root = Path(os.path.commonpath([path.parent for path in found]))
     flags = arguments[dashes + 1 : -1]
     tool = options.kbuild.resolve()
-    return Project(tool, root, found[:: options.every], flags, options.arch), options
+    return Project(tool, root, found[:: options.every], flags, options.arch, options.jobs), options

@@ -17,11 +17,13 @@ constexpr double cost_of_kernel = 0.002;
 constexpr double cost_of_token_compiled = 15e-6;
 constexpr double growth_per_loop = 0.3;
 constexpr std::size_t most_loops_counted = 12;
+/// Past this, the optimizer's time grows faster than the kernel.
+constexpr double tokens_of_large_kernel = 1400;
 /// How many times its own overhead a group may cost. Most cost half as much.
-constexpr double largest_group = 11;
+constexpr double largest_group = 10;
 /// An edit to a template reaches all its instances, so small groups would save nothing then. And
 /// each instance discards many of its template's branches.
-constexpr double share_of_instance = 0.2;
+constexpr double scale_of_instance = 0.2;
 constexpr std::size_t most_tokens_read_twice = 300'000;
 
 double overhead_of(const Reach& reach) {
@@ -203,9 +205,12 @@ std::vector<Slice> Slicer::groups(const std::vector<Instance>& instances) {
     Reach alone = common;
     add(subject, alone);
     work.push_back(work_of(alone, common));
-    const double share = subject.appendix.empty() ? 1 : share_of_instance;
+    const double scale =
+        subject.appendix.empty()
+            ? std::max(1.0, static_cast<double>(alone.code_size()) / tokens_of_large_kernel)
+            : scale_of_instance;
     weights.push_back({cat(subject.name, ' ', namesakes[subject.name]++),
-                       share * work.back() / overhead_of(alone)});
+                       scale * work.back() / overhead_of(alone)});
   }
   std::vector<Slice> slices;
   std::size_t next = 0;
