@@ -23,12 +23,13 @@ class Faults(Case):
             text = kernel("a", f"{version} + {i}") + kernel(f"only_{version}")
             self.write(f"src/s{i}.cu", "#include <cuda_fp16.h>\n" + text)
 
-    def workers(self):
-        """The ids of the processes that have this test's environment."""
+    def workers(self, argument=b""):
+        """The ids of the processes that have this test's environment, and that argument."""
         found = []
         for process in Path("/proc").glob("[0-9]*"):
             try:
-                if bytes(self.dir / "cache") in (process / "environ").read_bytes():
+                is_ours = bytes(self.dir / "cache") in (process / "environ").read_bytes()
+                if is_ours and argument in (process / "cmdline").read_bytes():
                     found.append(int(process.name))
             except OSError:
                 pass
@@ -112,16 +113,8 @@ class Faults(Case):
         doubling = "".join(f"#define M{i + 1} M{i} + M{i}\n" for i in range(40))
         self.write("src/bad.cu", f"#define M0 1\n{doubling}#if M40\n#endif\n")
         build = self.start(*BUILD, "-o=out", "--backend=nvrtc", "-j1", *options)
-
-        def nvrtc():
-            return [
-                p
-                for p in self.workers()
-                if b"--internal-nvrtc" in Path(f"/proc/{p}/cmdline").read_bytes()
-            ]
-
-        self.wait_until(nvrtc)
-        return build, nvrtc()[0]
+        self.wait_until(lambda: self.workers(b"--internal-nvrtc"))
+        return build, self.workers(b"--internal-nvrtc")[0]
 
     def test_nvrtc_hangs_or_crashes(self):
         for cause, options in (("--timeout", ["--timeout=3"]), ("NVRTC crashed", [])):
