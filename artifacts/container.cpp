@@ -8,6 +8,7 @@
 
 #include "artifacts/contract.hpp"
 #include "artifacts/encoding.hpp"
+#include "artifacts/format2.hpp"
 #include "artifacts/names.hpp"
 #include "artifacts/text.hpp"
 
@@ -23,20 +24,6 @@ struct Footer {
   std::array<char, 8> magic;
 };
 constexpr std::size_t unsummed_bytes = sizeof(Footer) - offsetof(Footer, checksum);
-
-/// The container with its images' code left out, and their sizes in its place.
-struct Metadata {
-  Container container;
-  std::vector<std::uint64_t> code_sizes;
-
-  static void fields(auto& self, auto& visit) {
-    visit(self.container.kernel, self.container.unit_hash, self.container.unit, self.code_sizes);
-  }
-};
-
-Problem malformed(std::string_view what) {
-  return {cat("its checksum is right but its contents are not valid: ", what)};
-}
 
 bool size_suits_kind(const Param& param) {
   switch (param.kind) {
@@ -54,8 +41,9 @@ std::optional<Problem> check(const KernelInfo& kernel, Contract& parsed) {
   if (!artifact_path(kernel.name)) return malformed("the kernel's name is not pkg::mod::fn");
   if (kernel.entries.empty()) return malformed("the kernel has no image");
   for (const Entry& entry : kernel.entries) {
-    if (!entry.bounds.cluster.empty() && entry.bounds.cluster.size() != 3) {
-      return malformed("a cluster does not have three dimensions");
+    for (const auto* sizes : {&entry.bounds.cluster, &entry.bounds.block}) {
+      if (!sizes->empty() && sizes->size() != 3)
+        return malformed("a block or a cluster does not have three dimensions");
     }
   }
   std::uint64_t total = 0;
@@ -67,6 +55,10 @@ std::optional<Problem> check(const KernelInfo& kernel, Contract& parsed) {
   }
   if (total > max_parameter_bytes) return malformed("the parameters pass CUDA's limit");
   auto contract = parse_contract(kernel.contract, kernel.params);
+  if (!contract && contract.problem().kind == Problem::Kind::newer_format) {
+    return Problem{"a newer kbuild wrote its contract: " + contract.problem().message,
+                   Problem::Kind::newer_format};
+  }
   if (!contract) return malformed(contract.problem().message);
   parsed = std::move(*contract);
   return std::nullopt;
@@ -82,7 +74,23 @@ std::optional<Problem> check(const Unit& unit) {
   return std::nullopt;
 }
 
+Result<Metadata> decode_metadata(std::string_view bytes, std::uint64_t version) {
+  if (version > 1) return decode_format2(bytes);
+  auto metadata = decode_format1(bytes);
+  if (!metadata) return malformed("the metadata cannot be decoded");
+  return std::move(*metadata);
+}
+
 }  // namespace
+
+Problem malformed(std::string_view what) {
+  return {cat("its checksum is right but its contents are not valid: ", what)};
+}
+
+void Container::attach(Unit its_unit) {
+  unit = std::move(its_unit);
+  if (kernel && version == 1) migrate_format1(*kernel, *unit);
+}
 
 bool is_whole_image(std::string_view code) {
   if (!code.starts_with(ELFMAG)) return code.ends_with('\0');
@@ -112,12 +120,13 @@ std::string write_container(const KernelInfo* kernel, const Hash& unit_hash, con
   if (unit != nullptr) {
     metadata.container.unit = Unit{unit->scope, unit->cuda_version, {}};
     for (const Image& image : unit->images) {
-      metadata.container.unit->images.push_back({image.arch, image.variables, {}});
+      metadata.container.unit->images.push_back(
+          {image.arch, image.variables, {}, image.jit_options});
       metadata.code_sizes.push_back(image.code.size());
       out += image.code;
     }
   }
-  const std::string encoded = encode(metadata);
+  const std::string encoded = encode_format2(metadata);
   out += encoded;
   out += bytes_of(std::uint64_t{encoded.size()});
   out += bytes_of(format_version);
@@ -127,8 +136,8 @@ std::string write_container(const KernelInfo* kernel, const Hash& unit_hash, con
   return out;
 }
 
-Problem newer_format_problem(std::uint64_t version) {
-  return {cat("it has format version ", version, ", newer than the version ", format_version,
+Problem newer_format_problem(std::uint64_t version, std::uint64_t newest_known) {
+  return {cat("it has format version ", version, ", newer than the version ", newest_known,
               " that this program reads"),
           Problem::Kind::newer_format};
 }
@@ -146,14 +155,15 @@ Result<Container> read_container(std::string_view bytes) {
     return Problem{"its checksum does not match, so it was damaged after it was built",
                    Problem::Kind::bad_checksum};
   }
-  if (footer.version > format_version) return newer_format_problem(footer.version);
+  if (footer.version > format_version) return newer_format_problem(footer.version, format_version);
   bytes.remove_suffix(sizeof(Footer));
   if (footer.metadata_size > std::min<std::uint64_t>(bytes.size(), max_metadata_bytes)) {
     return malformed(
         cat("the metadata passes the file, or the limit of ", byte_size(max_metadata_bytes)));
   }
-  auto metadata = decode<Metadata>(bytes.substr(bytes.size() - footer.metadata_size));
-  if (!metadata) return malformed("the metadata cannot be decoded");
+  auto metadata =
+      decode_metadata(bytes.substr(bytes.size() - footer.metadata_size), footer.version);
+  if (!metadata) return metadata.problem();
   bytes.remove_suffix(footer.metadata_size);
 
   Container& container = metadata->container;
@@ -169,6 +179,8 @@ Result<Container> read_container(std::string_view bytes) {
   if (auto problem = container.kernel ? check(*container.kernel, container.contract) : std::nullopt)
     return *problem;
   if (auto problem = container.unit ? check(*container.unit) : std::nullopt) return *problem;
+  container.version = footer.version;
+  if (container.unit) container.attach(std::move(*container.unit));
   return std::move(container);
 }
 

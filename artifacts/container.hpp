@@ -3,7 +3,7 @@
 // The container of `.bin` and `.unit` files:
 //
 //   the images' code, best first    so the driver and cuobjdump open the file as a plain cubin
-//   metadata                        see encoding.hpp and metadata.hpp
+//   metadata                        see format2.hpp
 //   footer, 40 bytes                u64 metadata size, u64 format version,
 //                                   XXH3-128 of all that precedes it, "KBUILDKN"
 //
@@ -21,7 +21,7 @@
 
 namespace kbuild::artifacts {
 
-inline constexpr std::uint64_t format_version = 1;
+inline constexpr std::uint64_t format_version = 2;
 inline constexpr std::uint64_t max_container_bytes = std::uint64_t{2} << 30;
 inline constexpr std::uint64_t max_metadata_bytes = std::uint64_t{8} << 20;
 inline constexpr std::uint32_t max_parameter_bytes = 32764;
@@ -32,6 +32,10 @@ struct Container {
   Hash unit_hash;
   std::optional<Unit> unit;
   Contract contract;  ///< the kernel's, as verifying it has parsed it
+  std::uint64_t version = format_version;
+
+  /// Takes the unit that the kernel refers to.
+  void attach(Unit its_unit);
 };
 
 std::string write_container(const KernelInfo* kernel, const Hash& unit_hash, const Unit* unit);
@@ -48,6 +52,7 @@ Result<Unit> read_unit(std::string_view bytes, const Hash& expected);
 /// Whether the driver, whose load calls take no length, would stay inside this cubin or PTX.
 bool is_whole_image(std::string_view code);
 
-Problem newer_format_problem(std::uint64_t version);
+Problem newer_format_problem(std::uint64_t version, std::uint64_t newest_known);
+Problem malformed(std::string_view what);
 
 }  // namespace kbuild::artifacts

@@ -157,7 +157,9 @@ class Parser {
     } else if (accept("aligned")) {
       alignment();
     } else {
+      const bool looks_like_clause = is_name(name) && tokens_[next_ + 1] == "(";
       unexpected("grid, block, cluster, shared, aligned or requires");
+      if (looks_like_clause) problem_->kind = Problem::Kind::newer_format;
     }
     expect(")");
   }

@@ -35,7 +35,8 @@ struct Contract {
   std::vector<Expression> requirements;
 };
 
-/// Parses a contract, and checks it against the parameters that the compiler reported.
+/// Parses a contract, and checks it against the parameters that the compiler reported. An
+/// unknown clause is a problem of the kind `newer_format`.
 Result<Contract> parse_contract(std::string_view text, std::span<const Param> params);
 
 }  // namespace kbuild::artifacts

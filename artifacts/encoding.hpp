@@ -6,6 +6,7 @@
 //
 // and they are stored in that order, untagged. Integers and enums are LEB128; strings and lists
 // are a count and then their items; an optional is 0, or 1 and its value; a hash is 16 bytes.
+// A file format lists the members itself, as a `Layout`, so that the types can grow.
 // JSON was the alternative, but the loader would have had to carry a parser for it.
 
 #include <bit>
@@ -40,6 +41,15 @@ T read_at(std::string_view bytes, std::size_t offset) {
   return value;
 }
 
+/// Every member that a type has today. Only for what is read by the program that wrote it.
+struct OwnLayout {
+  template <class T>
+  static void fields(T& value, auto& visit) {
+    T::fields(value, visit);
+  }
+};
+
+template <class Layout>
 class Encoder {
  public:
   template <class... Ts>
@@ -67,7 +77,7 @@ class Encoder {
   template <class T>
   void put(const T& value) {
     if constexpr (std::is_class_v<T>) {
-      T::fields(value, *this);
+      Layout::fields(value, *this);
     } else {
       auto number = static_cast<std::uint64_t>(value);
       for (; number >= 0x80; number >>= 7) out_ += static_cast<char>(number | 0x80);
@@ -80,6 +90,7 @@ class Encoder {
 
 /// After the first fault every read gives an empty value, so callers check once, at the end.
 /// An enum names its greatest value `last`.
+template <class Layout>
 class Decoder {
  public:
   explicit Decoder(std::string_view bytes) : rest_(bytes) {}
@@ -89,6 +100,7 @@ class Decoder {
     (get(values), ...);
   }
   bool finished() const { return ok_ && rest_.empty(); }
+  bool has_more() const { return ok_ && !rest_.empty(); }
 
  private:
   std::string_view take(std::size_t size) {
@@ -117,6 +129,7 @@ class Decoder {
     if (ok_) hash = read_at<Hash>(bytes, 0);
   }
   void get(std::string& text) { text = take(number(rest_.size())); }
+  void get(std::string_view& text) { text = take(number(rest_.size())); }
   template <class T>
   void get(std::vector<T>& items) {
     // Grown item by item, so a false count cannot claim memory.
@@ -129,7 +142,7 @@ class Decoder {
   template <class T>
   void get(T& value) {
     if constexpr (std::is_class_v<T>) {
-      T::fields(value, *this);
+      Layout::fields(value, *this);
     } else if constexpr (std::is_enum_v<T>) {
       value = static_cast<T>(number(static_cast<std::uint64_t>(T::last)));
     } else {
@@ -141,16 +154,16 @@ class Decoder {
   bool ok_ = true;
 };
 
-template <class... Ts>
+template <class Layout = OwnLayout, class... Ts>
 std::string encode(const Ts&... values) {
-  Encoder encoder;
+  Encoder<Layout> encoder;
   encoder(values...);
   return encoder.take();
 }
 
-template <class T>
+template <class T, class Layout = OwnLayout>
 std::optional<T> decode(std::string_view bytes) {
-  Decoder decoder(bytes);
+  Decoder<Layout> decoder(bytes);
   T value{};
   decoder(value);
   if (!decoder.finished()) return std::nullopt;

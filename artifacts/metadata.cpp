@@ -1,6 +1,7 @@
 #include "artifacts/metadata.hpp"
 
 #include "artifacts/encoding.hpp"
+#include "artifacts/format1.hpp"
 #include "artifacts/text.hpp"
 
 namespace kbuild::artifacts {
@@ -15,7 +16,7 @@ std::string parameter_list(std::span<const Param> params) {
 }
 
 std::uint64_t signature_hash(const std::vector<Param>& params) {
-  return Hash::of(encode(params)).low;
+  return Hash::of(encode<Format1>(params)).low;
 }
 
 std::vector<std::uint64_t> parameter_offsets(std::span<const Param> params) {

@@ -1,6 +1,7 @@
 #pragma once
 
-// What an artifact says about itself. The order of each `fields` list is the file format.
+// What an artifact says about itself. The `fields` lists serve hashes and the tool's cache; files
+// follow format1.hpp and format2.cpp.
 
 #include <cstdint>
 #include <optional>
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include "artifacts/arch.hpp"
+#include "artifacts/bounds.hpp"
 #include "artifacts/hash.hpp"
 
 namespace kbuild::artifacts {
@@ -51,17 +53,6 @@ struct Param {
   friend bool operator==(const Param&, const Param&) = default;
   static void fields(auto& self, auto& visit) {
     visit(self.name, self.type, self.kind, self.size, self.align, self.element);
-  }
-};
-
-/// From `__launch_bounds__` and `__cluster_dims__`; zero or empty where the source is silent.
-struct Bounds {
-  std::uint32_t max_threads = 0;
-  std::uint32_t min_blocks = 0;
-  std::vector<std::uint32_t> cluster;
-
-  static void fields(auto& self, auto& visit) {
-    visit(self.max_threads, self.min_blocks, self.cluster);
   }
 };
 
@@ -117,9 +108,12 @@ struct Variable {
 struct Image {
   Arch arch;
   std::vector<Variable> variables;
-  std::string code;  ///< a cubin, or PTX with a final NUL
+  std::string code;         ///< a cubin, or PTX with a final NUL
+  std::string jit_options;  ///< for PTX: ptxas's, separated by spaces
 
-  static void fields(auto& self, auto& visit) { visit(self.arch, self.variables, self.code); }
+  static void fields(auto& self, auto& visit) {
+    visit(self.arch, self.variables, self.code, self.jit_options);
+  }
 };
 
 /// The code that loads as one module: a kernel, and those that share variables with it.
@@ -135,7 +129,8 @@ struct Unit {
 /// `(i32 n, const f32* x)`.
 std::string parameter_list(std::span<const Param> params);
 
-/// Changes when a caller would have to: with a parameter's name, type or layout.
+/// Changes when a caller would have to: with a parameter's name, type or layout. Typed headers hold
+/// it, so it is the same in every release.
 std::uint64_t signature_hash(const std::vector<Param>& params);
 
 /// Nominal: beyond 16-byte alignment the real offsets vary by architecture.

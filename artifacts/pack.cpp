@@ -9,6 +9,8 @@
 namespace kbuild::artifacts {
 namespace {
 
+constexpr std::uint64_t pack_version = 1;  // its members have their own
+
 struct Header {
   std::array<char, 8> magic;
   Hash checksum;
@@ -46,7 +48,7 @@ std::string write_pack(const std::map<std::string, std::string>& members) {
   const std::uint64_t index_size = members.size() * sizeof(Member) + paths.size();
   std::uint64_t data_offset = sizeof(Header) + index_size;
   std::uint64_t path_offset = data_offset - paths.size();
-  Header header{{}, {}, format_version, members.size(), index_size, data_offset + data_size};
+  Header header{{}, {}, pack_version, members.size(), index_size, data_offset + data_size};
 
   Pack::magic.copy(header.magic.data(), header.magic.size());
   std::string out(bytes_of(header));
@@ -76,15 +78,15 @@ Result<Pack> Pack::open(std::string_view bytes) {
     return Problem{"its index's checksum does not match, so it was damaged after it was built",
                    Problem::Kind::bad_checksum};
   }
-  if (header.version > format_version) return newer_format_problem(header.version);
+  if (header.version > pack_version) return newer_format_problem(header.version, pack_version);
   if (header.file_size != bytes.size()) {
     return Problem{cat("it should have ", header.file_size, " bytes but has ", bytes.size(),
                        ", so it is truncated or was added to"),
                    Problem::Kind::no_footer};
   }
-  const Problem malformed{"its checksum is right but its index is not valid"};
+  const Problem bad_index{"its checksum is right but its index is not valid"};
   if (header.count > max_list_items || header.count > header.index_size / sizeof(Member)) {
-    return malformed;
+    return bad_index;
   }
   const auto inside = [&](std::uint64_t offset, std::uint64_t size) {
     return offset <= bytes.size() && size <= bytes.size() - offset;
@@ -93,7 +95,7 @@ Result<Pack> Pack::open(std::string_view bytes) {
     const Member member = member_at(bytes, i);
     if (!inside(member.path_offset, member.path_size) ||
         !inside(member.data_offset, member.data_size)) {
-      return malformed;
+      return bad_index;
     }
   }
   return Pack(bytes, header.count);

@@ -6,6 +6,7 @@
 #include "artifacts/canonical.hpp"
 #include "artifacts/contract.hpp"
 #include "artifacts/encoding.hpp"
+#include "artifacts/fatbin.hpp"
 #include "artifacts/pack.hpp"
 #include "ptx/normalize.hpp"
 #include "ptx/split.hpp"
@@ -51,6 +52,15 @@ bool pack(std::string_view input) {
     container(opened->data(i));
   }
   return static_cast<bool>(opened);
+}
+
+bool foreign(std::string_view input) {
+  const auto images = read_fatbin(input);
+  for (const Image& image : images.value_or(std::vector{Image{.code = std::string(input)}})) {
+    if (!image.code.starts_with("\177ELF") || is_whole_image(image.code))
+      bounds_in_image(image.code, "k");
+  }
+  return images.has_value();
 }
 
 bool contract(std::string_view input) {
@@ -192,6 +202,11 @@ std::vector<Target> targets() {
   return {
       {"container", container, {artifact.bytes(), cubin.bytes()}},
       {"pack", pack, {write_pack({{"pkg/a.bin", artifact.bytes()}, {"pkg/b.bin", cubin.bytes()}})}},
+      {"foreign",
+       foreign,
+       {write_fatbin(cubin.unit.images),
+        write_fatbin(
+            {{{*parse_arch("compute_90"), {}, ".version 8.0 .entry k() .reqntid 4, 2 {}"}}})}},
       {"contract",
        contract,
        {"(n, m, x?[== n * m << 2]) grid(ceil_div(n, m), min(n % m, -~m)) block(0x20u) "

@@ -53,9 +53,9 @@ TEST_CASE_FIXTURE(Files, "a damaged file is named for what it is, and the driver
   std::string bytes = Artifact().bytes();
   CHECK_ERROR(not_an_artifact, "truncated or not a kbuild artifact",
               loader.load(folder.write("a.bin", bytes.substr(0, 60))));
-  bytes[bytes.size() - 32] = 2;
+  bytes[bytes.size() - 32] = 3;
   CHECK_ERROR(bad_checksum, "checksum", loader.load(folder.write("a.bin", bytes)));
-  CHECK_ERROR(newer_format, "version 2",
+  CHECK_ERROR(newer_format, "version 3",
               loader.load(folder.write("a.bin", samples::resealed(bytes))));
   CHECK_ERROR(unreadable, "not a regular file", loader.load(folder.path()));
   folder.write("pkg/mod__other.bin", Artifact().bytes());

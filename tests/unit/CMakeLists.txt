@@ -1,5 +1,5 @@
 kbuild_add_test(unit LABEL unit LIBRARIES test_main fuzz_targets
-  SOURCES arch_test.cpp cache_test.cpp contract_test.cpp driver_api_test.cpp driver_test.cpp
+  SOURCES arch_test.cpp bounds_test.cpp cache_test.cpp contract_test.cpp driver_api_test.cpp driver_test.cpp
           format_test.cpp mangled_test.cpp parsers_test.cpp ptx_test.cpp publish_test.cpp
           scan_test.cpp slice_test.cpp support_test.cpp)
 

@@ -1,6 +1,7 @@
 #include <random>
 
 #include "artifacts/encoding.hpp"
+#include "artifacts/format2.hpp"
 #include "artifacts/names.hpp"
 #include "artifacts/pack.hpp"
 #include "artifacts/text.hpp"
@@ -45,8 +46,11 @@ TEST_CASE("random artifacts and packs come back as they were written") {
     Artifact artifact(cat("p::m::k", trial), {"compute_90a", "compute_75"});
     artifact.kernel.source = text();
     artifact.kernel.entries[0].resources.stack = static_cast<std::uint32_t>(random());
-    artifact.unit.images[1] = {
-        artifact.unit.images[1].arch, {{text(), text(), random(), true}}, "x" + text() + '\0'};
+    artifact.unit.images[1] = {artifact.unit.images[1].arch,
+                               {{text(), text(), random(), true}},
+                               "x" + text() + '\0',
+                               text()};
+    artifact.kernel.entries[1].bounds = {64, 1, {2, 1, 1}, {8, 8, 1}, 4, true, trial % 2 == 0};
     const auto read = read_artifact(artifact.bytes());
     REQUIRE(read);
     CHECK(encode(*read->kernel, *read->unit) == encode(artifact.kernel, artifact.unit));
@@ -75,9 +79,27 @@ TEST_CASE("every flipped bit and truncation of a pack is refused, at opening or 
 TEST_CASE("truncation, damage and a newer format are told apart") {
   std::string bytes = Artifact().bytes();
   CHECK(read_artifact(bytes.substr(0, 50)).problem().kind == Kind::no_footer);
-  bytes[bytes.size() - 32] = 2;
+  bytes[bytes.size() - 32] = 3;
   CHECK(read_artifact(bytes).problem().kind == Kind::bad_checksum);
   CHECK(read_artifact(kbuild::samples::resealed(bytes)).problem().kind == Kind::newer_format);
+}
+
+TEST_CASE("an unknown section is skipped unless it is required, and then reads as newer") {
+  const Artifact artifact;
+  const std::string known = encode_format2({{artifact.kernel, artifact.unit.hash()}});
+  const auto with = [&](int tag, bool is_required) {
+    return decode_format2(known + encode(tag, is_required, std::string("later")));
+  };
+  CHECK(with(900, false)->container.kernel->name == artifact.kernel.name);
+  CHECK(with(900, true).problem().kind == Kind::newer_format);
+  CHECK_MESSAGE(with(0, false).problem().kind == Kind::invalid, "sections are in order");
+  CHECK(decode_format2(known + known).problem().kind == Kind::invalid);
+}
+
+TEST_CASE("an unknown clause of a contract reads as newer") {
+  Artifact artifact;
+  artifact.kernel.contract += " streamed(x)";
+  CHECK(read_artifact(artifact.bytes()).problem().kind == Kind::newer_format);
 }
 
 TEST_CASE("impossible contents are refused behind a right checksum") {

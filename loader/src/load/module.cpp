@@ -1,5 +1,6 @@
 #include "load/module.hpp"
 
+#include "artifacts/fatbin.hpp"
 #include "artifacts/text.hpp"
 
 namespace kbuild::detail {
@@ -29,9 +30,11 @@ CUlib_st* Module::library(const artifacts::Image& image, const std::string& kern
     jit_log_.resize(8192);
     jit_values_ = {jit_log_.data(), reinterpret_cast<void*>(jit_log_.size() - 1)};
   }
+  const std::string fatbin = image.jit_options.empty() ? "" : artifacts::write_fatbin({&image, 1});
+  const std::string& code = fatbin.empty() ? image.code : fatbin;
   CUlib_st* library = nullptr;
   check_loading(
-      api.cuLibraryLoadData(&library, image.code.data(), jit_options_.data(), jit_values_.data(),
+      api.cuLibraryLoadData(&library, code.data(), jit_options_.data(), jit_values_.data(),
                             image.arch.is_ptx() ? jit_options_.size() : 0, nullptr, nullptr, 0),
       image, kernel);
   return libraries_[&image] = library;

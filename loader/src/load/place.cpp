@@ -194,7 +194,7 @@ artifacts::Container open_artifact(const Place& place, const std::string& member
   }
   auto unit = artifacts::read_unit(*unit_bytes, artifact->unit_hash);
   if (!unit) throw damaged(place.path_of(beside), unit.problem());
-  artifact->unit = std::move(*unit);
+  artifact->attach(std::move(*unit));
   return std::move(*artifact);
 }
 

@@ -94,12 +94,7 @@ Expected<Assembly> assemble(const Context& context, const std::string& ptx, arti
   const Flags& flags = context.plan.flags;
   std::vector<std::string> arguments{context.plan.toolkit.ptxas, "-arch=" + arch.name(), "-m64"};
   if (flags.relocatable) arguments.emplace_back("--compile-only");
-  if (flags.debug && !flags.optimizes_debug) {
-    arguments.insert(arguments.end(), {"-g", "--dont-merge-basicblocks", "--return-at-end"});
-  } else if (flags.records_paths()) {
-    arguments.emplace_back("--generate-line-info");
-  }
-  arguments.insert(arguments.end(), flags.ptxas.begin(), flags.ptxas.end());
+  llvm::append_range(arguments, flags.for_ptxas());
   Step step{"ptxas", subject, key_of(context, arguments).add("text", ptx)};
   return KBUILD_TRY(context.steps.run<Assembly>(
                         step, [&] { return run_tool(context, arguments, {ptx}, ".ptx"); }))

@@ -30,11 +30,12 @@ struct InspectOptions : Options {
   cl::opt<bool> json = option<bool>("json");
 };
 
-std::size_t image_bytes(const Container& artifact, const Entry& entry) {
+const artifacts::Image& image_of(const Container& artifact, const Entry& entry) {
+  static const artifacts::Image none;
   for (const artifacts::Image& image : artifact.unit->images) {
-    if (image.arch == entry.arch) return image.code.size();
+    if (image.arch == entry.arch) return image;
   }
-  return 0;
+  return none;
 }
 
 std::map<std::string, std::uint64_t> variable_sizes(const Container& artifact) {
@@ -49,7 +50,7 @@ std::map<std::string, std::uint64_t> variable_sizes(const Container& artifact) {
 Object image_json(const Container& artifact, const Entry& entry) {
   Object image{{"arch", entry.arch.name()},
                {"symbol", entry.symbol},
-               {"size", image_bytes(artifact, entry)}};
+               {"size", image_of(artifact, entry).code.size()}};
   if (!entry.arch.is_ptx()) {
     image["registers"] = entry.resources.registers;
     image["shared_bytes"] = entry.resources.shared;
@@ -60,6 +61,12 @@ Object image_json(const Container& artifact, const Entry& entry) {
   if (entry.bounds.max_threads != 0) image["max_threads"] = entry.bounds.max_threads;
   if (entry.bounds.min_blocks != 0) image["min_blocks"] = entry.bounds.min_blocks;
   if (!entry.bounds.cluster.empty()) image["cluster"] = entry.bounds.cluster;
+  if (!entry.bounds.block.empty()) image["block"] = entry.bounds.block;
+  if (entry.bounds.max_cluster_blocks != 0)
+    image["max_cluster_blocks"] = entry.bounds.max_cluster_blocks;
+  if (entry.bounds.needs_cluster) image["needs_cluster"] = true;
+  if (const std::string& options = image_of(artifact, entry).jit_options; !options.empty())
+    image["jit_options"] = options;
   return image;
 }
 
@@ -94,17 +101,28 @@ Object kernel_json(const std::string& file, const Container& artifact) {
 }
 
 std::string image_text(const Container& artifact, const Entry& entry) {
-  std::string text = artifacts::byte_size(image_bytes(artifact, entry));
+  std::string text = artifacts::byte_size(image_of(artifact, entry).code.size());
   const artifacts::Resources& used = entry.resources;
   text += entry.arch.is_ptx()
               ? " of PTX"
               : cat(", ", counted(used.registers, "register"), ", ", used.shared, " B shared");
   if (used.stack != 0) text += cat(", ", used.stack, " B stack");
   if (used.spill_stores != 0) text += cat(", ", used.spill_stores, " B spilled");
-  if (entry.bounds.max_threads != 0)
-    text += cat(", at most ", entry.bounds.max_threads, " threads");
-  if (!entry.bounds.cluster.empty())
-    text += cat(", clusters of ", join(entry.bounds.cluster, " x "));
+  const artifacts::Bounds& bounds = entry.bounds;
+  if (!bounds.block.empty()) {
+    text += cat(", blocks of ", join(bounds.block, " x "));
+  } else if (bounds.max_threads != 0) {
+    text += cat(", at most ", bounds.max_threads, " threads");
+  }
+  if (!bounds.cluster.empty()) {
+    text += cat(", clusters of ", join(bounds.cluster, " x "));
+  } else if (bounds.needs_cluster) {
+    text += ", needs a cluster";
+  }
+  if (bounds.max_cluster_blocks != 0)
+    text += cat(", clusters of at most ", bounds.max_cluster_blocks);
+  if (const std::string& options = image_of(artifact, entry).jit_options; !options.empty())
+    text += ", compiled with " + options;
   return text;
 }
 

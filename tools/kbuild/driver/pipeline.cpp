@@ -193,7 +193,8 @@ class Pipeline {
       if (!part) continue;
       if (!assembly->messages.empty())
         add_diagnostics({{.message = join(assembly->messages, "\n")}});
-      product_.units[unit].images.push_back({image, part->variables, std::move(assembly->cubin)});
+      product_.units[unit].images.push_back({image, part->variables, std::move(assembly->cubin),
+                                             image.is_ptx() ? plan_.flags.for_jit() : ""});
       ++assembly;
     }
   }

@@ -254,6 +254,25 @@ Expected<Flags> Flags::parse(const std::vector<std::string>& arguments) {
   return flags;
 }
 
+std::vector<std::string> Flags::for_ptxas() const {
+  std::vector<std::string> all;
+  if (debug && !optimizes_debug) {
+    all = {"-g", "--dont-merge-basicblocks", "--return-at-end"};
+  } else if (records_paths()) {
+    all = {"--generate-line-info"};
+  }
+  llvm::append_range(all, ptxas);
+  return all;
+}
+
+std::string Flags::for_jit() const {
+  std::vector<std::string> all = for_ptxas();
+  for (const char* reporting :
+       {"-v", "--verbose", "-w", "--disable-warnings", "-Werror", "--warning-as-error"})
+    std::erase(all, reporting);
+  return join(all, " ");
+}
+
 std::vector<std::string> Flags::absorbed_variables() {
   return {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "PTXAS_FLAGS", "CPATH",
           "CPLUS_INCLUDE_PATH"};

@@ -32,6 +32,10 @@ struct Flags {
   bool relaxed_constexpr = false;
   bool warnings_are_errors = false;
 
+  /// `ptxas`, after what debugging asks of it.
+  std::vector<std::string> for_ptxas() const;
+  /// Those of them that bear on the code, for the driver's JIT.
+  std::string for_jit() const;
   /// Whether the code will hold the files' real paths.
   bool records_paths() const { return line_info || debug; }
   /// Whether a source's kernels must stay in one unit.

@@ -108,18 +108,7 @@ void read_kernel(std::string_view heading, Symbol& kernel) {
       kernel.params.push_back({layout_of(words), param.find('[') != npos});
     }
   }
-  const Words words = words_of(heading.substr(close));
-  for (std::size_t i = 0; i < words.size(); ++i) {
-    std::vector<std::uint32_t> sizes(3, 1);
-    for (std::size_t axis = 0;
-         axis < 3 && i + axis + 1 < words.size() && number(words[i + axis + 1]) != 0; ++axis) {
-      sizes[axis] = static_cast<std::uint32_t>(number(words[i + axis + 1]));
-    }
-    if (words[i] == ".maxntid" || words[i] == ".reqntid")
-      kernel.bounds.max_threads = sizes[0] * sizes[1] * sizes[2];
-    if (words[i] == ".minnctapersm") kernel.bounds.min_blocks = sizes[0];
-    if (words[i] == ".reqnctapercluster") kernel.bounds.cluster = sizes;
-  }
+  kernel.bounds = artifacts::bounds_of_directives(heading.substr(close));
 }
 
 std::optional<Kind> kind_of(const Words& words) {
