@@ -1,14 +1,18 @@
 #pragma once
 
-// A libcuda.so.1 with no GPU behind it. Device memory is host memory, everything runs at once, and
-// kernels do nothing unless a test gives them a body. It aborts where the real driver would crash.
-// FAKE_CUDA_DEVICES lists the devices' capabilities; the default is "90,90,80".
+// A libcuda.so.1 with no GPU behind it. Device memory is host memory, and kernels do nothing
+// unless a test gives them a body. Work runs at once, except that a thread's default stream runs
+// only when something waits for it. It aborts where the real driver would crash, and ruins a
+// capture where that would. FAKE_CUDA_DEVICES lists the devices' capabilities; the default is
+// "90,90,80".
 
 #include <array>
 #include <cstddef>
 #include <functional>
 #include <string>
 #include <vector>
+
+struct CUctx_st;
 
 namespace fake {
 
@@ -19,11 +23,13 @@ struct Launch {
   unsigned shared_bytes;
   bool cooperative, programmatic;
   void* stream;
-  void** arguments;  ///< valid only while the launch runs
+  void** arguments;  ///< null unless the launch runs at once, and valid only then
 };
 
 struct Settings {
   std::function<void(const Launch&)> on_launch;
+  /// Called with no lock held, where the real driver would compile.
+  std::function<void(const void* code)> on_load;
   std::string jit_log;
   std::vector<std::size_t> parameter_sizes;
   int max_threads = 1024;
@@ -49,10 +55,13 @@ std::size_t count(const std::string& call);
 std::size_t live_objects();
 /// Of this thread's stack.
 std::size_t context_depth();
+bool has_default_capture_mode();
+/// What pools hold and nobody uses.
+std::size_t spare_in_pools();
 
 /// As cudaDeviceReset does.
 void reset_device(int ordinal);
-/// A context that is not the primary one.
-void* create_context(int ordinal);
+/// A context that is not the primary one. With multiprocessors, it is a green one.
+CUctx_st* create_context(int ordinal, unsigned green_multiprocessors = 0);
 
 }  // namespace fake
