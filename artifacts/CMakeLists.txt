@@ -6,8 +6,8 @@ endif()
 
 # Objects, so that the loader is one library to link and to install.
 add_library(kbuild_artifacts OBJECT
-  arch.cpp bounds.cpp canonical.cpp container.cpp contract.cpp expression.cpp fatbin.cpp format1.cpp
-  format2.cpp hash.cpp mangled.cpp metadata.cpp names.cpp pack.cpp text.cpp)
+  arch.cpp bounds.cpp canonical.cpp container.cpp contract.cpp fatbin.cpp format1.cpp format2.cpp
+  hash.cpp mangled.cpp metadata.cpp names.cpp pack.cpp program.cpp text.cpp)
 kbuild_configure_target(kbuild_artifacts)
 kbuild_optimize_for_size(arch.cpp bounds.cpp canonical.cpp fatbin.cpp mangled.cpp)
 target_include_directories(kbuild_artifacts SYSTEM PRIVATE "${KBUILD_XXHASH_INCLUDE_DIR}")

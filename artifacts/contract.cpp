@@ -4,6 +4,7 @@
 #include <array>
 #include <charconv>
 
+#include "artifacts/program.hpp"
 #include "artifacts/text.hpp"
 
 namespace kbuild::artifacts {
@@ -221,11 +222,10 @@ class Parser {
     const std::string_view last = tokens_[next_ - 1];
     building_.text.assign(first.data(), last.data() + last.size());
     if (building_.params.empty()) {
-      Arithmetic status = Arithmetic::ok;
-      const Integer value = building_.evaluate(nullptr, status);
+      const Integer value = evaluate(building_, {});
       building_.nodes = {{.value = value}};
-      if (status != Arithmetic::ok) {
-        fail(first, status == Arithmetic::overflow ? "this overflows" : "this divides by zero");
+      if (!has_value(value)) {
+        fail(first, value == no_value::overflow ? "this overflows" : "this divides by zero");
       } else if (least && value < *least) {
         fail(first, cat(role, " here is at least ", integer_text(*least)));
       }

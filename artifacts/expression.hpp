@@ -9,9 +9,10 @@ namespace kbuild::artifacts {
 /// Wide enough for every i64 and every u64, so signed and unsigned parameters mix by value.
 __extension__ using Integer = __int128;
 
-std::string integer_text(Integer value);
-
-enum class Arithmetic : std::uint8_t { ok, overflow, division_by_zero };
+inline std::string integer_text(Integer value) {
+  return value < 0 ? std::to_string(static_cast<std::int64_t>(value))
+                   : std::to_string(static_cast<std::uint64_t>(value));
+}
 
 /// An integer expression over a kernel's parameters.
 struct Expression {
@@ -35,19 +36,6 @@ struct Expression {
   std::string text;
   std::vector<Node> nodes;            ///< the root is last
   std::vector<std::uint32_t> params;  ///< those it reads, each once
-
-  /// `values` has one item a parameter. `status` is written only on a fault.
-  Integer evaluate(const Integer* values, Arithmetic& status) const {
-    return evaluate(nodes.back(), values, status);
-  }
-
- private:
-  // Leaves are most of what launches evaluate, so they cost no call.
-  Integer evaluate(const Node& node, const Integer* values, Arithmetic& status) const {
-    if (node.op == Op::param) return values[node.a];
-    return node.op == Op::constant ? node.value : apply(node, values, status);
-  }
-  Integer apply(const Node& node, const Integer* values, Arithmetic& status) const;
 };
 
 }  // namespace kbuild::artifacts

@@ -8,7 +8,7 @@ function(kbuild_add_benchmark name)
 endfunction()
 
 kbuild_add_benchmark(overhead timed kbuild_artifacts fake_driver)
-kbuild_add_benchmark(loader timed)
+kbuild_add_benchmark(loader kbuild_loader_static timed)
 kbuild_add_benchmark(parity kbuild::loader)
 if(TARGET kbuild::cublas)
   kbuild_add_benchmark(kernels kbuild::kernels kbuild::cublas kbuild::nvidia_cublas)

@@ -101,6 +101,29 @@ void compare_copies(const Driver& api, const Stream& stream, std::size_t bytes, 
           bare(host.data(), memory.native_handle()));
 }
 
+void compare_allocations(const Driver& api, const Stream& stream) {
+  constexpr std::size_t bytes = std::size_t{256} << 20;
+  const cu::PoolProperties properties{.ordinal = stream.device().ordinal()};
+  CUmemPoolHandle_st* pool = nullptr;
+  check(api.cuMemPoolCreate(&pool, &properties), "create a pool");
+  std::uint64_t keep_all = UINT64_MAX;
+  api.cuMemPoolSetAttribute(pool, cu::PoolAttribute::release_threshold, &keep_all);
+  const auto ours = [&] {
+    Buffer<char>::zeroed(bytes, stream);
+    stream.synchronize();
+  };
+  const auto drivers = [&] {
+    cu::Address address = 0;
+    api.cuMemAllocFromPoolAsync(&address, bytes, pool, stream.native_handle());
+    api.cuMemsetD8Async(address, 0, bytes, stream.native_handle());
+    api.cuMemFreeAsync(address, stream.native_handle());
+    api.cuStreamSynchronize(stream.native_handle());
+  };
+  compare(
+      "256 MiB of scratch", 501, [&] { return nanoseconds_each(1, ours); },
+      [&] { return nanoseconds_each(1, drivers); });
+}
+
 }  // namespace
 
 int main() {
@@ -110,6 +133,7 @@ int main() {
   std::printf("%s\n", device.name().c_str());
   compare_launches(driver(), stream);
   compare_loads(driver(), device);
+  compare_allocations(driver(), stream);
   compare_copies(driver(), stream, 4 << 10, 2001);
   compare_copies(driver(), stream, 1 << 20, 501);
   compare_copies(driver(), stream, 64 << 20, 41);

@@ -3,17 +3,19 @@ find_package(Threads REQUIRED)
 add_library(kbuild_loader_objects OBJECT
   src/access.cpp src/error.cpp
   src/runtime/allocation.cpp src/runtime/capture.cpp src/runtime/context.cpp src/runtime/device.cpp
-  src/runtime/driver.cpp src/runtime/graph.cpp src/runtime/memory.cpp src/runtime/stream.cpp
+  src/runtime/driver.cpp src/runtime/graph.cpp src/runtime/library_call.cpp src/runtime/memory.cpp
+  src/runtime/pool.cpp src/runtime/stream.cpp
   src/check/argument.cpp src/check/call.cpp src/check/geometry.cpp src/check/narrow_floats.cpp
-  src/check/numbers.cpp src/check/quick.cpp src/check/signature.cpp src/check/types.cpp
+  src/check/numbers.cpp src/check/signature.cpp src/check/types.cpp
   src/load/explain.cpp src/load/foreign.cpp src/load/kernel.cpp src/load/kernel_state.cpp
-  src/load/launch.cpp src/load/loader.cpp src/load/module.cpp src/load/place.cpp
-  src/load/registry.cpp src/load/resolve.cpp
+  src/load/launch.cpp src/load/loaded.cpp src/load/loader.cpp src/load/module.cpp
+  src/load/place.cpp src/load/registry.cpp src/load/resolve.cpp
   src/invoke/compare.cpp src/invoke/invoke.cpp src/invoke/tensor.cpp src/invoke/validate.cpp)
 kbuild_configure_target(kbuild_loader_objects)
 kbuild_optimize_for_size(src/error.cpp src/load/explain.cpp src/load/kernel.cpp src/load/place.cpp
   src/load/registry.cpp src/runtime/capture.cpp src/runtime/device.cpp src/runtime/driver.cpp)
 target_include_directories(kbuild_loader_objects PRIVATE include src)
+set_target_properties(kbuild_loader_objects PROPERTIES CXX_VISIBILITY_PRESET hidden)
 
 function(kbuild_add_loader target type)
   add_library(${target} ${type}
@@ -29,6 +31,10 @@ kbuild_add_loader(kbuild_loader "")
 add_library(kbuild::loader ALIAS kbuild_loader)
 set_target_properties(kbuild_loader PROPERTIES OUTPUT_NAME kbuild EXPORT_NAME loader
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+set(exports "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+if(BUILD_SHARED_LIBS)
+  target_link_options(kbuild_loader PRIVATE "${exports}")
+endif()
 
 # The tool and the tests use the loader's insides, however users get it.
 kbuild_add_loader(kbuild_loader_static STATIC)
@@ -42,7 +48,11 @@ if(KBUILD_BUILD_CUBLAS)
     kbuild_configure_target(kbuild_cublas)
     target_include_directories(kbuild_cublas PRIVATE src)
     target_link_libraries(kbuild_cublas PUBLIC kbuild_loader PRIVATE kbuild::nvidia_cublas)
+    if(BUILD_SHARED_LIBS)
+      target_link_options(kbuild_cublas PRIVATE "${exports}")
+    endif()
     set_target_properties(kbuild_cublas PROPERTIES EXPORT_NAME cublas INSTALL_RPATH "$ORIGIN"
+      CXX_VISIBILITY_PRESET hidden
       VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
   else()
     message(STATUS "kbuild: cuBLAS was not found, so there is no kbuild::cublas")

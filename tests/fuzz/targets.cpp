@@ -8,6 +8,7 @@
 #include "artifacts/encoding.hpp"
 #include "artifacts/fatbin.hpp"
 #include "artifacts/pack.hpp"
+#include "artifacts/program.hpp"
 #include "ptx/normalize.hpp"
 #include "ptx/split.hpp"
 #include "reflect/records.hpp"
@@ -74,9 +75,9 @@ bool contract(std::string_view input) {
   for (const Expression& expression : all) {
     for (std::size_t i = 0; i < edges.size() * edges.size(); ++i) {
       const std::array values{edges[i % edges.size()], edges[i / edges.size()]};
-      Arithmetic status = Arithmetic::ok;
-      const Integer value = expression.evaluate(values.data(), status);
-      require(value >= INT64_MIN && value <= UINT64_MAX);
+      const Integer value = evaluate(expression, values);
+      require((value >= INT64_MIN && value <= UINT64_MAX) || value == no_value::overflow ||
+              value == no_value::division_by_zero);
     }
   }
   return true;

@@ -121,7 +121,7 @@ GPU_TEST("a struct matches by name, size and alignment") {
 
 GPU_TEST("a buffer of another device, context or stream is refused") {
   const Stream other_device{Device{1}};
-  const Stream other_context{Device::from_context(static_cast<CUctx_st*>(fake::create_context(0)))};
+  const Stream other_context{Device::from_context(fake::create_context(0))};
   const Stream other{device};
   CHECK_ERROR(wrong_device, "on device 0 (Fake GPU), but the stream is on device 1",
               saxpy.launch(other_device, 4, 1, x, y));

@@ -9,7 +9,7 @@ namespace {
 void use_everything(Loader& loader, StreamView stream) {
   const Device device = stream.device();
   const Kernel saxpy = loader.load("fixtures::annotated::saxpy");
-  const Stream other(Device::from_context(static_cast<CUctx_st*>(fake::create_context(2))));
+  const Stream other(Device::from_context(fake::create_context(2)));
   const Stream second(device, -1);
   Buffer<float> x(std::vector<float>(4), stream);
   Buffer<float> y = x.clone();

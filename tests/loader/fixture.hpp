@@ -15,6 +15,7 @@ class Clean {
   ~Clean() {
     CHECK(fake::live_objects() == objects_);
     CHECK(fake::context_depth() == 0);
+    CHECK(fake::has_default_capture_mode());
     fake::reset();
   }
 

@@ -1,7 +1,24 @@
+#include <span>
+
 #include "fixture.hpp"
+#include "tests/support/samples.hpp"
 
 using namespace kbuild;
 using Sizes = std::array<unsigned, 3>;
+
+namespace {
+
+/// A kernel with these bounds, whose contract gives no geometry.
+Kernel bounded_by(const artifacts::Bounds& bounds) {
+  samples::Artifact artifact;
+  artifact.kernel.params = {};
+  artifact.kernel.contract = "";
+  artifact.kernel.entries[0].bounds = bounds;
+  const std::string bytes = artifact.bytes();
+  return Loader().load_bytes(std::as_bytes(std::span(bytes)));
+}
+
+}  // namespace
 
 GPU_TEST("geometry comes from the options, else from the contract") {
   Buffer<float> large(1000, stream);
@@ -42,6 +59,9 @@ GPU_TEST("geometry is held against the device") {
   fake::fail_next("cuLaunchKernelEx", 720);
   CHECK_ERROR(grid_size, "fit the device at once, which holds 80",
               launch({.grid = 81, .cooperative = true}));
+  fake::fail_next("cuLaunchKernelEx", 720);
+  CHECK_ERROR(grid_size, "which holds 12 in such clusters",
+              launch({.grid = 16, .cluster = 4, .cooperative = true}));
 }
 
 GPU_TEST("geometry is held against the kernel") {
@@ -54,6 +74,53 @@ GPU_TEST("geometry is held against the kernel") {
   fake::settings().max_threads = 512;
   CHECK_ERROR(registers, "at 128 registers each only 512 fit",
               load("shared_state::count").launch({.grid = 1, .block = 1024}, stream));
+}
+
+GPU_TEST("a kernel's exact block is the default, and its grid still counts blocks") {
+  const Kernel paired =
+      bounded_by({.cluster = {2, 1, 1}, .block = {32, 1, 1}, .grid_counts_clusters = true});
+  for (const Dim3 block : {Dim3{}, Dim3{32}, Dim3{1}}) {
+    const fake::Launch made = seen([&] { paired.launch({.grid = 6, .block = block}, stream); });
+    CHECK(made.grid == Sizes{3, 1, 1});
+    CHECK(made.block == Sizes{32, 1, 1});
+  }
+  CHECK(paired.signature().check({.grid = 6}).grid.x.value() == 6);
+  CHECK(paired.suggested_block_size(device) == 32);
+  CHECK_ERROR(launch_bounds, "is 16 x 2 threads, but the kernel requires exactly 32",
+              paired.launch({.grid = 2, .block = {16, 2}}, stream));
+  CHECK_ERROR(cluster_size, "not a multiple", paired.signature().check({.grid = 3}));
+}
+
+GPU_TEST("a cluster that is missing or too large is refused by name") {
+  const Kernel kernel = bounded_by({.max_cluster_blocks = 2, .needs_cluster = true});
+  CHECK_ERROR(missing_geometry, "asks for a cluster",
+              kernel.launch({.grid = 4, .block = 1}, stream));
+  CHECK_ERROR(cluster_size, "is 4 blocks, but the kernel's __launch_bounds__ allow 2",
+              kernel.launch({.grid = 4, .block = 1, .cluster = 4}, stream));
+  CHECK(seen([&] { kernel.launch({.grid = 4, .block = 1, .cluster = 2}, stream); }).cluster[0] ==
+        2);
+}
+
+GPU_TEST("code for an older GPU never starts early, as it would not wait") {
+  const std::string_view ptx = ".version 8.0\n.target sm_80\n";
+  const Kernel old = load_foreign_kernel(std::as_bytes(std::span(ptx)), "k");
+  const fake::Launch made =
+      seen([&] { old.launch({.grid = 1, .block = 1, .programmatic = true}, stream); });
+  CHECK(made.symbol == "k");
+  CHECK(!made.programmatic);
+}
+
+GPU_TEST("a buffer that was never given memory is null") {
+  samples::Artifact artifact;
+  const auto launch = [&](const char* contract) {
+    artifact.kernel.contract = contract;
+    const std::string bytes = artifact.bytes();
+    Buffer<float> none;
+    loader.load_bytes(std::as_bytes(std::span(bytes)))
+        .launch({.grid = 1, .block = 1}, stream, 0, none);
+  };
+  CHECK_ERROR(null_pointer, "never given memory", launch("(n, x)"));
+  for (const char* contract : {"(n, x?)", "(n, x[n])", ""}) CHECK_NOTHROW(launch(contract));
 }
 
 GPU_TEST("what an older device lacks is refused by name") {

@@ -79,4 +79,10 @@ GPU_TEST("use after a reset is an error, and kernels still work") {
   CHECK_ERROR(device_reset, "was reset", lost.to_host());
   CHECK_ERROR(wrong_context, "argument 3", saxpy.launch(fresh, 4, 1, lost, found));
   saxpy.launch(fresh, 4, 1, found, found);
+
+  // A pool's memory survives the reset, and is freed at the next chance.
+  const std::size_t before = fake::live_objects();
+  lost = {};
+  found = Buffer<float>(4, fresh);
+  CHECK(fake::live_objects() == before - 1);
 }

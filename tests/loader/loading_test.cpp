@@ -1,6 +1,7 @@
 #include <fixtures/kernels.hpp>
 #include <span>
 
+#include "artifacts/fatbin.hpp"
 #include "artifacts/names.hpp"
 #include "artifacts/pack.hpp"
 #include "fixture.hpp"
@@ -121,7 +122,8 @@ GPU_TEST("preloading leaves nothing for a first launch to do") {
   CHECK(loader.preload("fixtures", Device{2}).size() == 23);
   fake::reset();
   load("shared_state::count").launch({.grid = 1, .block = 1}, stream);
-  CHECK(fake::calls() == std::vector<std::string>{"cuCtxGetId", "cuLaunchKernelEx"});
+  CHECK(fake::calls() ==
+        std::vector<std::string>{"cuCtxGetId", "cuStreamIsCapturing", "cuLaunchKernelEx"});
 }
 
 TEST_CASE_FIXTURE(Files, "a foreign kernel is checked by count and size") {
@@ -133,6 +135,36 @@ TEST_CASE_FIXTURE(Files, "a foreign kernel is checked by count and size") {
   CHECK_ERROR(argument_type, "takes 4 bytes", kernel.launch(one, stream, 1.0, y));
   CHECK_ERROR(not_an_artifact, "neither",
               load_foreign_kernel(folder.write("b.cubin", "\177ELF"), "fill"));
+}
+
+TEST_CASE_FIXTURE(Files, "a foreign fatbin gives each device the rules of its own image") {
+  const auto image = [](const char* arch, const char* block) {
+    return artifacts::Image{
+        *artifacts::parse_arch(arch),
+        {},
+        std::string(".version 8.0\n.entry fill() .reqntid ") + block + " {}" + '\0'};
+  };
+  const std::string fatbin =
+      artifacts::write_fatbin(std::vector{image("compute_80", "64"), image("compute_90", "128")});
+  const Kernel kernel = load_foreign_kernel(folder.write("a.fatbin", fatbin), "fill");
+  CHECK_ERROR(launch_bounds, "requires exactly 128",
+              kernel.launch({.grid = 1, .block = 64}, stream));
+  kernel.launch({.grid = 1, .block = 64}, Stream{Device{2}});
+  CHECK_ERROR(not_an_artifact, "whole fatbin",
+              load_foreign_kernel(folder.write("a.fatbin", fatbin.substr(0, 100)), "fill"));
+}
+
+TEST_CASE_FIXTURE(Files, "a PTX image's options reach the JIT") {
+  Artifact artifact;
+  artifact.unit.images[0].jit_options = "-maxrregcount=64";
+  const std::string fatbin = artifacts::write_fatbin(artifact.unit.images);
+  std::string given;
+  fake::settings().on_load = [&](const void* code) {
+    const auto* bytes = static_cast<const char*>(code);
+    if (artifacts::is_fatbin({bytes, 8})) given.assign(bytes, fatbin.size());
+  };
+  loader.load(put(artifact));
+  CHECK_HAS(given, "-maxrregcount=64");
 }
 
 TEST_CASE("typed functions launch with the same checks, and refuse another signature") {

@@ -40,6 +40,7 @@ GPU_TEST("every range and size is checked") {
   CHECK_ERROR(extent, "12 bytes as f64", x.slice(0, 3).as<double>());
   CHECK_ERROR(misaligned, "as f64", x.slice(1, 2).as<double>());
   CHECK_ERROR(overflow, "allocate -1 f32", Buffer<float>(-1, stream));
+  device.release_unused_memory();
   CHECK_ERROR(out_of_memory, "4.0 GiB on device 0 (Fake GPU): 1.0 GiB of its 2.0 GiB is free",
               Buffer<float>(1 << 30, stream));
 }
@@ -49,7 +50,7 @@ GPU_TEST("allocation is stream-ordered where the device has that") {
   const Stream old{Device{2}};
   const Buffer<int> ordered(1, stream);
   const Buffer<int> plain(1, old);
-  CHECK(fake::count("cuMemAllocAsync") == 1);
+  CHECK(fake::count("cuMemAllocFromPoolAsync") == 1);
   CHECK(fake::count("cuMemAlloc_v2") == 1);
 }
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <random>
 
+#include "artifacts/program.hpp"
 #include "artifacts/text.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/samples.hpp"
@@ -24,10 +25,9 @@ std::string refusal(const std::string& text) {
 std::string value(const std::string& expression, Integer n = 0, Integer m = 0) {
   const auto parsed = parse("(n, m, x) requires(" + expression + ")");
   if (!parsed) return parsed.problem().message;
-  Arithmetic status = Arithmetic::ok;
-  const Integer result = parsed->requirements[0].evaluate(std::array{n, m}.data(), status);
-  if (status == Arithmetic::ok) return integer_text(result);
-  return status == Arithmetic::overflow ? "overflow" : "division by zero";
+  const Integer result = evaluate(parsed->requirements[0], std::array{n, m});
+  if (has_value(result)) return integer_text(result);
+  return result == no_value::overflow ? "overflow" : "division by zero";
 }
 
 }  // namespace

@@ -13,6 +13,7 @@ using namespace kbuild::detail::cu;
 TEST_CASE("the driver's constants are cuda.h's") {
   SAME(Status::invalid_value, CUDA_ERROR_INVALID_VALUE);
   SAME(Status::out_of_memory, CUDA_ERROR_OUT_OF_MEMORY);
+  SAME(Status::not_initialized, CUDA_ERROR_NOT_INITIALIZED);
   SAME(Status::stub_library, CUDA_ERROR_STUB_LIBRARY);
   SAME(Status::no_device, CUDA_ERROR_NO_DEVICE);
   SAME(Status::invalid_context, CUDA_ERROR_INVALID_CONTEXT);
@@ -32,6 +33,7 @@ TEST_CASE("the driver's constants are cuda.h's") {
   SAME(Status::cooperative_launch_too_large, CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
   SAME(Status::not_supported, CUDA_ERROR_NOT_SUPPORTED);
   SAME(Status::capture_unsupported, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+  SAME(Status::capture_implicit, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
   SAME(Status::capture_wrong_thread, CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD);
   SAME(Status::invalid_cluster_size, CUDA_ERROR_INVALID_CLUSTER_SIZE);
   SAME(FunctionAttribute::local_bytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES);
@@ -50,6 +52,10 @@ TEST_CASE("the driver's constants are cuda.h's") {
 TEST_CASE("the driver's structures are laid out as cuda.h's") {
   SAME(sizeof(LaunchConfig), sizeof(CUlaunchConfig));
   SAME(offsetof(LaunchConfig, attribute_count), offsetof(CUlaunchConfig, numAttrs));
+  SAME(sizeof(PoolProperties), sizeof(CUmemPoolProps));
+  SAME(offsetof(PoolProperties, ordinal), offsetof(CUmemPoolProps, location.id));
+  SAME(sizeof(AllocationNode), sizeof(CUDA_MEM_ALLOC_NODE_PARAMS));
+  CHECK(sizeof(Resource) >= sizeof(CUdevResource));
   SAME(sizeof(LaunchAttribute), sizeof(CUlaunchAttribute));
   SAME(offsetof(LaunchAttribute, value), offsetof(CUlaunchAttribute, value));
 }

@@ -55,7 +55,7 @@ concept IntegerLike = sizeof(T) <= 8 && (std::is_integral_v<T> ||
 
 /// One argument of a launch, described for checking. A `std::vector<Argument>` is a call put
 /// together at run time. Values of up to 16 bytes are copied; larger ones and buffers are borrowed.
-class Argument {
+class KBUILD_API Argument {
   using Data = detail::ArgumentData;
   using Kind = Data::Kind;
 

@@ -19,7 +19,7 @@ struct MatmulShape {
 
 /// A cuBLAS handle bound to a stream, with a workspace of its own so that it works in a capture.
 /// Make it before the capture begins. One thread at a time may use it.
-class Cublas {
+class KBUILD_API Cublas {
  public:
   explicit Cublas(StreamView stream);
 
@@ -34,7 +34,7 @@ class Cublas {
   cublasContext* native_handle() const noexcept;
 
  private:
-  struct State;
+  struct KBUILD_LOCAL State;
   detail::Shared<const State> state_;
 };
 

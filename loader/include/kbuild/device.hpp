@@ -8,7 +8,7 @@
 namespace kbuild {
 
 struct DeviceLimits {
-  int multiprocessors = 0;
+  int multiprocessors = 0;  ///< in a green context, only its own
   int threads_per_multiprocessor = 0;
   int threads_per_block = 0;
   int block[3] = {};
@@ -20,7 +20,7 @@ struct DeviceLimits {
 };
 
 /// A GPU, and a context on it. It owns nothing and is cheap to copy.
-class Device {
+class KBUILD_API Device {
  public:
   /// The device's primary context, which the CUDA runtime API uses too.
   explicit Device(int ordinal);
@@ -40,12 +40,15 @@ class Device {
   /// "sm_90".
   std::string architecture() const;
   const DeviceLimits& limits() const noexcept;
+  /// Includes what kbuild keeps from freed buffers for later ones.
   std::size_t free_memory() const;
   std::size_t total_memory() const;
+  /// Waits for the device's work, and gives the driver what kbuild keeps from freed buffers.
+  void release_unused_memory() const;
   void synchronize() const;
   CUctx_st* native_handle() const noexcept;
 
-  friend bool operator==(const Device&, const Device&) = default;
+  friend KBUILD_API bool operator==(const Device& a, const Device& b) noexcept;
 
  private:
   friend detail::Access;

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "kbuild/detail/visibility.hpp"
+
 namespace kbuild {
 
 /// docs/errors.md gives the remedy for each. The numbers are stable.
@@ -69,7 +71,7 @@ enum class ErrorCode {
 };
 
 /// The enumerator's name, such as "element_type".
-const char* to_string(ErrorCode code) noexcept;
+KBUILD_API const char* to_string(ErrorCode code) noexcept;
 
 /// One thing wrong with a call.
 struct Fault {
@@ -79,7 +81,7 @@ struct Fault {
 };
 
 /// Every failure. `what()` is a finished message with the cause and the next step.
-class Error : public std::runtime_error {
+class KBUILD_API Error : public std::runtime_error {
  public:
   Error(ErrorCode code, const std::string& message);
   /// A refused call: `heading`, then a line for each fault, of which there is at least one.

@@ -6,7 +6,7 @@ namespace kbuild {
 
 /// Work recorded once and replayed cheaply. It keeps alive the kernels, buffers and pinned memory
 /// that kbuild used in it. Copies share it.
-class Graph {
+class KBUILD_API Graph {
  public:
   /// Records, without running, what `record()` queues on `stream`. If it throws, the capture ends
   /// and the stream stays usable.
@@ -23,7 +23,7 @@ class Graph {
   CUgraphExec_st* native_handle() const noexcept;
 
  private:
-  struct State;
+  struct KBUILD_LOCAL State;
   Graph() = default;
   static Graph record_on(StreamView stream, void (*call)(void*), void* target);
 

@@ -52,10 +52,10 @@ struct ValidatedCall {
 };
 
 /// The checks of `invoke` that need no GPU. It throws as a launch would.
-ValidatedCall validate(const Signature& signature, const HostArguments& arguments,
-                       const LaunchOptions& options = {});
+KBUILD_API ValidatedCall validate(const Signature& signature, const HostArguments& arguments,
+                                  const LaunchOptions& options = {});
 
-struct Invocation {
+struct KBUILD_API Invocation {
   /// A buffer that the kernel may write.
   struct Result {
     std::size_t argument;
@@ -79,16 +79,17 @@ struct Invocation {
 
 /// Validates, uploads, launches and downloads. Where an output still holds its poison, the kernel
 /// runs a second time with another, since the first may be what it wrote.
-Invocation invoke(const Kernel& kernel, StreamView stream, const HostArguments& arguments,
-                  const InvokeOptions& options = {});
+KBUILD_API Invocation invoke(const Kernel& kernel, StreamView stream,
+                             const HostArguments& arguments, const InvokeOptions& options = {});
 
 /// Names the first bit that differs between two invocations' results; nothing where none does.
-std::optional<std::string> first_difference(const Invocation& actual, const Invocation& expected);
+KBUILD_API std::optional<std::string> first_difference(const Invocation& actual,
+                                                       const Invocation& expected);
 
 /// Invokes the kernel `runs` times on the same inputs, and names the first difference.
-std::optional<std::string> find_instability(const Kernel& kernel, StreamView stream,
-                                            const HostArguments& arguments, int runs,
-                                            const InvokeOptions& options = {});
+KBUILD_API std::optional<std::string> find_instability(const Kernel& kernel, StreamView stream,
+                                                       const HostArguments& arguments, int runs,
+                                                       const InvokeOptions& options = {});
 
 struct Timing {
   int samples = 0;
@@ -99,7 +100,7 @@ struct Timing {
 };
 
 /// Times launches on the device, after a warm-up. The buffers are uploaded only once.
-Timing time_kernel(const Kernel& kernel, StreamView stream, const HostArguments& arguments,
-                   const InvokeOptions& options = {});
+KBUILD_API Timing time_kernel(const Kernel& kernel, StreamView stream,
+                              const HostArguments& arguments, const InvokeOptions& options = {});
 
 }  // namespace kbuild

@@ -21,7 +21,7 @@ struct KernelAttributes {
 };
 
 /// A loaded kernel. Copies share it, any thread may use it, and it outlives its Loader.
-class Kernel {
+class KBUILD_API Kernel {
  public:
   /// Empty until one is assigned.
   Kernel() = default;

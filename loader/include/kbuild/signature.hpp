@@ -39,7 +39,7 @@ struct Parameter {
 };
 
 /// A kernel's parameters and contract. Nothing here needs a GPU or a driver.
-class Signature {
+class KBUILD_API Signature {
  public:
   /// `pkg::mod::fn`.
   const std::string& name() const;

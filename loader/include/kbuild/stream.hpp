@@ -7,9 +7,10 @@ namespace kbuild {
 class EventView;
 
 /// A stream that someone else owns, and that must outlive the view and the buffers made on it.
-class StreamView {
+class KBUILD_API StreamView {
  public:
-  /// A `cudaStream_t` or `CUstream`. The null stream is that of the current context.
+  /// A `cudaStream_t` or `CUstream`. The null stream is that of the current context, and
+  /// `cudaStreamPerThread` that of whichever thread uses the view.
   explicit StreamView(CUstream_st* stream);
   /// The device's null stream.
   static StreamView null_stream(Device device);
@@ -23,9 +24,8 @@ class StreamView {
   void wait(EventView event) const;
   CUstream_st* native_handle() const noexcept { return handle_; }
 
-  friend bool operator==(const StreamView& a, const StreamView& b) noexcept {
-    return a.handle_ == b.handle_ && a.context_ == b.context_;
-  }
+  /// The null stream and `cudaStreamLegacy` are equal.
+  friend KBUILD_API bool operator==(const StreamView& a, const StreamView& b) noexcept;
 
  private:
   friend detail::Access;
@@ -38,7 +38,7 @@ class StreamView {
 };
 
 /// A stream that does not synchronize with the null stream. Its buffers keep it alive.
-class Stream : public StreamView {
+class KBUILD_API Stream : public StreamView {
  public:
   /// A lower number is a higher priority; it is clamped to the device's range.
   explicit Stream(Device device, int priority = 0);
@@ -51,7 +51,7 @@ class Stream : public StreamView {
 };
 
 /// An event that someone else owns.
-class EventView {
+class KBUILD_API EventView {
  public:
   /// A `cudaEvent_t` or `CUevent`.
   EventView(Device device, CUevent_st* event);
@@ -72,7 +72,7 @@ class EventView {
   CUevent_st* handle_ = nullptr;
 };
 
-class Event : public EventView {
+class KBUILD_API Event : public EventView {
  public:
   /// An event that only orders work is cheaper without timing.
   enum class Timing { on, off };

@@ -13,7 +13,7 @@ namespace kbuild {
 using Shape = std::vector<std::size_t>;
 
 /// Host data, in row-major order, whose element type is chosen at run time.
-class Tensor {
+class KBUILD_API Tensor {
  public:
   /// Zeroed. An empty shape is one element.
   Tensor(const Type& type, Shape shape);
@@ -58,7 +58,7 @@ struct Tolerance {
   std::uint64_t ulps = 0;
 };
 
-struct Comparison {
+struct KBUILD_API Comparison {
   std::size_t elements = 0;
   std::size_t mismatches = 0;
   /// The worst mismatch or, where there is none, the greatest error. For `compare_bits`, the first.
@@ -70,7 +70,8 @@ struct Comparison {
 };
 
 /// The reference may be of another number type, such as f64. The sizes must be equal.
-Comparison compare(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance = {});
-Comparison compare_bits(const Tensor& actual, const Tensor& expected);
+KBUILD_API Comparison compare(const Tensor& actual, const Tensor& expected,
+                              const Tolerance& tolerance = {});
+KBUILD_API Comparison compare_bits(const Tensor& actual, const Tensor& expected);
 
 }  // namespace kbuild

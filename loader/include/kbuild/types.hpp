@@ -6,40 +6,43 @@
 #include <type_traits>
 #include <typeinfo>
 
+#include "kbuild/detail/visibility.hpp"
+
 namespace kbuild {
 
 /// Host types for CUDA's narrow floats, for programs that include no CUDA header. They match the
 /// same parameters as `__half`, `__nv_bfloat16`, `__nv_fp8_e4m3` and `__nv_fp8_e5m2`.
 /// `from` rounds to nearest even; the fp8 types saturate, as CUDA's do.
-struct Half {
+struct KBUILD_API Half {
   std::uint16_t bits;
   static Half from(double value) noexcept;
   explicit operator float() const noexcept;
 };
 
-struct BFloat16 {
+struct KBUILD_API BFloat16 {
   std::uint16_t bits;
   static BFloat16 from(double value) noexcept;
   explicit operator float() const noexcept;
 };
 
-struct Float8E4M3 {
+struct KBUILD_API Float8E4M3 {
   std::uint8_t bits;
   static Float8E4M3 from(double value) noexcept;
   explicit operator float() const noexcept;
 };
 
-struct Float8E5M2 {
+struct KBUILD_API Float8E5M2 {
   std::uint8_t bits;
   static Float8E5M2 from(double value) noexcept;
   explicit operator float() const noexcept;
 };
 
 /// A type as kbuild compares it: by canonical name, size and alignment. Types last until exit.
-class Type {
+class KBUILD_API Type {
  public:
+  /// Local, as two libraries may each have a struct of one name.
   template <class T>
-  static const Type& of() {
+  KBUILD_LOCAL static const Type& of() {
     static const Type& type = from_mangled(mangled<std::remove_cv_t<T>>(), sizeof(T), alignof(T));
     return type;
   }

@@ -17,6 +17,9 @@ using Kind = ArgumentData::Kind;
 bool is_integer(const ArgumentData& argument) { return argument.kind <= Kind::unsigned_integer; }
 bool is_by_value(const ArgumentData& argument) { return argument.kind <= Kind::value; }
 
+// The addresses are nearly always equal, which saves reading the types.
+bool is_same(const Type* a, const Type* b) { return a == b || *a == *b; }
+
 Integer integer_of(const ArgumentData& argument) {
   return argument.kind == Kind::signed_integer
              ? Integer{static_cast<std::int64_t>(argument.words[0])}
@@ -41,72 +44,144 @@ std::string layout(const Type& type) {
 
 }  // namespace
 
+[[gnu::always_inline]] inline void Call::check_integer(int index, const Slot& slot,
+                                                       const ArgumentData& argument) {
+  if (!is_integer(argument)) [[unlikely]]
+    return refuse_kind(index, argument);
+  const Integer value = cells_[index] = integer_of(argument);
+  if (value >= slot.lowest && value <= slot.highest) [[likely]]
+    return;
+  refuse(ErrorCode::scalar_range, index, [&slot, &argument] {
+    return cat(integer_text(integer_of(argument)), " does not fit ", slot.type->name(),
+               ", which holds ", slot.lowest, " to ", slot.highest);
+  });
+}
+
+[[gnu::always_inline]] inline void Call::check_owner(int index, const ArgumentData& argument) {
+  if (stream_ == nullptr) return;
+  if (argument.context == nullptr && argument.words[0] != 0) [[unlikely]] {
+    return refuse(ErrorCode::host_pointer, index,
+                  [] { return "it only describes a buffer; a launch needs a real one"; });
+  }
+  if (!may_use(*stream_, argument.context, argument.allocation)) [[unlikely]] {
+    const Fault fault = why_not_use(*stream_, argument.context, argument.allocation);
+    add_fault(fault.code, index, fault.message);
+  }
+}
+
+[[gnu::always_inline]] inline void Call::check_pointer(int index, const Slot& slot,
+                                                       const ArgumentData& argument) {
+  if (argument.kind != Kind::buffer) [[unlikely]] {
+    if (argument.kind != Kind::null) return refuse_kind(index, argument);
+    if (slot.nullable) return;
+    return refuse(ErrorCode::null_pointer, index,
+                  [] { return "it is null, which the contract allows only after a '?'"; });
+  }
+  // With an extent, an empty buffer is judged by that.
+  if (argument.words[0] == 0 && argument.context == nullptr && !slot.nullable && !slot.extent)
+      [[unlikely]] {
+    refuse(ErrorCode::null_pointer, index, [] {
+      return "the buffer was never given memory, and the contract allows null only after a '?'";
+    });
+  }
+  if (!is_same(argument.type, slot.type)) [[unlikely]]
+    check_other_element(index, argument);
+  if (argument.is_const && slot.writable) [[unlikely]] {
+    refuse(ErrorCode::const_buffer, index,
+           [] { return "the kernel may write to it, but the buffer is const"; });
+  }
+  if ((argument.words[0] & (slot.align - 1)) != 0) [[unlikely]] {
+    check_alignment(index, argument.words[0], slot.align);
+  }
+  check_owner(index, argument);
+}
+
+[[gnu::always_inline]] inline void Call::check_size_rules(int index, const Slot& slot,
+                                                          const ArgumentData& argument) {
+  const std::uint64_t address = argument.words[0];
+  if (address == 0 && slot.nullable) [[unlikely]]
+    return;
+  Integer value = 0;
+  if (slot.alignment && evaluate(slot.alignment, value, index)) {
+    check_alignment(index, address, value);
+  }
+  if (!slot.extent || !evaluate(slot.extent, value, index)) return;
+
+  const Integer held = argument.words[1] * (slot.takes_any_element ? argument.type->size() : 1);
+  if (slot.extent_is_exact ? held == value : value >= 0 && held >= value) [[likely]]
+    return;
+  refuse(value < 0 ? ErrorCode::negative_extent : ErrorCode::extent, index,
+         [this, &slot, held, value] {
+           const std::string& text = signature_.sources[slot.extent.source]->text;
+           const std::string needed = integer_text(value);
+           const std::string equation = text == needed ? needed : cat(text, " = ", needed);
+           if (value < 0) return cat("its extent is negative: ", equation);
+           return cat("needs ", slot.extent_is_exact ? "exactly " : "", equation,
+                      slot.takes_any_element ? " byte" : " element", value == 1 ? "" : "s",
+                      ", but the buffer holds ", integer_text(held));
+         });
+}
+
 Call::Call(const SignatureState& signature, std::span<const Argument> args,
            const StreamView* stream)
-    : signature_(signature), stream_(stream), pointers_(args.size()), values_(args.size()) {
+    : signature_(signature),
+      stream_(stream),
+      pointers_(args.size()),
+      cells_(signature.program.cell_count()) {
   if (args.size() != signature.slots.size()) [[unlikely]] {
     // Which argument is missing cannot be known, so further faults would be guesses.
-    refuse(ErrorCode::argument_count, -1, [&] {
+    refuse(ErrorCode::argument_count, -1, [&signature, count = args.size()] {
       return cat("the kernel takes ", artifacts::counted(signature.slots.size(), "argument"),
-                 ", but the call has ", args.size());
+                 ", but the call has ", count);
     });
     throw_faults();
   }
   const int count = static_cast<int>(args.size());
+  const Slot* const slots = signature.slots.data();
   for (int i = 0; i < count; ++i) {
     const ArgumentData& argument = Access::data(args[i]);
-    const ParamKind kind = signature.slots[i].kind;
+    const Slot& slot = slots[i];
     pointers_[i] = bytes_of(argument);
-    if (argument.unchecked || kind == ParamKind::opaque) [[unlikely]] {
+    if (argument.unchecked || slot.kind == ParamKind::opaque) [[unlikely]] {
       check_size_only(i, argument);
-    } else if (kind == ParamKind::pointer) {
-      check_pointer(i, argument);
-    } else if (kind == ParamKind::floating) {
-      check_floating(i, argument);
-    } else if (kind == ParamKind::value) {
-      check_value(i, argument);
-    } else {
-      check_integer(i, argument);
+    } else if (slot.kind == ParamKind::pointer) {
+      check_pointer(i, slot, argument);
+    } else if (slot.kind <= ParamKind::unsigned_integer) {
+      check_integer(i, slot, argument);
+    } else if (!is_by_value(argument) || !is_same(argument.type, slot.type)) {
+      slot.kind == ParamKind::floating ? convert_floating(i, argument)
+                                       : check_other_value(i, argument);
     }
   }
-  // Extents come second, as they may depend on later arguments.
+  // What depends on a wrong argument gets no fault of its own.
+  for (const Fault& fault : faults_) cells_[fault.argument] = artifacts::no_value::bad_input;
+  signature.program.run(cells_.data());
+
   for (int i = 0; i < count; ++i) {
     const ArgumentData& argument = Access::data(args[i]);
-    if (argument.kind == Kind::buffer && !argument.unchecked) check_rule(i, argument);
+    if (argument.kind == Kind::buffer && !argument.unchecked) {
+      check_size_rules(i, slots[i], argument);
+    }
   }
-  for (const artifacts::Expression& requirement : signature.contract.requirements) {
+  for (const Formula requirement : signature.requirements) {
     Integer holds = 0;
     if (evaluate(requirement, holds) && holds == 0) [[unlikely]] {
-      refuse(ErrorCode::requirement, -1, [&] {
-        return cat("requires(", requirement.text, ") does not hold", inputs(requirement));
+      refuse(ErrorCode::requirement, -1, [this, requirement] {
+        const artifacts::Expression& source = *signature_.sources[requirement.source];
+        return cat("requires(", source.text, ") does not hold", inputs(source));
       });
     }
   }
 }
 
-inline void Call::check_integer(int index, const ArgumentData& argument) {
-  if (!is_integer(argument)) [[unlikely]]
-    return refuse_kind(index, argument);
+void Call::convert_floating(int index, const ArgumentData& argument) {
   const NumberType& wanted = *signature_.slots[index].number;
-  const Integer value = values_[index] = integer_of(argument);
-  if (value < wanted.lowest || value > wanted.highest) [[unlikely]] {
-    refuse(ErrorCode::scalar_range, index, [&] {
-      return cat(integer_text(value), " does not fit ", wanted.type.name(), ", which holds ",
-                 integer_text(wanted.lowest), " to ", integer_text(wanted.highest));
-    });
-  }
-}
-
-inline void Call::check_floating(int index, const ArgumentData& argument) {
-  const NumberType& wanted = *signature_.slots[index].number;
-  if (argument.kind == Kind::value && *argument.type == wanted.type) [[likely]]
-    return;
   const NumberType* given = argument.kind == Kind::value ? NumberType::of(*argument.type) : nullptr;
   if (given == nullptr && !is_integer(argument)) return refuse_kind(index, argument);
 
   const double value =
       given != nullptr ? given->decode(argument.words) : static_cast<double>(integer_of(argument));
-  pointers_[index] = &values_[index];
+  pointers_[index] = &cells_[index];
   wanted.encode(value, pointers_[index]);
   const bool in_range = !std::isfinite(value) || std::fabs(value) < wanted.overflow;
   if (in_range && (given != nullptr ||
@@ -120,10 +195,8 @@ inline void Call::check_floating(int index, const ArgumentData& argument) {
   });
 }
 
-inline void Call::check_value(int index, const ArgumentData& argument) {
+void Call::check_other_value(int index, const ArgumentData& argument) {
   const Type& wanted = *signature_.slots[index].type;
-  if (is_by_value(argument) && *argument.type == wanted) [[likely]]
-    return;
   const bool is_function = wanted.name().find("(*)(") != std::string_view::npos;
   if (argument.kind == Kind::null && is_function && wanted.name().ends_with(')')) return;
   if (!is_by_value(argument) || NumberType::of(*argument.type) != nullptr) {
@@ -139,27 +212,7 @@ inline void Call::check_value(int index, const ArgumentData& argument) {
   });
 }
 
-inline void Call::check_pointer(int index, const ArgumentData& argument) {
-  const Slot& slot = signature_.slots[index];
-  if (argument.kind != Kind::buffer) [[unlikely]] {
-    if (argument.kind != Kind::null) return refuse_kind(index, argument);
-    if (signature_.contract.params[index].nullable) return;
-    return refuse(ErrorCode::null_pointer, index,
-                  [] { return "it is null, which the contract allows only after a '?'"; });
-  }
-  if (*argument.type != *slot.type) [[unlikely]]
-    check_element(index, argument);
-  if (argument.is_const && slot.writable) [[unlikely]] {
-    refuse(ErrorCode::const_buffer, index,
-           [] { return "the kernel may write to it, but the buffer is const"; });
-  }
-  if ((argument.words[0] & (slot.type->align() - 1)) != 0) [[unlikely]] {
-    check_alignment(index, argument.words[0], slot.type->align());
-  }
-  check_owner(index, argument);
-}
-
-void Call::check_element(int index, const ArgumentData& argument) {
+void Call::check_other_element(int index, const ArgumentData& argument) {
   const Slot& slot = signature_.slots[index];
   const Type& given = *argument.type;
   const Type& wanted = *slot.type;
@@ -178,22 +231,6 @@ void Call::check_element(int index, const ArgumentData& argument) {
   });
 }
 
-inline void Call::check_owner(int index, const ArgumentData& argument) {
-  if (stream_ == nullptr) return;
-  const bool usable =
-      argument.context == Access::context(*stream_) &&
-      (argument.allocation == nullptr || argument.allocation->usable_on(stream_->native_handle()));
-  if (usable) [[likely]]
-    return;
-  if (argument.context == nullptr && argument.words[0] != 0) {
-    return refuse(ErrorCode::host_pointer, index,
-                  [] { return "it only describes a buffer; a launch needs a real one"; });
-  }
-  if (const auto fault = ownership_fault(argument.context, argument.allocation, *stream_)) {
-    add_fault(fault->code, index, fault->message);
-  }
-}
-
 void Call::check_size_only(int index, const ArgumentData& argument) {
   if (argument.kind == Kind::moved_from) return refuse_kind(index, argument);
   const std::size_t wanted = signature_.info.params[index].size;
@@ -205,32 +242,9 @@ void Call::check_size_only(int index, const ArgumentData& argument) {
     });
   }
   const NumberType* number = signature_.slots[index].number;
-  values_[index] =
+  cells_[index] =
       number != nullptr && number->is_integer() ? number->read_integer(argument.words) : 0;
   if (argument.kind == Kind::buffer && !argument.unchecked) check_owner(index, argument);
-}
-
-inline void Call::check_rule(int index, const ArgumentData& argument) {
-  const artifacts::Contract::Rule& rule = signature_.contract.params[index];
-  const std::uint64_t address = argument.words[0];
-  if (address == 0 && rule.nullable) return;
-  Integer value = 0;
-  if (rule.alignment && evaluate(*rule.alignment, value, index))
-    check_alignment(index, address, value);
-  if (!rule.extent || !evaluate(*rule.extent, value, index)) return;
-
-  const bool in_bytes = signature_.slots[index].takes_any_element;
-  const Integer held = in_bytes ? argument.words[1] * argument.type->size() : argument.words[1];
-  if (rule.exact ? held == value : value >= 0 && held >= value) [[likely]]
-    return;
-  refuse(value < 0 ? ErrorCode::negative_extent : ErrorCode::extent, index, [&] {
-    const std::string& text = rule.extent->text;
-    const std::string needed = integer_text(value);
-    const std::string equation = text == needed ? needed : cat(text, " = ", needed);
-    if (value < 0) return cat("its extent is negative: ", equation);
-    return cat("needs ", rule.exact ? "exactly " : "", equation, in_bytes ? " byte" : " element",
-               value == 1 ? "" : "s", ", but the buffer holds ", integer_text(held));
-  });
 }
 
 void Call::check_alignment(int index, std::uint64_t address, Integer alignment) {
@@ -257,9 +271,10 @@ void Call::refuse_kind(int index, const ArgumentData& argument) {
                 drops_fraction ? ", and floating point never converts to an integer" : ""));
 }
 
-void Call::refuse_arithmetic(const artifacts::Expression& expression, artifacts::Arithmetic status,
-                             int argument) {
-  const bool overflow = status == artifacts::Arithmetic::overflow;
+void Call::refuse_arithmetic(Formula formula, int argument) {
+  if (cells_[formula.cell] == artifacts::no_value::bad_input) return;
+  const artifacts::Expression& expression = *signature_.sources[formula.source];
+  const bool overflow = cells_[formula.cell] == artifacts::no_value::overflow;
   add_fault(overflow ? ErrorCode::overflow : ErrorCode::division_by_zero, argument,
             cat(expression.text, overflow ? " overflows 64 bits" : " divides by zero",
                 inputs(expression)));
@@ -279,17 +294,12 @@ bool Call::has_fault(int index, ErrorCode code) const {
   });
 }
 
-bool Call::has_inputs(const artifacts::Expression& expression) const {
-  return std::none_of(faults_.begin(), faults_.end(), [&](const Fault& fault) {
-    return std::count(expression.params.begin(), expression.params.end(),
-                      static_cast<std::uint32_t>(fault.argument)) > 0;
-  });
-}
-
 std::string Call::inputs(const artifacts::Expression& expression) {
   if (expression.params.empty()) return "";
   return " with " + artifacts::join(expression.params, ", ", [&](std::uint32_t index) {
-           return cat(signature_.contract.params[index].name, " = ", integer_text(values_[index]));
+           const Integer value = cells_[index];
+           return cat(signature_.contract.params[index].name, " = ",
+                      artifacts::has_value(value) ? integer_text(value) : "?");
          });
 }
 

@@ -12,7 +12,7 @@ namespace kbuild::detail {
 
 using artifacts::Integer;
 
-/// Room for `size` items: on the stack, unless a kernel has unusually many parameters.
+/// Room for `size` items: on the stack, unless a kernel or its contract is unusually large.
 template <class T>
 class Scratch {
  public:
@@ -27,9 +27,9 @@ class Scratch {
   T& operator[](std::size_t index) { return data_[index]; }
 
  private:
-  std::array<T, 64> near_;
-  std::unique_ptr<T[]> far_;
   T* data_;
+  std::unique_ptr<T[]> far_;
+  std::array<T, 128> near_;
 };
 
 /// Checks one call's arguments against a signature and gathers every fault. A right call allocates
@@ -44,14 +44,11 @@ class Call {
   void** pointers() { return pointers_.data(); }
 
   /// False, with a fault recorded here or earlier, where the expression has no value.
-  bool evaluate(const artifacts::Expression& expression, Integer& value, int argument = -1) {
-    if (!faults_.empty() && !has_inputs(expression)) [[unlikely]]
-      return false;
-    artifacts::Arithmetic status = artifacts::Arithmetic::ok;
-    value = expression.evaluate(values_.data(), status);
-    if (status == artifacts::Arithmetic::ok) [[likely]]
+  bool evaluate(Formula formula, Integer& value, int argument = -1) {
+    value = cells_[formula.cell];
+    if (artifacts::has_value(value)) [[likely]]
       return true;
-    refuse_arithmetic(expression, status, argument);
+    refuse_arithmetic(formula, argument);
     return false;
   }
 
@@ -60,35 +57,36 @@ class Call {
     add_fault(code, argument, message());
   }
 
+  bool is_refused() const { return !faults_.empty(); }
+  [[noreturn]] void throw_faults();
   void throw_if_refused() {
-    if (!faults_.empty()) [[unlikely]]
+    if (is_refused()) [[unlikely]]
       throw_faults();
   }
 
  private:
-  void check_integer(int index, const ArgumentData& argument);
-  void check_floating(int index, const ArgumentData& argument);
-  void check_value(int index, const ArgumentData& argument);
-  void check_pointer(int index, const ArgumentData& argument);
-  void check_size_only(int index, const ArgumentData& argument);
-  void check_element(int index, const ArgumentData& argument);
+  void check_integer(int index, const Slot& slot, const ArgumentData& argument);
+  void check_pointer(int index, const Slot& slot, const ArgumentData& argument);
   void check_owner(int index, const ArgumentData& argument);
-  void check_rule(int index, const ArgumentData& argument);
+  void check_size_rules(int index, const Slot& slot, const ArgumentData& argument);
   void check_alignment(int index, std::uint64_t address, Integer alignment);
-  void refuse_kind(int index, const ArgumentData& argument);
-  void refuse_arithmetic(const artifacts::Expression& expression, artifacts::Arithmetic status,
-                         int argument);
-  void add_fault(ErrorCode code, int argument, const std::string& message);
+  // For arguments that do not have exactly the parameter's type.
+  void convert_floating(int index, const ArgumentData& argument);
+  void check_other_value(int index, const ArgumentData& argument);
+  void check_other_element(int index, const ArgumentData& argument);
+  void check_size_only(int index, const ArgumentData& argument);
+
+  [[gnu::cold]] void refuse_kind(int index, const ArgumentData& argument);
+  [[gnu::cold]] void refuse_arithmetic(Formula formula, int argument);
+  [[gnu::cold]] void add_fault(ErrorCode code, int argument, const std::string& message);
   bool has_fault(int index, ErrorCode code) const;
-  bool has_inputs(const artifacts::Expression& expression) const;
   std::string inputs(const artifacts::Expression& expression);
-  [[noreturn]] void throw_faults();
 
   const SignatureState& signature_;
   const StreamView* stream_;
-  Scratch<void*> pointers_;
-  Scratch<Integer> values_;  // integers' values, and room for converted floating point
   std::vector<Fault> faults_;
+  Scratch<void*> pointers_;
+  Scratch<Integer> cells_;  // the program's; a converted floating-point argument lies in its own
 };
 
 }  // namespace kbuild::detail

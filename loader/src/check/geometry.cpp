@@ -25,12 +25,12 @@ constexpr Part cluster_part{"cluster", ErrorCode::cluster_size, 1};
 
 /// `out` starts as ones, and keeps them where a size is at fault.
 [[gnu::always_inline]] inline bool resolve(Call& call, const Part& part, const Dim3& given,
-                                           const std::vector<artifacts::Expression>& stated,
-                                           const int (&most)[3], unsigned (&out)[3]) {
+                                           const StatedSizes& stated, const int (&most)[3],
+                                           unsigned (&out)[3]) {
   const bool is_given = given.x.is_set();
-  const std::size_t axes = is_given ? 3 : stated.size();
+  const std::size_t axes = is_given ? 3 : stated.axes;
   if (axes == 0) [[unlikely]] {
-    call.refuse(ErrorCode::missing_geometry, -1, [&] {
+    call.refuse(ErrorCode::missing_geometry, -1, [&part] {
       return cat("the contract gives no ", part.name, "; pass one, as in launch({.", part.name,
                  " = ...}, stream, ...)");
     });
@@ -42,7 +42,7 @@ constexpr Part cluster_part{"cluster", ErrorCode::cluster_size, 1};
     if (is_given) {
       const Size& along = axis == 0 ? given.x : (axis == 1 ? given.y : given.z);
       size = along.is_set() ? along.value() : 1;
-    } else if (!call.evaluate(stated[axis], size)) [[unlikely]] {
+    } else if (!call.evaluate(stated.along[axis], size)) [[unlikely]] {
       valid = false;
       continue;
     }
@@ -77,16 +77,42 @@ constexpr Part cluster_part{"cluster", ErrorCode::cluster_size, 1};
   }
 }
 
-void resolve_cluster(Call& call, const Dim3& given, const LaunchLimits& limits, bool grid_is_valid,
-                     Geometry& geometry) {
+/// For a kernel that states its block. nvcc's launches of one give a block of 1, so that stays
+/// right.
+void resolve_exact_block(Call& call, const Dim3& given, const LaunchLimits& limits,
+                         Geometry& geometry) {
+  const StatedSizes& stated = call.signature().block;
+  const std::vector<std::uint32_t>& exact = limits.bounds.block;
+  if (given.x.is_set() || stated.axes != 0) {
+    resolve(call, block_part, given, stated, limits.device.block, geometry.block);
+  }
+  if (geometry.threads() != 1 && !std::equal(exact.begin(), exact.end(), geometry.block)) {
+    call.refuse(ErrorCode::launch_bounds, -1, [&] {
+      return cat("the block is ", dimensions_text(geometry.block),
+                 " threads, but the kernel requires exactly ",
+                 dimensions_text({exact[0], exact[1], exact[2]}),
+                 " (its __block_size__, or .reqntid)");
+    });
+  }
+  std::copy(exact.begin(), exact.end(), geometry.block);
+}
+
+[[gnu::noinline]] void resolve_cluster(Call& call, const Dim3& given, const LaunchLimits& limits,
+                                       bool grid_is_valid, Geometry& geometry) {
   const auto refuse = [&](const auto&... why) {
     call.refuse(ErrorCode::cluster_size, -1, [&] {
       return cat("the cluster is ", dimensions_text(geometry.cluster), " blocks, but ", why...);
     });
   };
-  const auto& stated = call.signature().contract.cluster;
+  const StatedSizes& stated = call.signature().cluster;
   const std::vector<std::uint32_t>& fixed = limits.bounds.cluster;
-  if (!given.x.is_set() && stated.empty()) {
+  if (!given.x.is_set() && stated.axes == 0) {
+    if (fixed.empty()) {
+      return call.refuse(ErrorCode::missing_geometry, -1, [] {
+        return "the kernel's __cluster_dims__() asks for a cluster, and the contract gives none; "
+               "pass one, as in launch({.cluster = ...}, stream, ...)";
+      });
+    }
     std::copy(fixed.begin(), fixed.end(), geometry.cluster);
   } else if (!resolve(call, cluster_part, given, stated, {max_cluster, max_cluster, max_cluster},
                       geometry.cluster)) {
@@ -95,6 +121,10 @@ void resolve_cluster(Call& call, const Dim3& given, const LaunchLimits& limits, 
   if (!std::equal(fixed.begin(), fixed.end(), geometry.cluster)) {
     return refuse("the kernel's __cluster_dims__ are ",
                   dimensions_text({fixed[0], fixed[1], fixed[2]}));
+  }
+  const unsigned most = limits.bounds.max_cluster_blocks;
+  if (most != 0 && geometry.cluster_blocks() > most) {
+    return refuse("the kernel's __launch_bounds__ allow ", most);
   }
   if (geometry.cluster_blocks() > max_cluster) return refuse("the limit is ", max_cluster);
   if (!limits.device.clusters) {
@@ -111,7 +141,7 @@ void resolve_cluster(Call& call, const Dim3& given, const LaunchLimits& limits, 
 
 void resolve_shared(Call& call, const Size& given, const LaunchLimits& limits, Geometry& geometry) {
   Integer bytes = given.value();
-  if (!given.is_set() && !call.evaluate(*call.signature().contract.shared, bytes)) return;
+  if (!given.is_set() && !call.evaluate(call.signature().shared, bytes)) return;
   const int room = limits.room_for_shared();
   if (bytes >= 0 && bytes <= room) {
     geometry.shared_bytes = static_cast<unsigned>(bytes);
@@ -128,14 +158,19 @@ void resolve_shared(Call& call, const Size& given, const LaunchLimits& limits, G
 
 Geometry resolve_geometry(Call& call, const LaunchOptions* options, const LaunchLimits& limits) {
   const LaunchOptions& given = options != nullptr ? *options : no_options;
-  const artifacts::Contract& contract = call.signature().contract;
+  const SignatureState& contract = call.signature();
   Geometry geometry{{1, 1, 1}, {1, 1, 1}, {1, 1, 1}, 0, false};
 
   const bool grid_is_valid =
       resolve(call, grid_part, given.grid, contract.grid, limits.device.grid, geometry.grid);
-  resolve(call, block_part, given.block, contract.block, limits.device.block, geometry.block);
+  if (limits.bounds.block.empty()) [[likely]] {
+    resolve(call, block_part, given.block, contract.block, limits.device.block, geometry.block);
+  } else {
+    resolve_exact_block(call, given.block, limits, geometry);
+  }
   if (!limits.allows_threads(geometry.threads())) refuse_threads(call, geometry, limits);
-  if (given.cluster.x.is_set() || !contract.cluster.empty() || !limits.bounds.cluster.empty()) {
+  if (given.cluster.x.is_set() || contract.cluster.axes != 0 || !limits.bounds.cluster.empty() ||
+      limits.bounds.needs_cluster) [[unlikely]] {
     resolve_cluster(call, given.cluster, limits, grid_is_valid, geometry);
   }
   if (given.shared_bytes.is_set() || contract.shared) {

@@ -8,8 +8,8 @@ inline constexpr unsigned max_portable_cluster = 8;
 
 /// What one kernel may ask of one device.
 struct LaunchLimits {
-  const DeviceLimits& device;
-  const artifacts::Bounds& bounds;
+  DeviceLimits device;
+  artifacts::Bounds bounds;
   int max_threads;  ///< as the driver reports it, with the kernel's registers counted
   int registers;
   int static_shared_bytes;

@@ -41,14 +41,17 @@ void size_by_contract(const SignatureState& signature, std::vector<Argument>& de
   for (std::size_t i = 0; i < described.size(); ++i) {
     std::optional<Output>& buffer = validated.buffers[i];
     if (!buffer || buffer->shape) continue;
-    const auto& extent = signature.contract.params[i].extent;
+    const Formula extent = signature.slots[i].extent;
     Integer count = 0;
     if (!extent && signature.slots[i].kind == artifacts::ParamKind::pointer) {
       call.refuse(ErrorCode::extent, static_cast<int>(i),
                   [] { return "the contract gives no extent, so it needs a length"; });
       all_sized = false;
     }
-    if (extent && !call.evaluate(*extent, count, static_cast<int>(i))) all_sized = false;
+    if (extent && !call.evaluate(extent, count, static_cast<int>(i))) {
+      all_sized = false;
+      count = 0;
+    }
     const Integer per_element = signature.slots[i].takes_any_element ? buffer->type->size() : 1;
     // A negative extent is refused with the rest of the call.
     buffer->shape = Shape{

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "artifacts/text.hpp"
+#include "load/foreign.hpp"
 #include "load/kernel_state.hpp"
 #include "runtime/stream_state.hpp"
 
@@ -36,7 +37,7 @@ KernelAttributes Kernel::attributes(Device device) const {
       ContextScope(binding.context)
           ->cuFuncGetAttribute(&local_bytes, cu::FunctionAttribute::local_bytes, binding.function),
       "query the kernel");
-  return {binding.image.arch.capability == 0 ? "foreign" : binding.image.arch.name(),
+  return {is_foreign(binding.image) ? "foreign" : binding.image.arch.name(),
           binding.limits.registers, binding.limits.static_shared_bytes, local_bytes,
           binding.limits.max_threads};
 }
@@ -55,6 +56,8 @@ int Kernel::occupancy(Device device, int threads_per_block, std::size_t shared_b
 int Kernel::suggested_block_size(Device device, std::size_t shared_bytes) const {
   const Binding& binding = bind(*this, device);
   binding.allow_shared(shared_bytes);
+  const std::vector<std::uint32_t>& exact = binding.limits.bounds.block;
+  if (!exact.empty()) return static_cast<int>(exact[0] * exact[1] * exact[2]);
   int grid = 0;
   int block = 0;
   check(ContextScope(binding.context)
@@ -85,13 +88,18 @@ Memory Kernel::variable(std::string_view wanted, std::size_t bytes, StreamView s
     throw Error(ErrorCode::variable_size,
                 cat(heading, "it has ", found->size, " bytes, but the host's value has ", bytes));
   }
-  CUlib_st* library = state_of(*this).module->library(binding.image, name());
   const ContextScope cuda(binding.context);
   cu::Address address = 0;
   std::size_t size = 0;
   const auto locate = found->managed ? cuda->cuLibraryGetManaged : cuda->cuLibraryGetGlobal;
-  check(locate(&address, &size, library, found->symbol.c_str()), cat("find the variable ", wanted));
-  return {address, bytes, &binding.context, nullptr, stream.native_handle()};
+  check(locate(&address, &size, binding.library, found->symbol.c_str()),
+        cat("find the variable ", wanted));
+  return {address,
+          bytes,
+          &binding.context,
+          nullptr,
+          stream.native_handle(),
+          thread_of(stream.native_handle())};
 }
 
 }  // namespace kbuild

@@ -1,6 +1,7 @@
 #include "load/kernel_state.hpp"
 
 #include "artifacts/text.hpp"
+#include "load/foreign.hpp"
 #include "runtime/log.hpp"
 
 namespace kbuild::detail {
@@ -44,18 +45,6 @@ void KernelState::fail_no_image(int capability) const {
                                        ", but the kernel has only ", present, "\n  ", remedy));
 }
 
-CUkern_st* KernelState::driver_kernel(int capability) {
-  const artifacts::Entry* entry = entry_for(capability);
-  if (entry == nullptr) fail_no_image(capability);
-  const artifacts::Image& image = *module->image_for(capability);
-  const std::string& name = signature->info.name;
-  CUlib_st* library = module->library(image, name);
-  CUkern_st* kernel = nullptr;
-  module->check_loading(driver().cuLibraryGetKernel(&kernel, library, entry->symbol.c_str()), image,
-                        name);
-  return kernel;
-}
-
 void KernelState::load_for_visible_devices() {
   for (int ordinal = 0; ordinal < driver().device_count; ++ordinal) {
     const int capability = capability_of(ordinal);
@@ -71,26 +60,33 @@ const Binding& KernelState::add_binding(const Context& context) {
   const std::lock_guard lock(mutex_);
   if (const Binding* known = find(context)) return *known;
 
-  CUkern_st* kernel = driver_kernel(context.capability);
+  const artifacts::Entry* entry = entry_for(context.capability);
+  if (entry == nullptr) fail_no_image(context.capability);
   const artifacts::Image& image = *module->image_for(context.capability);
+  const std::string& name = signature->info.name;
+  CUlib_st* library = module->library(image, name);
+  CUkern_st* kernel = nullptr;
+  module->check_loading(cuda->cuLibraryGetKernel(&kernel, library, entry->symbol.c_str()), image,
+                        name);
   CUfunc_st* function = nullptr;
-  module->check_loading(cuda->cuKernelGetFunction(&function, kernel), image, signature->info.name);
+  module->check_loading(cuda->cuKernelGetFunction(&function, kernel), image, name);
   const auto attribute = [&](cu::FunctionAttribute wanted) {
     int value = 0;
     check(cuda->cuFuncGetAttribute(&value, wanted, function), "query the kernel");
     return value;
   };
-  const LaunchLimits limits{context.limits,
-                            entry_for(context.capability)->bounds,
-                            attribute(cu::FunctionAttribute::max_threads_per_block),
-                            attribute(cu::FunctionAttribute::registers),
-                            attribute(cu::FunctionAttribute::shared_bytes),
-                            context.capability >= 90};
-  bindings_.emplace_front(
-      new Binding{context, image, function, limits, newest_.load(std::memory_order_relaxed)});
+  const LaunchLimits limits{
+      context.limits,
+      is_foreign(image) ? foreign_bounds(image.code, name, context.capability) : entry->bounds,
+      attribute(cu::FunctionAttribute::max_threads_per_block),
+      attribute(cu::FunctionAttribute::registers),
+      attribute(cu::FunctionAttribute::shared_bytes),
+      context.capability >= 90};
+  bindings_.emplace_front(new Binding{context, image, library, function,
+                                      newest_.load(std::memory_order_relaxed),
+                                      attribute(cu::FunctionAttribute::ptx_version) >= 90, limits});
   newest_.store(bindings_.front().get(), std::memory_order_release);
-  if (logging())
-    log(signature->info.name, " uses its ", image.arch.name(), " image on ", context.label());
+  if (logging()) log(name, " uses its ", image.arch.name(), " image on ", context.label());
   return *bindings_.front();
 }
 

@@ -14,9 +14,12 @@ namespace kbuild::detail {
 struct Binding {
   const Context& context;
   const artifacts::Image& image;
+  CUlib_st* library;
   CUfunc_st* function;
-  LaunchLimits limits;
   const Binding* older;
+  /// Code for an older GPU has no wait for the kernel ahead of it, so it must not start early.
+  bool may_start_early;
+  LaunchLimits limits;
   mutable std::atomic<bool> large_shared_allowed{false};
   mutable std::atomic<bool> large_cluster_allowed{false};
 
@@ -53,11 +56,11 @@ struct KernelState {
  private:
   const Binding* find(const Context& context) const {
     const Binding* binding = newest_.load(std::memory_order_acquire);
-    while (binding != nullptr && &binding->context != &context) binding = binding->older;
+    while (binding != nullptr && &binding->context != &context && binding->context.id != context.id)
+      binding = binding->older;
     return binding;
   }
   const Binding& add_binding(const Context& context);
-  CUkern_st* driver_kernel(int capability);
   [[noreturn]] void fail_no_image(int capability) const;
 
   std::mutex mutex_;  // for writers of the two below

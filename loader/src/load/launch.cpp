@@ -3,6 +3,7 @@
 #include <array>
 
 #include "artifacts/text.hpp"
+#include "load/foreign.hpp"
 #include "load/kernel_state.hpp"
 #include "runtime/capture.hpp"
 #include "runtime/log.hpp"
@@ -14,53 +15,116 @@ using artifacts::cat;
 
 namespace {
 
-using Attributes = std::array<cu::LaunchAttribute, 3>;
-
-unsigned fill_attributes(const Binding& binding, const Geometry& geometry,
-                         const LaunchOptions* options, Attributes& attributes) {
-  using Id = cu::LaunchAttribute::Id;
-  unsigned count = 0;
-  if (geometry.has_cluster) {
-    if (geometry.cluster_blocks() > max_portable_cluster) binding.allow_large_cluster();
-    attributes[count++] = {Id::cluster,
-                           {geometry.cluster[0], geometry.cluster[1], geometry.cluster[2]}};
+/// A launch as the driver takes it.
+class Config {
+ public:
+  Config(const Binding& binding, const Geometry& geometry, const LaunchOptions* options,
+         const StreamView& stream)
+      : config_{{geometry.grid[0], geometry.grid[1], geometry.grid[2]},
+                {geometry.block[0], geometry.block[1], geometry.block[2]},
+                geometry.shared_bytes,
+                stream.native_handle(),
+                attributes_.data(),
+                0} {
+    if (geometry.shared_bytes != 0) binding.allow_shared(geometry.shared_bytes);
+    if (geometry.has_cluster) [[unlikely]]
+      add_cluster(binding, geometry);
+    if (options == nullptr) return;
+    if (options->cooperative) add({Id::cooperative, {1}});
+    if (options->programmatic && binding.may_start_early) add({Id::programmatic, {1}});
   }
-  if (options != nullptr && options->cooperative) attributes[count++] = {Id::cooperative, {1}};
-  if (options != nullptr && options->programmatic) attributes[count++] = {Id::programmatic, {1}};
-  return count;
+  Config(const Config&) = delete;
+  Config& operator=(const Config&) = delete;
+  ~Config() = default;
+
+  const cu::LaunchConfig* get() const { return &config_; }
+
+ private:
+  using Id = cu::LaunchAttribute::Id;
+
+  void add(const cu::LaunchAttribute& attribute) {
+    attributes_[config_.attribute_count++] = attribute;
+  }
+  void add_cluster(const Binding& binding, const Geometry& geometry) {
+    if (geometry.cluster_blocks() > max_portable_cluster) binding.allow_large_cluster();
+    add({Id::cluster, {geometry.cluster[0], geometry.cluster[1], geometry.cluster[2]}});
+    if (!binding.limits.bounds.grid_counts_clusters) return;
+    for (int axis = 0; axis < 3; ++axis) config_.grid[axis] /= geometry.cluster[axis];
+  }
+
+  std::array<cu::LaunchAttribute, 3> attributes_;
+  cu::LaunchConfig config_;
+};
+
+/// Clusters leave gaps on the device, so fewer of their blocks fit.
+int resident_blocks(const Kernel& kernel, const Binding& binding, const Geometry& geometry,
+                    const StreamView& stream) {
+  if (!geometry.has_cluster) {
+    return binding.context.limits.multiprocessors *
+           kernel.occupancy(stream.device(), static_cast<int>(geometry.threads()),
+                            geometry.shared_bytes);
+  }
+  int clusters = 0;
+  check(ContextScope(binding.context)
+            ->cuOccupancyMaxActiveClusters(&clusters, binding.function,
+                                           Config(binding, geometry, nullptr, stream).get()),
+        "launch " + kernel.name());
+  return clusters * static_cast<int>(geometry.cluster_blocks());
 }
 
 [[gnu::cold, noreturn]] void fail_launch(cu::Status status, const Kernel& kernel,
-                                         const Context& context, const Geometry& geometry) {
-  const std::string heading = "cannot launch " + state_of(kernel).signature->text();
+                                         const Binding& binding, const Geometry& geometry,
+                                         const StreamView& stream) {
+  const auto refusal = [&](ErrorCode code, const auto&... why) {
+    return Error("cannot launch " + state_of(kernel).signature->text(), {{code, -1, cat(why...)}});
+  };
   if (status == cu::Status::cooperative_launch_too_large) {
-    const int resident =
-        context.limits.multiprocessors * kernel.occupancy(Access::device(context),
-                                                          static_cast<int>(geometry.threads()),
-                                                          geometry.shared_bytes);
-    throw Error(heading,
-                {{ErrorCode::grid_size, -1,
-                  cat("the grid is ", dimensions_text(geometry.grid),
-                      " blocks, but a cooperative launch must fit the device at once, which holds ",
-                      resident)}});
+    throw refusal(ErrorCode::grid_size, "the grid is ", dimensions_text(geometry.grid),
+                  " blocks, but a cooperative launch must fit the device at once, which holds ",
+                  resident_blocks(kernel, binding, geometry, stream),
+                  geometry.has_cluster ? " in such clusters" : "");
   }
+  if (status == cu::Status::invalid_cluster_size && geometry.has_cluster) {
+    throw refusal(ErrorCode::cluster_size, "the device cannot place a cluster of ",
+                  dimensions_text(geometry.cluster), " such blocks; up to ", max_portable_cluster,
+                  " is portable");
+  }
+  // These two are checked ahead, unless the code is compressed.
   if (status == cu::Status::invalid_cluster_size) {
-    throw Error(heading,
-                {{ErrorCode::cluster_size, -1,
-                  cat("the device cannot place a cluster of ", dimensions_text(geometry.cluster),
-                      " such blocks; up to ", max_portable_cluster, " is portable")}});
+    throw refusal(ErrorCode::cluster_size,
+                  "the kernel needs a cluster, and a grid that is a multiple of it");
+  }
+  if (status == cu::Status::invalid_value && is_foreign(binding.image)) {
+    throw refusal(ErrorCode::launch_bounds, "the driver refuses a block of ",
+                  dimensions_text(geometry.block),
+                  " threads; see whether the kernel requires another (its __block_size__, or "
+                  ".reqntid)");
   }
   fail(status, "launch " + kernel.name());
 }
 
-[[gnu::cold]] void retain_for_graph(const Keep& kernel, const StreamView& stream,
-                                    std::span<const Argument> args) {
-  Capture::retain(stream, kernel, nullptr);
-  for (const Argument& argument : args) {
-    if (const Allocation* buffer = Access::data(argument).allocation) {
-      Capture::retain(stream, nullptr, buffer);
-    }
+/// Whether the launch can go straight to the driver: it runs now, and needs no other context.
+bool is_plain(const Context& context, CUstream_st* stream) {
+  // A real stream names its context, and a default one means the current context.
+  CUctx_st* current = nullptr;
+  if (is_default_stream(stream) &&
+      (context.api.cuCtxGetCurrent(&current) != cu::Status::success || current != context.handle)) {
+    return false;
   }
+  cu::CaptureStatus capture{};
+  return context.api.cuStreamIsCapturing(stream, &capture) == cu::Status::success &&
+         capture == cu::CaptureStatus::none;
+}
+
+[[gnu::noinline]] cu::Status launch_in_scope(const Keep& kernel, const Binding& binding,
+                                             const Config& config, const StreamView& stream,
+                                             std::span<const Argument> args, void** pointers) {
+  const Recording recording(stream, "launch a kernel");
+  if (recording) {
+    recording.keep(kernel);
+    for (const Argument& argument : args) recording.use(Access::data(argument).allocation);
+  }
+  return binding.context.api.cuLaunchKernelEx(config.get(), binding.function, pointers, nullptr);
 }
 
 [[gnu::cold]] void log_launch(const Kernel& kernel, const Geometry& geometry,
@@ -73,7 +137,7 @@ unsigned fill_attributes(const Binding& binding, const Geometry& geometry,
 [[gnu::cold]] void blame_fault(const Kernel& kernel, const Geometry& geometry,
                                const StreamView& stream) {
   const ContextScope cuda(context_of(stream));
-  if (Capture::is_recording(stream)) return;
+  if (is_recording(stream)) return;
   const cu::Status status = cuda->cuStreamSynchronize(stream.native_handle());
   if (!is_device_fault(status)) return check(status, "synchronize after " + kernel.name());
   throw Error(ErrorCode::device_fault,
@@ -81,53 +145,6 @@ unsigned fill_attributes(const Binding& binding, const Geometry& geometry,
                   "\n  it ran with grid(", dimensions_text(geometry.grid), ") block(",
                   dimensions_text(geometry.block), "); compute-sanitizer finds the line"));
 }
-
-/// A call that is on its way to the driver.
-struct Launch {
-  const Kernel& kernel;
-  const Keep& keep;
-  const Binding& binding;
-  const LaunchOptions* options;
-  const StreamView& stream;
-  std::span<const Argument> args;
-
-  [[gnu::always_inline]] void submit(const Geometry& geometry, void** pointers) const {
-    const Context& context = binding.context;
-    if (context.api.log_launches) log_launch(kernel, geometry, stream);
-    if (geometry.is_empty()) return;
-    if (geometry.shared_bytes != 0) binding.allow_shared(geometry.shared_bytes);
-    if (Capture::any()) retain_for_graph(keep, stream, args);
-
-    Attributes attributes;
-    const cu::LaunchConfig config{{geometry.grid[0], geometry.grid[1], geometry.grid[2]},
-                                  {geometry.block[0], geometry.block[1], geometry.block[2]},
-                                  geometry.shared_bytes,
-                                  stream.native_handle(),
-                                  attributes.data(),
-                                  options != nullptr || geometry.has_cluster
-                                      ? fill_attributes(binding, geometry, options, attributes)
-                                      : 0};
-    // A real stream names its context, which saves making it current. The null streams do not, and
-    // a driver is free to insist.
-    cu::Status status = cu::Status::invalid_context;
-    if (reinterpret_cast<std::uintptr_t>(config.stream) > cu::stream_per_thread) [[likely]] {
-      status = context.api.cuLaunchKernelEx(&config, binding.function, pointers, nullptr);
-    }
-    if (status == cu::Status::invalid_context) [[unlikely]] {
-      status =
-          ContextScope(context)->cuLaunchKernelEx(&config, binding.function, pointers, nullptr);
-    }
-    if (status != cu::Status::success) fail_launch(status, kernel, context, geometry);
-    if (context.api.sync_launches) blame_fault(kernel, geometry, stream);
-  }
-
-  [[gnu::noinline]] void check_fully_and_submit() const {
-    Call call(*state_of(kernel).signature, args, &stream);
-    const Geometry geometry = resolve_geometry(call, options, binding.limits);
-    call.throw_if_refused();
-    submit(geometry, call.pointers());
-  }
-};
 
 }  // namespace
 
@@ -137,17 +154,24 @@ void Kernel::launch_list(const LaunchOptions* options, const StreamView& stream,
   const Context& context = context_of(stream);
   context.require_alive();
   const Binding& binding = kernel.bind(context);
-  const auto launch = [&] {
-    return Launch{*this, Access::keep(state_), binding, options, stream, args};
-  };
+  Call call(*kernel.signature, args, &stream);
+  const Geometry geometry = resolve_geometry(call, options, binding.limits);
+  call.throw_if_refused();
 
-  std::array<void*, QuickCheck::max_arguments> pointers;
-  Geometry geometry;
-  if (kernel.signature->quick.passes(args, stream, options, binding.limits, pointers.data(),
-                                     geometry)) [[likely]] {
-    return launch().submit(geometry, pointers.data());
+  const Driver& api = context.api;
+  if (api.log_launches) log_launch(*this, geometry, stream);
+  if (geometry.is_empty()) return;
+  const Config config(binding, geometry, options, stream);
+  cu::Status status = cu::Status::invalid_context;
+  if (is_plain(context, stream.native_handle())) [[likely]] {
+    status = api.cuLaunchKernelEx(config.get(), binding.function, call.pointers(), nullptr);
   }
-  launch().check_fully_and_submit();
+  // A driver is also free to insist on a current context.
+  if (status == cu::Status::invalid_context) [[unlikely]] {
+    status = launch_in_scope(Access::keep(state_), binding, config, stream, args, call.pointers());
+  }
+  if (status != cu::Status::success) fail_launch(status, *this, binding, geometry, stream);
+  if (api.sync_launches) blame_fault(*this, geometry, stream);
 }
 
 }  // namespace kbuild

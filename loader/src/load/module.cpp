@@ -9,16 +9,17 @@ using artifacts::cat;
 using artifacts::cuda_version_text;
 
 Module::~Module() {
-  if (forked.load(std::memory_order_relaxed)) return;
+  if (libraries_.empty() || forked.load(std::memory_order_relaxed)) return;
+  const RelaxedCaptureMode relaxed(driver());
   for (const auto& [image, library] : libraries_) driver().cuLibraryUnload(library);
 }
 
-const artifacts::Image* Module::image_for(int capability) const {
+const artifacts::Image* best_image(std::span<const artifacts::Image> images, int capability) {
   std::vector<artifacts::Arch> archs;
-  archs.reserve(unit_.images.size());
-  for (const artifacts::Image& image : unit_.images) archs.push_back(image.arch);
+  archs.reserve(images.size());
+  for (const artifacts::Image& image : images) archs.push_back(image.arch);
   const auto best = best_arch(archs, capability);
-  return best ? &unit_.images[*best] : nullptr;
+  return best ? &images[*best] : nullptr;
 }
 
 CUlib_st* Module::library(const artifacts::Image& image, const std::string& kernel) {
@@ -32,6 +33,7 @@ CUlib_st* Module::library(const artifacts::Image& image, const std::string& kern
   }
   const std::string fatbin = image.jit_options.empty() ? "" : artifacts::write_fatbin({&image, 1});
   const std::string& code = fatbin.empty() ? image.code : fatbin;
+  const RelaxedCaptureMode relaxed(api);
   CUlib_st* library = nullptr;
   check_loading(
       api.cuLibraryLoadData(&library, code.data(), jit_options_.data(), jit_values_.data(),

@@ -3,12 +3,15 @@
 #include <array>
 #include <map>
 #include <mutex>
-#include <optional>
+#include <span>
 
 #include "artifacts/metadata.hpp"
 #include "runtime/context.hpp"
 
 namespace kbuild::detail {
+
+/// Null where a device of this capability runs none of them.
+const artifacts::Image* best_image(std::span<const artifacts::Image> images, int capability);
 
 /// A unit's images, each handed to the driver when a device first needs it.
 class Module {
@@ -21,7 +24,9 @@ class Module {
   const artifacts::Unit& unit() const { return unit_; }
 
   /// The choice is the unit's, not a kernel's, so kernels that share variables share one copy.
-  const artifacts::Image* image_for(int capability) const;
+  const artifacts::Image* image_for(int capability) const {
+    return best_image(unit_.images, capability);
+  }
 
   /// `kernel` names who is asking, for messages.
   CUlib_st* library(const artifacts::Image& image, const std::string& kernel);

@@ -4,16 +4,17 @@
 #include <link.h>
 
 #include <filesystem>
+#include <map>
 #include <mutex>
-
-#include "kbuild/detail/registration.hpp"
 
 namespace kbuild::detail {
 namespace {
 
 struct Entry {
-  const Registration* registration;
+  const void* registration;
+  const Binary* owner;
   std::string package;
+  std::uint32_t copy;
   std::string path;  // of a folder or a pack; empty for an embedded pack
   std::string_view pack;
   std::shared_ptr<const Place> place;  // kept once it has been seen to exist
@@ -22,6 +23,7 @@ struct Entry {
 struct Registry {
   std::mutex mutex;
   std::vector<Entry> entries;
+  std::map<std::string, std::uint32_t> copies_so_far;
 };
 
 Registry& registry() {
@@ -42,27 +44,45 @@ std::filesystem::path folder_holding(const void* address) {
 
 }  // namespace
 
-Registration::Registration(const char* package, std::initializer_list<const char*> places) {
-  const std::filesystem::path base = folder_holding(this);
+void register_places(const void* registration, const Binary& owner, const std::string& package,
+                     std::initializer_list<const char*> places) {
+  const std::filesystem::path base = folder_holding(registration);
   const std::lock_guard lock(registry().mutex);
+  const std::uint32_t copy = registry().copies_so_far[package]++;
   for (const char* place : places) {
-    registry().entries.push_back({this, package, (base / place).lexically_normal()});
+    registry().entries.push_back(
+        {registration, &owner, package, copy, (base / place).lexically_normal()});
   }
 }
 
-Registration::Registration(const char* package, const char* pack, std::size_t size) {
+void register_pack(const void* registration, const Binary& owner, const std::string& package,
+                   std::string_view pack) {
   const std::lock_guard lock(registry().mutex);
-  registry().entries.push_back({this, package, "", {pack, size}});
+  registry().entries.push_back(
+      {registration, &owner, package, registry().copies_so_far[package]++, "", pack});
 }
 
-Registration::~Registration() {
+void unregister(const void* registration) {
   const std::lock_guard lock(registry().mutex);
-  std::erase_if(registry().entries, [&](const Entry& entry) { return entry.registration == this; });
+  std::erase_if(registry().entries,
+                [&](const Entry& entry) { return entry.registration == registration; });
+}
+
+std::uint32_t copy_for(const Binary& caller, std::string_view package) {
+  const std::lock_guard lock(registry().mutex);
+  std::optional<std::uint32_t> oldest;
+  for (const Entry& entry : registry().entries) {
+    if (entry.package != package) continue;
+    if (entry.owner == &caller) return entry.copy;
+    if (!oldest) oldest = entry.copy;
+  }
+  return oldest.value_or(0);
 }
 
 std::vector<std::shared_ptr<const Place>> registered_places(
-    const std::optional<std::string>& package) {
+    const std::optional<std::string>& package, const Binary* caller) {
   std::vector<std::shared_ptr<const Place>> places;
+  std::ptrdiff_t own = 0;
   const std::lock_guard lock(registry().mutex);
   for (Entry& entry : registry().entries) {
     if (package && entry.package != *package) continue;
@@ -72,7 +92,8 @@ std::vector<std::shared_ptr<const Place>> registered_places(
     } else if (!entry.place && std::filesystem::exists(entry.path, ignored)) {
       entry.place = Place::open(entry.path);
     }
-    places.push_back(entry.place ? entry.place : Place::folder(entry.path));
+    places.insert(entry.owner == caller ? places.begin() + own++ : places.end(),
+                  entry.place ? entry.place : Place::folder(entry.path));
   }
   return places;
 }

@@ -30,7 +30,7 @@ std::shared_ptr<const Place> Resolver::open(const std::string& path) {
   return place;
 }
 
-Resolver::Places Resolver::places_for(const std::string& package) {
+Resolver::Places Resolver::places_for(const std::string& package, const Binary* caller) {
   Places places;
   if (const char* paths = std::getenv("KBUILD_PATH")) {
     for (const std::string_view path : artifacts::split(paths, ":")) {
@@ -38,17 +38,18 @@ Resolver::Places Resolver::places_for(const std::string& package) {
     }
   }
   for (const std::string& path : search_paths_) places.push_back(open(path));
-  for (auto& place : registered_places(package)) places.push_back(std::move(place));
+  for (auto& place : registered_places(package, caller)) places.push_back(std::move(place));
   return places;
 }
 
-artifacts::Container Resolver::find(const std::string& name_or_path) {
-  return is_kernel_name(name_or_path) ? find_by_name(name_or_path) : find_by_path(name_or_path);
+artifacts::Container Resolver::find(const std::string& name_or_path, const Binary* caller) {
+  return is_kernel_name(name_or_path) ? find_by_name(name_or_path, caller)
+                                      : find_by_path(name_or_path);
 }
 
-artifacts::Container Resolver::find_by_name(const std::string& name) {
+artifacts::Container Resolver::find_by_name(const std::string& name, const Binary* caller) {
   const auto member = artifacts::artifact_path(name);
-  const Places places = places_for(artifacts::sanitize(artifacts::package_of(name)));
+  const Places places = places_for(artifacts::sanitize(artifacts::package_of(name)), caller);
   for (const auto& place : member ? places : Places{}) {
     const auto bytes = place->read(*member);
     log("look for ", name, " in ", place->label(), bytes ? ": found" : ": not there");
@@ -78,9 +79,10 @@ artifacts::Container Resolver::find_by_path(const std::string& path) {
   throw missing_file(path, *place, member);
 }
 
-std::vector<artifacts::Container> Resolver::find_package(const std::string& package) {
+std::vector<artifacts::Container> Resolver::find_package(const std::string& package,
+                                                         const Binary* caller) {
   const std::string folder = artifacts::sanitize(package);
-  const Places places = places_for(folder);
+  const Places places = places_for(folder, caller);
   for (const auto& place : folder.empty() ? Places{} : places) {
     std::vector<artifacts::Container> found;
     for (const std::string& file : place->list(folder)) {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "kbuild/detail/visibility.hpp"
 #include "load/place.hpp"
 
 namespace kbuild::detail {
@@ -15,16 +16,17 @@ class Resolver {
  public:
   void add_search_path(const std::string& path);
 
-  artifacts::Container find(const std::string& name_or_path);
+  /// The packages that `caller` registered come before others of the same name.
+  artifacts::Container find(const std::string& name_or_path, const Binary* caller = nullptr);
   /// Every kernel of a package, from the first place that has it.
-  std::vector<artifacts::Container> find_package(const std::string& package);
+  std::vector<artifacts::Container> find_package(const std::string& package, const Binary* caller);
 
  private:
   using Places = std::vector<std::shared_ptr<const Place>>;
 
   std::shared_ptr<const Place> open(const std::string& path);
-  Places places_for(const std::string& package);
-  artifacts::Container find_by_name(const std::string& name);
+  Places places_for(const std::string& package, const Binary* caller);
+  artifacts::Container find_by_name(const std::string& name, const Binary* caller);
   artifacts::Container find_by_path(const std::string& path);
 
   std::vector<std::string> search_paths_;

@@ -11,18 +11,24 @@ namespace kbuild::detail {
 using artifacts::byte_size;
 using artifacts::cat;
 
-Allocation::Allocation(std::size_t bytes, StreamView stream) : owner_(stream) {
-  const Context& context = context_of(stream);
-  const ContextScope cuda(context);
-  // In a capture, a stream-ordered allocation would exist only while the graph runs.
-  stream_ordered_ = context.limits.stream_ordered_allocation && !Capture::is_recording(stream);
+Allocation::Allocation(std::size_t bytes, StreamView stream, bool in_stream_order)
+    : context_(context_of(stream)), owner_(stream), bytes_(bytes) {
+  const ContextScope cuda(context_);
   if (bytes == 0) return;
-  const cu::Status status = stream_ordered_
-                                ? cuda->cuMemAllocAsync(&address_, bytes, stream.native_handle())
-                                : cuda->cuMemAlloc(&address_, bytes);
-  if (status == cu::Status::success) return;
-  const std::string action = cat("allocate ", byte_size(bytes), " on ", context.label());
+  if (in_stream_order) pool_ = &Pool::of(context_);
+  const auto allocate = [&] {
+    return pool_ != nullptr ? pool_->allocate(address_, bytes, stream.native_handle())
+                            : cuda->cuMemAlloc(&address_, bytes);
+  };
   const Device device = stream.device();
+  cu::Status status = allocate();
+  if (status == cu::Status::out_of_memory && bytes <= device.total_memory()) {
+    // Frees that other streams have not reached yet may be enough.
+    device.release_unused_memory();
+    status = allocate();
+  }
+  if (status == cu::Status::success) return;
+  const std::string action = cat("allocate ", byte_size(bytes), " on ", context_.label());
   if (status != cu::Status::out_of_memory && bytes <= device.total_memory()) fail(status, action);
   throw Error(
       ErrorCode::out_of_memory,
@@ -31,53 +37,81 @@ Allocation::Allocation(std::size_t bytes, StreamView stream) : owner_(stream) {
 }
 
 Allocation::~Allocation() {
-  if (address_ == 0) return;
-  release_in(context_of(stream()), [&](const Driver& api) { release(api); });
+  if (address_ == 0 || forked.load(std::memory_order_relaxed)) return;
+  // Either may be a green context that is gone.
+  const Context& owners = *Access::context(owner_.here());
+  const Context& context = owners.is_alive() ? owners : context_;
+  if (pool_ != nullptr && !context.is_alive()) {
+    pool_->abandon(address_, bytes_);
+    return;
+  }
+  release_in(context, [&](const ContextScope& cuda) {
+    if (pool_ == nullptr) {
+      cuda->cuMemFree(address_);
+      return;
+    }
+    if (!free_in_stream_order()) {
+      cuda.wait_for_all_work();
+      cuda->cuMemFree(address_);
+    }
+    pool_->forget(bytes_);
+  });
 }
 
-void Allocation::release(const Driver& api) const {
-  if (stream_ordered_) {
-    try {
-      for (const Sharer& sharer : sharers_) order_after(stream(), sharer.stream.view);
-      check(api.cuMemFreeAsync(address_, stream().native_handle()), "free a buffer");
-      return;
-    } catch (const Error&) {
-      api.cuCtxSynchronize();
-    }
+bool Allocation::free_in_stream_order() const noexcept {
+  try {
+    // Other people's streams need only outlive the buffer.
+    const auto is_off_limits = [&](const HeldStream& held) {
+      return (outlives_buffer_ && held.is_borrowed()) || is_recording(held.here());
+    };
+    if (any_stream(is_off_limits)) return false;
+    const StreamView stream = owner_.here();
+    for (const Sharer& sharer : sharers_) order_after(stream, sharer.stream.here());
+    return context_.api.cuMemFreeAsync(address_, stream.native_handle()) == cu::Status::success;
+  } catch (const std::exception&) {
+    return false;
   }
-  api.cuMemFree(address_);
+}
+
+void Allocation::disown() noexcept {
+  any_stream([&](const HeldStream& held) {
+    const StreamView stream = held.here();
+    release_in(*Access::context(stream), [&](const ContextScope&) {
+      Recording(stream, "free a buffer").keep(shared_from_this());
+    });
+    return false;
+  });
+  outlives_buffer_ = weak_from_this().use_count() > 1;
 }
 
 void Allocation::admit(StreamView other, std::string_view heading) const {
-  if (auto fault = ownership_fault(&context_of(stream()), nullptr, other)) {
-    throw Error(std::string(heading), {std::move(*fault)});
+  if (!context_.shares_memory_with(context_of(other))) {
+    throw Error(std::string(heading), {why_not_use(other, &context_, nullptr)});
   }
-  if (other != stream()) order_after(other, stream());
+  if (!owner_.covers(other)) order_after(other, owner_.here());
 }
 
 void Allocation::hand_over(StreamView stream) {
   admit(stream, "cannot hand the buffer over");
-  for (const Sharer& sharer : sharers_) order_after(stream, sharer.stream.view);
+  for (const Sharer& sharer : sharers_) order_after(stream, sharer.stream.here());
   owner_ = HeldStream(stream);
 }
 
 void Allocation::share_with(StreamView stream) {
   admit(stream, "cannot share the buffer");
   const std::lock_guard lock(mutex_);
-  if (usable_on(stream.native_handle())) return;
+  if (usable_on(stream)) return;
   sharers_.push_front({HeldStream(stream), newest_.load(std::memory_order_relaxed)});
   newest_.store(&sharers_.front(), std::memory_order_release);
 }
 
-std::optional<Fault> ownership_fault(const Context* context, const Allocation* allocation,
-                                     const StreamView& stream) {
-  if (context != nullptr && context != &context_of(stream)) {
+Fault why_not_use(const StreamView& stream, const Context* context, const Allocation* allocation) {
+  if (!may_use(stream, context, nullptr)) {
     return context_mismatch("the buffer", *context, context_of(stream));
   }
-  if (allocation == nullptr || allocation->usable_on(stream.native_handle())) return std::nullopt;
   return Fault{ErrorCode::wrong_stream, -1,
-               cat("the buffer belongs to ", stream_label(allocation->stream().native_handle()),
-                   ", not to ", stream_label(stream.native_handle()),
+               cat("the buffer belongs to ", allocation->owner().label(), ", not to ",
+                   stream_label(stream.native_handle()),
                    "; call its hand_over(stream) or share_with(stream) first")};
 }
 
@@ -90,7 +124,15 @@ std::size_t allocation_size(std::size_t count, const Type& type) {
 }
 
 Storage::Storage(std::size_t count, const Type& type, StreamView stream) {
-  const auto allocation = std::make_shared<Allocation>(allocation_size(count, type), stream);
+  const std::size_t bytes = allocation_size(count, type);
+  release_ended_graphs();
+  // In a capture, a stream-ordered allocation would exist only while the graph runs.
+  const bool recording = is_recording(stream);
+  const auto allocation = std::make_shared<Allocation>(
+      bytes, stream, context_of(stream).limits.stream_ordered_allocation && !recording);
+  if (recording && stream != StreamView::null_stream(stream.device())) {
+    Recording(stream, "allocate a buffer").keep(allocation);
+  }
   memory_ = {allocation->address(), count, &context_of(stream), allocation.get()};
   Access::keep(owner_) = allocation;
 }
@@ -100,13 +142,15 @@ Storage::Storage(Storage&& other) noexcept { *this = std::move(other); }
 Storage& Storage::operator=(Storage&& other) noexcept {
   const Memory taken = std::exchange(other.memory_, {.moved_from = true});
   Owner owner = std::move(other.owner_);
-  Capture::postpone_free(memory_.allocation);
+  if (memory_.allocation != nullptr) memory_.allocation->disown();
   memory_ = taken;
   owner_ = std::move(owner);
   return *this;
 }
 
-Storage::~Storage() { Capture::postpone_free(memory_.allocation); }
+Storage::~Storage() {
+  if (memory_.allocation != nullptr) memory_.allocation->disown();
+}
 
 void Storage::hand_over(StreamView stream) {
   if (memory_.moved_from) fail_moved_from("the buffer");
@@ -125,7 +169,7 @@ PinnedStorage::PinnedStorage(std::size_t count, const Type& type, Device device)
   check(ContextScope(*context)->cuMemHostAlloc(&data_, bytes, cu::host_alloc_portable),
         cat("pin ", byte_size(bytes), " of host memory"));
   Access::keep(owner_) = std::shared_ptr<void>(data_, [context](void* data) {
-    release_in(*context, [&](const Driver& api) { api.cuMemFreeHost(data); });
+    release_in(*context, [&](const ContextScope& cuda) { cuda->cuMemFreeHost(data); });
   });
   std::memset(data_, 0, bytes);
 }

@@ -35,8 +35,34 @@ DeviceLimits limits_of(int ordinal) {
   return limits;
 }
 
+// Only a stream can say so.
+bool is_green(const ContextScope& cuda) {
+  if (cuda->cuStreamGetGreenCtx == nullptr) return false;
+  CUstream_st* stream = nullptr;
+  check(cuda->cuStreamCreateWithPriority(&stream, cu::stream_non_blocking, 0), "query the context");
+  CUgreenCtx_st* green = nullptr;
+  const cu::Status status = cuda->cuStreamGetGreenCtx(stream, &green);
+  cuda->cuStreamDestroy(stream);
+  if (status != cu::Status::not_supported) check(status, "query the context");
+  return green != nullptr;
+}
+
+// A green context is a part of a device's multiprocessors, and has no memory of its own.
+void describe_green(Context& context) {
+  const Driver& api = context.api;
+  cu::Resource resource{};
+  check(api.cuCtxGetDevResource(context.handle, &resource, cu::resource_type_multiprocessors),
+        "query the green context");
+  context.limits.multiprocessors = static_cast<int>(resource.multiprocessors);
+  CUctx_st* primary = nullptr;
+  check(api.cuDevicePrimaryCtxRetain(&primary, context.ordinal), "query the green context");
+  const cu::Status status = api.cuCtxGetId(primary, &context.memory_id);
+  api.cuDevicePrimaryCtxRelease(context.ordinal);
+  check(status, "query the green context");
+}
+
 Context describe(CUctx_st* handle, unsigned long long id) {
-  Context context{driver(), handle, id, 0, 0, {}, {}};
+  Context context{driver(), handle, id, id, 0, 0, {}, {}};
   const ContextScope cuda(context);
   check(cuda->cuCtxGetDevice(&context.ordinal), "find the context's device");
   std::array<char, 256> name{};
@@ -44,6 +70,12 @@ Context describe(CUctx_st* handle, unsigned long long id) {
   context.name = name.data();
   context.capability = capability_of(context.ordinal);
   context.limits = limits_of(context.ordinal);
+  if (is_green(cuda)) describe_green(context);
+  return context;
+}
+
+const Context& living(const Context& context) {
+  context.require_alive();
   return context;
 }
 
@@ -67,6 +99,51 @@ const Context& context_of(CUctx_st* handle) {
   const auto known = registry.by_id.find(id);
   if (known != registry.by_id.end()) return known->second;
   return registry.by_id.emplace(id, describe(handle, id)).first->second;
+}
+
+// Retained once and for good, as the CUDA runtime does: releasing the last reference would destroy
+// the context under other libraries' memory.
+const Context& primary_context(int ordinal) {
+  struct Retained {
+    std::mutex mutex;
+    std::map<int, const Context*> by_ordinal;
+  };
+  static Retained& retained = *new Retained;
+
+  const Driver& api = driver();
+  if (ordinal < 0 || ordinal >= api.device_count) {
+    throw Error(ErrorCode::no_device, cat("there is no device ", ordinal, ": the driver sees ",
+                                          artifacts::counted(api.device_count, "GPU"),
+                                          ", numbered from 0\n  check CUDA_VISIBLE_DEVICES"));
+  }
+  const std::lock_guard lock(retained.mutex);
+  const Context*& context = retained.by_ordinal[ordinal];
+  if (context != nullptr && context->is_alive()) return *context;
+  CUctx_st* handle = nullptr;
+  check(api.cuDevicePrimaryCtxRetain(&handle, ordinal), cat("open device ", ordinal));
+  try {
+    context = &context_of(handle);
+  } catch (...) {
+    api.cuDevicePrimaryCtxRelease(ordinal);
+    throw;
+  }
+  return *context;
+}
+
+const Context* current_context() {
+  const Driver& api = driver();
+  CUctx_st* handle = nullptr;
+  check(api.cuCtxGetCurrent(&handle), "find the current context");
+  unsigned long long id = 0;
+  if (handle == nullptr || api.cuCtxGetId(handle, &id) != cu::Status::success) return nullptr;
+  return &context_of(handle);
+}
+
+bool has_primary_context(int ordinal) {
+  unsigned flags = 0;
+  int active = 0;
+  check(driver().cuDevicePrimaryCtxGetState(ordinal, &flags, &active), "query the device");
+  return active != 0;
 }
 
 std::string Context::label() const { return cat("device ", ordinal, " (", name, ')'); }
@@ -94,11 +171,20 @@ Fault context_mismatch(std::string_view what, const Context& theirs, const Conte
               ", but the stream to context ", streams.id)};
 }
 
-ContextScope::ContextScope(const Context& context) : api_(context.api) {
-  context.require_alive();
+ContextScope::ContextScope(const Context& context) : api_(living(context).api), relaxed_(api_) {
   CUctx_st* current = nullptr;
   pushed_ = api_.cuCtxGetCurrent(&current) != cu::Status::success || current != context.handle;
   if (pushed_) check(api_.cuCtxPushCurrent(context.handle), "make the context current");
+}
+
+void ContextScope::wait_for_all_work() const noexcept {
+  // Freeing plain memory waits for everything that could still be using it.
+  cu::Address byte = 0;
+  if (api_.cuMemAlloc(&byte, 1) == cu::Status::success) {
+    api_.cuMemFree(byte);
+  } else {
+    api_.cuCtxSynchronize();
+  }
 }
 
 ContextScope::~ContextScope() {

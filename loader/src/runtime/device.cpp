@@ -1,45 +1,16 @@
 #include "kbuild/device.hpp"
 
-#include <map>
-#include <mutex>
+#include <utility>
 
 #include "artifacts/text.hpp"
-#include "runtime/context.hpp"
+#include "runtime/capture.hpp"
+#include "runtime/pool.hpp"
 
 namespace kbuild {
 namespace {
 
 using namespace detail;
 using artifacts::cat;
-
-// Retained once and for good, as the CUDA runtime does: releasing the last reference would destroy
-// the context under other libraries' memory.
-const Context& primary_context(int ordinal) {
-  struct Retained {
-    std::mutex mutex;
-    std::map<int, const Context*> by_ordinal;
-  };
-  static Retained& retained = *new Retained;
-
-  const Driver& api = driver();
-  if (ordinal < 0 || ordinal >= api.device_count) {
-    throw Error(ErrorCode::no_device, cat("there is no device ", ordinal, ": the driver sees ",
-                                          artifacts::counted(api.device_count, "GPU"),
-                                          ", numbered from 0\n  check CUDA_VISIBLE_DEVICES"));
-  }
-  const std::lock_guard lock(retained.mutex);
-  const Context*& context = retained.by_ordinal[ordinal];
-  if (context != nullptr && context->is_alive()) return *context;
-  CUctx_st* handle = nullptr;
-  check(api.cuDevicePrimaryCtxRetain(&handle, ordinal), cat("open device ", ordinal));
-  try {
-    context = &context_of(handle);
-  } catch (...) {
-    api.cuDevicePrimaryCtxRelease(ordinal);
-    throw;
-  }
-  return *context;
-}
 
 std::pair<std::size_t, std::size_t> free_and_total(const Context& context) {
   std::pair<std::size_t, std::size_t> bytes;
@@ -82,9 +53,24 @@ const std::string& Device::name() const noexcept { return context_->name; }
 int Device::capability() const noexcept { return context_->capability; }
 std::string Device::architecture() const { return cat("sm_", capability()); }
 const DeviceLimits& Device::limits() const noexcept { return context_->limits; }
-std::size_t Device::free_memory() const { return free_and_total(*context_).first; }
 std::size_t Device::total_memory() const { return free_and_total(*context_).second; }
 CUctx_st* Device::native_handle() const noexcept { return context_->handle; }
+
+bool operator==(const Device& a, const Device& b) noexcept {
+  return a.context_->id == b.context_->id;
+}
+
+std::size_t Device::free_memory() const {
+  release_ended_graphs();
+  const ContextScope cuda(*context_);
+  const Pool* pool = Pool::find(*context_);
+  return free_and_total(*context_).first + (pool != nullptr ? pool->spare_bytes() : 0);
+}
+
+void Device::release_unused_memory() const {
+  release_ended_graphs();
+  if (Pool* pool = Pool::find(*context_)) pool->release_spare(ContextScope(*context_));
+}
 
 void Device::synchronize() const {
   check(ContextScope(*context_)->cuCtxSynchronize(), "synchronize the device");

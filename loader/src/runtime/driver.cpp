@@ -52,6 +52,8 @@ Driver open_driver() {
   KBUILD_OPTIONAL_DRIVER_CALLS(KBUILD_FIND)
 
   cu::Status status = api.cuInit(0);
+  // Other code started the driver, and then the process forked.
+  if (status == cu::Status::not_initialized) fail_forked();
   if (status == cu::Status::success) status = api.cuDriverGetVersion(&api.version);
   if (status == cu::Status::success) status = api.cuDeviceGetCount(&api.device_count);
   if (status == cu::Status::stub_library) {
@@ -86,19 +88,31 @@ const Driver& driver() {
 std::string status_text(cu::Status status) { return describe(driver(), status); }
 
 bool is_device_fault(cu::Status status) {
-  return status == cu::Status::illegal_address || status == cu::Status::launch_timeout ||
-         status == cu::Status::device_assert ||
-         (status >= cu::Status::hardware_stack_error && status <= cu::Status::launch_failed);
+  using enum cu::Status;
+  return status == contained || status == illegal_address || status == launch_timeout ||
+         status == device_assert || (status >= hardware_stack_error && status <= launch_failed) ||
+         status == tensor_memory_leak || status == mps_client_terminated ||
+         status == external_device;
 }
 
 void fail(cu::Status status, std::string_view action) {
   const std::string cause = cat("cannot ", action, ": ", status_text(status));
+  if (status == cu::Status::mps_client_terminated || status == cu::Status::external_device) {
+    throw Error(ErrorCode::device_fault,
+                cause + "\n  the GPU is now unusable in this process; start the program again");
+  }
   if (is_device_fault(status)) {
     throw Error(ErrorCode::device_fault,
                 cause +
                     "\n  a kernel faulted on the GPU. Faults surface at a later call, so the cause "
                     "is an earlier launch, and the context is now unusable"
                     "\n  run with KBUILD_SYNC=1 to name that kernel, or under compute-sanitizer");
+  }
+  if (status == cu::Status::capture_implicit) {
+    throw Error(ErrorCode::capture,
+                cause +
+                    "\n  the null stream waits for a stream that is being captured; use a "
+                    "kbuild::Stream, or the captured stream");
   }
   if (status >= cu::Status::capture_unsupported && status <= cu::Status::capture_wrong_thread) {
     throw Error(ErrorCode::capture,

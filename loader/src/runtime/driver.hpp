@@ -39,7 +39,26 @@ inline void check(cu::Status status, std::string_view action) {
   if (status != cu::Status::success) fail(status, action);
 }
 
-/// Whether a kernel went wrong on the GPU, which ruins its context.
+/// Whether something went wrong on the GPU that ruins its context for good.
 bool is_device_fault(cu::Status status);
+
+/// While any thread captures a graph in the global mode, the driver fails calls such as freeing
+/// and waiting on every thread, and ruins that capture. It allows them on a thread in the relaxed
+/// mode, which must then itself stay off the streams being captured.
+class RelaxedCaptureMode {
+ public:
+  explicit RelaxedCaptureMode(const Driver& api)
+      : api_(api), changed_(api.cuThreadExchangeStreamCaptureMode(&mode_) == cu::Status::success) {}
+  RelaxedCaptureMode(const RelaxedCaptureMode&) = delete;
+  RelaxedCaptureMode& operator=(const RelaxedCaptureMode&) = delete;
+  ~RelaxedCaptureMode() {
+    if (changed_) api_.cuThreadExchangeStreamCaptureMode(&mode_);
+  }
+
+ private:
+  const Driver& api_;
+  unsigned mode_ = cu::capture_mode_relaxed;  // and then the caller's
+  bool changed_;
+};
 
 }  // namespace kbuild::detail

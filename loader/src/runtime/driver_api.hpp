@@ -9,8 +9,12 @@
 #include "kbuild/detail/handles.hpp"
 
 struct CUgraph_st;
+struct CUgraphNode_st;
+struct CUgreenCtx_st;
 struct CUkern_st;
 struct CUlib_st;
+struct CUmemPoolHandle_st;
+struct CUuserObject_st;
 
 namespace kbuild::detail::cu {
 
@@ -20,6 +24,7 @@ enum class Status : unsigned {
   success = 0,
   invalid_value = 1,
   out_of_memory = 2,
+  not_initialized = 3,
   stub_library = 34,
   no_device = 100,
   invalid_context = 201,
@@ -28,6 +33,7 @@ enum class Status : unsigned {
   jit_compiler_not_found = 221,
   unsupported_ptx_version = 222,
   jit_compilation_disabled = 223,
+  contained = 226,
   not_found = 500,
   not_ready = 600,
   illegal_address = 700,
@@ -37,9 +43,13 @@ enum class Status : unsigned {
   hardware_stack_error = 714,
   launch_failed = 719,
   cooperative_launch_too_large = 720,
+  tensor_memory_leak = 721,
   not_supported = 801,
+  mps_client_terminated = 810,
   capture_unsupported = 900,
+  capture_implicit = 906,
   capture_wrong_thread = 908,
+  external_device = 911,
   invalid_cluster_size = 912,
 };
 
@@ -62,6 +72,7 @@ enum class FunctionAttribute : unsigned {
   shared_bytes = 1,
   local_bytes = 3,
   registers = 4,
+  ptx_version = 5,
   max_dynamic_shared_bytes = 8,
   non_portable_cluster_size = 14,
 };
@@ -76,12 +87,42 @@ enum class PointerAttribute : unsigned {
 
 enum class JitOption : unsigned { error_log = 5, error_log_size = 6 };
 
+enum class PoolAttribute : unsigned { release_threshold = 4, reserved_bytes = 5, used_bytes = 7 };
+
+enum class CaptureStatus : unsigned { none, active, invalidated };
+
 inline constexpr unsigned memory_type_device = 2;
 inline constexpr unsigned stream_non_blocking = 1;
 inline constexpr unsigned event_disable_timing = 2;
 inline constexpr unsigned host_alloc_portable = 1;
 inline constexpr unsigned capture_mode_relaxed = 2;
-inline constexpr std::uintptr_t stream_per_thread = 2;  // the greatest of the null streams' handles
+inline constexpr unsigned graph_takes_reference = 1;
+inline constexpr unsigned destructor_is_asynchronous = 1;
+inline constexpr unsigned node_type_allocation = 10;
+inline constexpr unsigned resource_type_multiprocessors = 1;
+inline constexpr std::uintptr_t stream_per_thread = 2;  // the greatest default stream's handle
+
+struct PoolProperties {
+  unsigned allocation_type = 1;  // pinned
+  unsigned handle_types = 0;
+  unsigned location_type = 1;  // a device
+  int ordinal = 0;
+  std::uint64_t unused[9] = {};
+};
+
+struct AllocationNode {
+  PoolProperties pool;
+  const void* peers;
+  std::size_t peer_count;
+  std::size_t bytes;
+  Address address;
+};
+
+struct Resource {
+  unsigned header[24];
+  unsigned multiprocessors;
+  unsigned room_to_grow[39];
+};
 
 struct LaunchAttribute {
   enum class Id : unsigned { cooperative = 2, cluster = 4, programmatic = 6 };
@@ -111,8 +152,10 @@ struct LaunchConfig {
   X(cuDeviceGetAttribute, , int*, cu::DeviceAttribute, int)                                        \
   X(cuDeviceGetCount, , int*)                                                                      \
   X(cuDeviceGetName, , char*, int, int)                                                            \
+  X(cuDevicePrimaryCtxGetState, , int, unsigned*, int*)                                            \
   X(cuDevicePrimaryCtxRelease, _v2, int)                                                           \
   X(cuDevicePrimaryCtxRetain, , CUctx_st**, int)                                                   \
+  X(cuDeviceTotalMem, _v2, std::size_t*, int)                                                      \
   X(cuDriverGetVersion, , int*)                                                                    \
   X(cuEventCreate, , CUevent_st**, unsigned)                                                       \
   X(cuEventDestroy, _v2, CUevent_st*)                                                              \
@@ -126,8 +169,12 @@ struct LaunchConfig {
   X(cuGetErrorString, , cu::Status, const char**)                                                  \
   X(cuGraphDestroy, , CUgraph_st*)                                                                 \
   X(cuGraphExecDestroy, , CUgraphExec_st*)                                                         \
+  X(cuGraphGetNodes, , CUgraph_st*, CUgraphNode_st**, std::size_t*)                                \
   X(cuGraphInstantiateWithFlags, , CUgraphExec_st**, CUgraph_st*, unsigned long long)              \
   X(cuGraphLaunch, , CUgraphExec_st*, CUstream_st*)                                                \
+  X(cuGraphMemAllocNodeGetParams, , CUgraphNode_st*, cu::AllocationNode*)                          \
+  X(cuGraphNodeGetType, , CUgraphNode_st*, unsigned*)                                              \
+  X(cuGraphRetainUserObject, , CUgraph_st*, CUuserObject_st*, unsigned, unsigned)                  \
   X(cuInit, , unsigned)                                                                            \
   X(cuKernelGetFunction, , CUfunc_st**, CUkern_st*)                                                \
   X(cuLaunchKernelEx, , const cu::LaunchConfig*, CUfunc_st*, void**, void**)                       \
@@ -138,15 +185,20 @@ struct LaunchConfig {
     void**, unsigned)                                                                              \
   X(cuLibraryUnload, , CUlib_st*)                                                                  \
   X(cuMemAlloc, _v2, cu::Address*, std::size_t)                                                    \
-  X(cuMemAllocAsync, , cu::Address*, std::size_t, CUstream_st*)                                    \
+  X(cuMemAllocFromPoolAsync, , cu::Address*, std::size_t, CUmemPoolHandle_st*, CUstream_st*)       \
   X(cuMemFree, _v2, cu::Address)                                                                   \
   X(cuMemFreeAsync, , cu::Address, CUstream_st*)                                                   \
   X(cuMemFreeHost, , void*)                                                                        \
   X(cuMemGetInfo, _v2, std::size_t*, std::size_t*)                                                 \
   X(cuMemHostAlloc, , void**, std::size_t, unsigned)                                               \
+  X(cuMemPoolCreate, , CUmemPoolHandle_st**, const cu::PoolProperties*)                            \
+  X(cuMemPoolGetAttribute, , CUmemPoolHandle_st*, cu::PoolAttribute, std::uint64_t*)               \
+  X(cuMemPoolSetAttribute, , CUmemPoolHandle_st*, cu::PoolAttribute, std::uint64_t*)               \
+  X(cuMemPoolTrimTo, , CUmemPoolHandle_st*, std::size_t)                                           \
   X(cuMemcpyAsync, , cu::Address, cu::Address, std::size_t, CUstream_st*)                          \
   X(cuMemsetD8Async, , cu::Address, unsigned char, std::size_t, CUstream_st*)                      \
   X(cuOccupancyMaxActiveBlocksPerMultiprocessor, , int*, CUfunc_st*, int, std::size_t)             \
+  X(cuOccupancyMaxActiveClusters, , int*, CUfunc_st*, const cu::LaunchConfig*)                     \
   X(cuOccupancyMaxPotentialBlockSize, , int*, int*, CUfunc_st*, std::size_t (*)(int), std::size_t, \
     int)                                                                                           \
   X(cuPointerGetAttributes, , unsigned, cu::PointerAttribute*, void**, cu::Address)                \
@@ -154,15 +206,21 @@ struct LaunchConfig {
   X(cuStreamCreateWithPriority, , CUstream_st**, unsigned, int)                                    \
   X(cuStreamDestroy, _v2, CUstream_st*)                                                            \
   X(cuStreamEndCapture, , CUstream_st*, CUgraph_st**)                                              \
-  X(cuStreamGetCaptureInfo, _v2, CUstream_st*, unsigned*, std::uint64_t*, void*, void*, void*)     \
+  X(cuStreamGetCaptureInfo, _v2, CUstream_st*, cu::CaptureStatus*, std::uint64_t*, CUgraph_st**,   \
+    void*, void*)                                                                                  \
   X(cuStreamGetCtx, , CUstream_st*, CUctx_st**)                                                    \
   X(cuStreamGetPriority, , CUstream_st*, int*)                                                     \
+  X(cuStreamIsCapturing, , CUstream_st*, cu::CaptureStatus*)                                       \
   X(cuStreamQuery, , CUstream_st*)                                                                 \
   X(cuStreamSynchronize, , CUstream_st*)                                                           \
-  X(cuStreamWaitEvent, , CUstream_st*, CUevent_st*, unsigned)
+  X(cuStreamWaitEvent, , CUstream_st*, CUevent_st*, unsigned)                                      \
+  X(cuThreadExchangeStreamCaptureMode, , unsigned*)                                                \
+  X(cuUserObjectCreate, , CUuserObject_st**, void*, void (*)(void*), unsigned, unsigned)
 
 // Null in drivers before CUDA 12.4.
-#define KBUILD_OPTIONAL_DRIVER_CALLS(X) \
-  X(cuKernelGetParamInfo, , CUkern_st*, std::size_t, std::size_t*, std::size_t*)
+#define KBUILD_OPTIONAL_DRIVER_CALLS(X)                                          \
+  X(cuCtxGetDevResource, , CUctx_st*, cu::Resource*, unsigned)                   \
+  X(cuKernelGetParamInfo, , CUkern_st*, std::size_t, std::size_t*, std::size_t*) \
+  X(cuStreamGetGreenCtx, , CUstream_st*, CUgreenCtx_st**)
 
 }  // namespace kbuild::detail::cu

@@ -12,10 +12,10 @@ struct Graph::State {
   State& operator=(const State&) = delete;
   ~State() {
     if (executable == nullptr) return;
-    release_in(context, [&](const Driver& api) {
+    release_in(context, [&](const ContextScope& cuda) {
       // A replay may be running on a stream that the retained objects know nothing of.
-      api.cuEventSynchronize(replayed->native_handle());
-      api.cuGraphExecDestroy(executable);
+      cuda->cuEventSynchronize(replayed->native_handle());
+      cuda->cuGraphExecDestroy(executable);
     });
   }
 
@@ -44,15 +44,16 @@ Graph Graph::record_on(StreamView stream, void (*call)(void*), void* target) {
 void Graph::launch(StreamView stream) const {
   const State& state = require(state_.get(), "the graph");
   const ContextScope cuda(context_of(stream));
-  if (&state.context != &context_of(stream)) {
+  if (state.context.id != context_of(stream).id) {
     throw Error("cannot launch the graph",
                 {context_mismatch("the graph", state.context, context_of(stream))});
   }
   for (const auto& buffer : state.retained.buffers) {
-    if (auto fault = ownership_fault(nullptr, buffer.get(), stream)) {
-      throw Error("cannot launch the graph", {std::move(*fault)});
+    if (!buffer->usable_on(stream)) {
+      throw Error("cannot launch the graph", {why_not_use(stream, nullptr, buffer.get())});
     }
   }
+  refuse_if_recording(stream, "launch the graph", "queue the work itself in the capture");
   check(cuda->cuGraphLaunch(state.executable, stream.native_handle()), "launch the graph");
   check(cuda->cuEventRecord(state.replayed->native_handle(), stream.native_handle()),
         "launch the graph");

@@ -41,13 +41,13 @@ void host_copy(const Memory& memory, cu::Address to, cu::Address from, std::size
   const StreamView stream = memory.stream();
   const ContextScope cuda(context_of(stream));
   if (pinned != nullptr) {
-    Capture::retain(stream, Access::keep(*pinned), memory.allocation);
-  } else if (Capture::is_recording(stream)) {
-    throw Error(
-        ErrorCode::capture,
-        cat("cannot ", action, " while the stream is being captured: the copy would not run now\n",
-            "  copy outside the capture, or use upload_async or download_async with Pinned "
-            "memory"));
+    const Recording recording(stream, action);
+    recording.keep(Access::keep(*pinned));
+    recording.use(memory.allocation);
+  } else {
+    refuse_if_recording(
+        stream, action,
+        "copy outside the capture, or use upload_async or download_async with Pinned memory");
   }
   check(cuda->cuMemcpyAsync(to, from, bytes, stream.native_handle()), action);
   if (pinned == nullptr) check(cuda->cuStreamSynchronize(stream.native_handle()), action);
@@ -58,33 +58,40 @@ void host_copy(const Memory& memory, cu::Address to, cu::Address from, std::size
 Memory Memory::foreign(const void* pointer, std::size_t count, const Type& type,
                        StreamView stream) {
   const Context& context = context_of(stream);
-  const Memory memory{reinterpret_cast<std::uintptr_t>(pointer), count, &context, nullptr,
-                      stream.native_handle()};
+  const Memory memory{
+      reinterpret_cast<std::uintptr_t>(pointer), count, &context, nullptr, stream.native_handle(),
+      thread_of(stream.native_handle())};
   if (count == 0) return memory;
   const auto refusal = [&](ErrorCode code, const std::string& why) {
     return Error(code, cat("cannot view ", count, ' ', type.name(), " elements: ", why));
   };
   if (pointer == nullptr) throw refusal(ErrorCode::null_pointer, "the pointer is null");
   const PointerFacts facts = ask_driver(context, memory.address);
+  std::optional<std::size_t> room;
   if (facts.memory_type == 0) {
-    throw refusal(ErrorCode::host_pointer,
-                  "the pointer is to ordinary host memory; upload it to a kbuild::Buffer");
+    room = Recording(stream, "look up a pointer").room_at(memory.address);
+    if (!room) {
+      throw refusal(ErrorCode::host_pointer,
+                    "the pointer is to ordinary host memory; upload it to a kbuild::Buffer");
+    }
+  } else if (facts.range_size != 0) {
+    room = facts.range_start + facts.range_size - memory.address;
   }
   if (facts.memory_type == cu::memory_type_device && facts.is_managed == 0 &&
       facts.ordinal != context.ordinal) {
     throw refusal(ErrorCode::wrong_device, cat("the memory is on device ", facts.ordinal,
                                                ", but the stream is on ", context.label()));
   }
-  const std::size_t room = (facts.range_start + facts.range_size - memory.address) / type.size();
-  if (facts.range_size != 0 && count > room) {
-    throw refusal(ErrorCode::out_of_range, cat("the allocation ends after ", room));
+  if (room && count > *room / type.size()) {
+    throw refusal(ErrorCode::out_of_range, cat("the allocation ends after ", *room / type.size()));
   }
   return memory;
 }
 
 StreamView Memory::stream() const {
-  if (allocation != nullptr) return allocation->stream();
-  return Access::stream(&require(context, "the buffer"), foreign_stream, nullptr);
+  if (allocation != nullptr) return allocation->owner().here();
+  return Access::stream(&require(context, "the buffer"),
+                        handle_here(foreign_stream, foreign_thread), nullptr);
 }
 
 Memory Memory::slice(std::size_t offset, std::size_t length, std::size_t element_size) const {
@@ -118,8 +125,8 @@ Memory Memory::reinterpret(const Type& from, const Type& to) const {
 void Memory::zero(std::size_t element_size) const {
   if (!has_work(*this)) return;
   const StreamView on = stream();
-  const ContextScope cuda(*context);
-  Capture::retain(on, nullptr, allocation);
+  const ContextScope cuda(context_of(on));
+  Recording(on, "zero a buffer").use(allocation);
   check(cuda->cuMemsetD8Async(address, 0, count * element_size, on.native_handle()),
         "zero a buffer");
 }
@@ -133,17 +140,19 @@ void Memory::copy_from(const Memory& source, std::size_t element_size) const {
   if (!work) return;
   const StreamView on = stream();
   const StreamView from = source.stream();
-  const ContextScope cuda(*context);
+  const ContextScope cuda(context_of(on));
   source.context->require_alive();
+  const Recording recording(on, "copy between buffers");
   // The source's stream must neither be behind the copy nor run ahead and free what it reads.
-  const bool crosses = from != on && (source.context != context || source.allocation == nullptr ||
-                                      !source.allocation->usable_on(on.native_handle()));
+  const bool crosses = from != on && (source.allocation == nullptr ||
+                                      !may_use(on, source.context, source.allocation));
   if (crosses) order_after(on, from);
-  Capture::retain(on, nullptr, allocation);
-  Capture::retain(on, nullptr, source.allocation);
+  recording.use(allocation);
+  recording.use(source.allocation);
   check(cuda->cuMemcpyAsync(address, source.address, count * element_size, on.native_handle()),
         "copy between buffers");
-  if (crosses) order_after(from, on);
+  // Waiting for a recorded copy would draw the source's stream into the capture.
+  if (crosses && (!recording || is_recording(from))) order_after(from, on);
 }
 
 void Memory::upload(const void* host, std::size_t element_size, const Owner* pinned) const {

@@ -1,10 +1,13 @@
 #include "kbuild/stream.hpp"
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <array>
 #include <cstdio>
 #include <utility>
 
-#include "runtime/stream_state.hpp"
+#include "runtime/capture.hpp"
 
 namespace kbuild {
 
@@ -15,6 +18,10 @@ namespace {
 bool finished(cu::Status status, std::string_view action) {
   if (status != cu::Status::not_ready) check(status, action);
   return status == cu::Status::success;
+}
+
+bool is_per_thread(CUstream_st* handle) {
+  return reinterpret_cast<std::uintptr_t>(handle) == cu::stream_per_thread;
 }
 
 const Context& context_of(const EventView& event) {
@@ -28,7 +35,7 @@ struct EventState {
   EventState(const EventState&) = delete;
   EventState& operator=(const EventState&) = delete;
   ~EventState() {
-    release_in(context, [&](const Driver& api) { api.cuEventDestroy(handle); });
+    release_in(context, [&](const ContextScope& cuda) { cuda->cuEventDestroy(handle); });
   }
 
   const Context& context;
@@ -44,28 +51,62 @@ StreamState::StreamState(const Context& owner, int priority) : context(owner) {
 }
 
 StreamState::~StreamState() {
-  release_in(context, [&](const Driver& api) { api.cuStreamDestroy(handle); });
+  release_in(context, [&](const ContextScope& cuda) { cuda->cuStreamDestroy(handle); });
 }
 
-HeldStream::HeldStream(StreamView stream) : view(stream) {
-  if (StreamState* state = Access::stream_state(stream)) keep = state->shared_from_this();
+std::uint64_t detail::thread_of(CUstream_st* handle) {
+  if (!is_per_thread(handle)) return 0;
+  // Not pthread_self, whose value the very next thread may get.
+  thread_local const auto thread = static_cast<std::uint64_t>(syscall(SYS_gettid));
+  return thread;
+}
+
+HeldStream::HeldStream(StreamView stream)
+    : view_(stream), thread_(thread_of(stream.native_handle())) {
+  if (StreamState* state = Access::stream_state(stream)) keep_ = state->shared_from_this();
+}
+
+StreamView HeldStream::here() const {
+  return Access::stream(Access::context(view_), handle_here(view_.native_handle(), thread_),
+                        Access::stream_state(view_));
+}
+
+bool HeldStream::covers_default(const StreamView& stream) const {
+  if (!is_default_stream(view_.native_handle()) || context_of(stream).id != context_of(view_).id) {
+    return false;
+  }
+  return !is_per_thread(stream.native_handle()) || thread_of(stream.native_handle()) == thread_;
+}
+
+std::string HeldStream::label() const {
+  const bool is_elsewhere = here().native_handle() != view_.native_handle();
+  return is_elsewhere ? "another thread's default stream" : stream_label(view_.native_handle());
 }
 
 void detail::order_after(StreamView later, StreamView earlier) {
+  // A graph cannot wait for work from outside it, so that work has to end first.
+  if (is_recording(later) && !is_recording(earlier)) return earlier.synchronize();
   const Event reached(earlier.device(), Event::Timing::off);
   reached.record(earlier);
   later.wait(reached);
 }
 
 std::string detail::stream_label(CUstream_st* handle) {
-  if (handle == nullptr) return "the null stream";
+  if (is_per_thread(handle)) return "this thread's default stream";
+  if (is_default_stream(handle)) return "the null stream";
   std::array<char, 32> text{};
   std::snprintf(text.data(), text.size(), "stream %p", static_cast<void*>(handle));
   return text.data();
 }
 
+bool operator==(const StreamView& a, const StreamView& b) noexcept {
+  if (!is_default_stream(a.handle_) || !is_default_stream(b.handle_)) return a.handle_ == b.handle_;
+  const auto id = [](const Context* context) { return context != nullptr ? context->id : 0; };
+  return id(a.context_) == id(b.context_) && is_per_thread(a.handle_) == is_per_thread(b.handle_);
+}
+
 StreamView::StreamView(CUstream_st* stream) : handle_(stream) {
-  if (reinterpret_cast<std::uintptr_t>(stream) <= cu::stream_per_thread) {
+  if (is_default_stream(stream)) {
     context_ = Access::context(Device::current());
     return;
   }
@@ -88,17 +129,20 @@ int StreamView::priority() const {
 }
 
 void StreamView::synchronize() const {
+  refuse_if_recording(*this, "synchronize the stream", "wait for it outside the capture");
   check(ContextScope(detail::context_of(*this))->cuStreamSynchronize(handle_),
         "synchronize the stream");
 }
 
 bool StreamView::query() const {
+  refuse_if_recording(*this, "query the stream", "query it outside the capture");
   return finished(ContextScope(detail::context_of(*this))->cuStreamQuery(handle_),
                   "query the stream");
 }
 
 void StreamView::wait(EventView event) const {
   context_of(event).require_alive();
+  require_usable(*this, "wait for the event");
   check(
       ContextScope(detail::context_of(*this))->cuStreamWaitEvent(handle_, event.native_handle(), 0),
       "wait for the event");
@@ -123,11 +167,14 @@ EventView::EventView(Device device, CUevent_st* event)
 
 void EventView::record(StreamView stream) const {
   const Context& context = context_of(*this);
-  if (&context != &detail::context_of(stream)) {
+  if (!context.shares_memory_with(detail::context_of(stream))) {
     throw Error("cannot record the event",
                 {context_mismatch("the event", context, detail::context_of(stream))});
   }
-  check(ContextScope(context)->cuEventRecord(handle_, stream.native_handle()), "record the event");
+  context.require_alive();
+  const ContextScope cuda(detail::context_of(stream));
+  require_usable(stream, "record the event");
+  check(cuda->cuEventRecord(handle_, stream.native_handle()), "record the event");
 }
 
 void EventView::synchronize() const {

@@ -94,9 +94,9 @@ std::string functions(const artifacts::KernelInfo& kernel, const std::string& na
                                "\", ", signature_hash(kernel.params), "ULL>()");
   // Inlined, the arguments are described in place and never copied.
   const auto overload = [&](const char* options_declared, const char* options_passed) {
-    return cat("[[gnu::always_inline]] inline void ", name, "(\n    ", options_declared,
-               "::kbuild::StreamView stream", declared, ") {\n  ", load, "\n      .launch(",
-               options_passed, "stream", passed, ");\n}\n");
+    return cat("[[gnu::always_inline]] KBUILD_LOCAL inline void ", name, "(\n    ",
+               options_declared, "::kbuild::StreamView stream", declared, ") {\n  ", load,
+               "\n      .launch(", options_passed, "stream", passed, ");\n}\n");
   };
   return cat("/// ", summary, '\n', overload("", ""),
              overload("const ::kbuild::LaunchOptions& options, ", "options, "));

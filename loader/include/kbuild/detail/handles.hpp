@@ -1,5 +1,7 @@
 #pragma once
 
+#include "kbuild/detail/visibility.hpp"
+
 // What CUDA's handle types point to, so that no CUDA header is needed: CUstream and cudaStream_t
 // are both CUstream_st*.
 struct CUctx_st;
@@ -20,7 +22,7 @@ struct StreamState;
 
 /// A std::shared_ptr<const void>, out of sight because <memory> would add half to the time that
 /// including kbuild takes.
-class Owner {
+class KBUILD_API Owner {
  public:
   Owner() noexcept;
   Owner(const Owner& other) noexcept;

@@ -11,12 +11,13 @@
 namespace kbuild::detail {
 
 /// A run of device memory. Offsets and counts are in elements.
-struct Memory {
+struct KBUILD_API Memory {
   std::uintptr_t address = 0;
   std::size_t count = 0;
   const Context* context = nullptr;       // null when empty by default, or moved from
   Allocation* allocation = nullptr;       // null for someone else's memory
   CUstream_st* foreign_stream = nullptr;  // where someone else's memory is copied
+  std::uint64_t foreign_thread = 0;       // whose that is, if it is cudaStreamPerThread
   bool moved_from = false;
 
   static Memory foreign(const void* pointer, std::size_t count, const Type& type,
@@ -33,7 +34,7 @@ struct Memory {
 };
 
 /// Owns a `Memory`.
-class Storage {
+class KBUILD_API Storage {
  public:
   Storage() = default;
   Storage(std::size_t count, const Type& type, StreamView stream);
@@ -51,7 +52,7 @@ class Storage {
 };
 
 /// Owns zeroed, page-locked host memory.
-class PinnedStorage {
+class KBUILD_API PinnedStorage {
  public:
   PinnedStorage() = default;
   PinnedStorage(std::size_t count, const Type& type, Device device);

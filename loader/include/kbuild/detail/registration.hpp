@@ -5,18 +5,29 @@
 #include <cstddef>
 #include <initializer_list>
 
+#include "kbuild/detail/visibility.hpp"
+
 namespace kbuild::detail {
 
 /// Makes a package findable by name for as long as this object lives.
-class Registration {
+class KBUILD_API Registration {
  public:
   /// Folders or packs, relative to the folder of the executable or library which holds this object.
-  Registration(const char* package, std::initializer_list<const char*> places);
+  KBUILD_LOCAL Registration(const char* package, std::initializer_list<const char*> places) {
+    add(this_binary, package, places);
+  }
   /// A pack in the program's own memory.
-  Registration(const char* package, const char* pack, std::size_t size);
+  KBUILD_LOCAL Registration(const char* package, const char* pack, std::size_t size) {
+    add(this_binary, package, pack, size);
+  }
   Registration(const Registration&) = delete;
   Registration& operator=(const Registration&) = delete;
   ~Registration();
+
+ private:
+  void add(const Binary& owner, const char* package,
+           std::initializer_list<const char*> places) const;
+  void add(const Binary& owner, const char* package, const char* pack, std::size_t size) const;
 };
 
 }  // namespace kbuild::detail

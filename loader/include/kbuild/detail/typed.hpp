@@ -11,8 +11,14 @@
 
 namespace kbuild::detail {
 
-/// Loads a kernel, and refuses it unless it has the signature that the header was made from.
-Kernel load_typed(const char* name, std::uint64_t signature_hash);
+/// Refuses a kernel unless it has the signature that the header was made from.
+KBUILD_API void require_signature(const Kernel& kernel, std::uint64_t signature_hash);
+
+KBUILD_LOCAL inline Kernel load_typed(const char* name, std::uint64_t signature_hash) {
+  Kernel kernel = load_kernel(name);
+  require_signature(kernel, signature_hash);
+  return kernel;
+}
 
 /// The last part of a name before any template arguments, which compilers all print alike.
 constexpr std::string_view plain_name(std::string_view name) {
@@ -65,7 +71,7 @@ struct Name {
 
 /// Loads on first use. A failure is thrown, and the next use tries again.
 template <Name name, std::uint64_t signature_hash>
-const Kernel& typed_kernel() {
+KBUILD_LOCAL const Kernel& typed_kernel() {
   static const Kernel kernel = load_typed(name.text, signature_hash);
   return kernel;
 }
