@@ -17,6 +17,15 @@ class Shipping(ProjectCase):
             LAUNCHED, self.run_command(program, env={**FAKE_GPU, **env}, cwd="tmp", status=1)
         )
 
+    def assert_exports_no_internals(self, library):
+        """Every name of kbuild's that it exports is declared in a public header."""
+        headers = "".join(path.read_text() for path in (PROJECT / "loader/include").rglob("*.hpp"))
+        exported = self.run_command("nm", "-DC", "--defined-only", library)
+        names = re.findall(r"^\w+ \w (?:\S+ )?kbuild::([\w:]+)", exported, re.MULTILINE)
+        self.assertIn("default_loader", names)
+        words = {word for name in names for word in re.findall(r"\w+", name)}
+        self.assertEqual(words - set(re.findall(r"\w+", headers)), set())
+
     def test_a_moved_install_finds_its_kernels_and_needs_no_cuda_library(self):
         program = self.install_saxpy_and_move_it()
         self.assert_launches(program)
@@ -42,6 +51,13 @@ class Shipping(ProjectCase):
             "nearest names: effects::squares::fill",
             self.run_command(*host, "effects::squares::fil", status=1),
         )
+
+    def test_libraries_that_embed_packages_of_one_name_each_get_their_own(self):
+        for visibility in ("default", "hidden"):
+            for program in self.build_twin_plugins(visibility):
+                output = self.run_command(program, env=FAKE_GPU)
+                self.assertEqual(re.findall(r"block (\d)", output), ["1", "2", "1"])
+        self.assert_exports_no_internals("build/libfirst.so")
 
     def test_plain_make_with_a_depfile_and_pkg_config(self):
         shutil.copytree(PROJECT / "examples/saxpy", self.dir / "src")
@@ -130,6 +146,7 @@ target_link_libraries(saxpy PRIVATE demo)
         self.make()
         self.assertNotRegex((self.dir / "build/build.ninja").read_text(), r"llvm|/cuda|cu13")
         self.assertIn("libkbuild.so", self.run_command("ldd", "build/saxpy"))
+        self.assert_exports_no_internals(next(self.dir.rglob("libkbuild.so")))
         self.assert_launches(self.dir / "build/saxpy")
 
     def test_the_readme_shows_what_builds_and_what_is_printed(self):

@@ -61,18 +61,21 @@ class KBUILD_API Argument {
 
  public:
   template <class T>
-  Argument(Buffer<T>& buffer) : Argument(buffer.storage_.memory(), Type::of<T>(), false) {}
+  KBUILD_LOCAL Argument(Buffer<T>& buffer)
+      : Argument(buffer.storage_.memory(), Type::of<T>(), false) {}
   template <class T>
-  Argument(const Buffer<T>& buffer) : Argument(buffer.storage_.memory(), Type::of<T>(), true) {}
+  KBUILD_LOCAL Argument(const Buffer<T>& buffer)
+      : Argument(buffer.storage_.memory(), Type::of<T>(), true) {}
   template <class T>
   Argument(const Buffer<T>&& temporary) = delete;
   template <class T>
-  Argument(const BufferView<T>& view) : Argument(view.memory_, Type::of<T>(), std::is_const_v<T>) {}
+  KBUILD_LOCAL Argument(const BufferView<T>& view)
+      : Argument(view.memory_, Type::of<T>(), std::is_const_v<T>) {}
   Argument(std::nullptr_t) : data_{Kind::null} {}
 
   template <class T, class Value = std::remove_cvref_t<T>>
   requires(!detail::is_device_memory<Value> && !std::is_base_of_v<Argument, Value> &&
-           !std::is_null_pointer_v<Value>) Argument(T&& value)
+           !std::is_null_pointer_v<Value>) KBUILD_LOCAL Argument(T&& value)
       : data_{Kind::value} {
     static_assert(!detail::is_host_memory<Value>,
                   "kbuild: a kernel cannot take a raw pointer or a host container. Pass a "
@@ -95,7 +98,7 @@ class KBUILD_API Argument {
 
   /// A buffer that need not exist, for `Signature::check`. `T` may be const.
   template <class T>
-  static Argument describe_buffer(std::size_t count, std::uintptr_t address = 4096) {
+  KBUILD_LOCAL static Argument describe_buffer(std::size_t count, std::uintptr_t address = 4096) {
     return {{address, count}, Type::of<T>(), std::is_const_v<T>};
   }
   /// Untyped memory as elements of a type chosen at run time.
@@ -119,7 +122,7 @@ class KBUILD_API Argument {
               memory.allocation} {}
 
   template <class T>
-  void hold(const T& value) {
+  KBUILD_LOCAL void hold(const T& value) {
     data_.type = &Type::of<T>();
     if constexpr (detail::IntegerLike<T>) {
       using Number = typename std::conditional_t<std::is_enum_v<T>, std::underlying_type<T>,

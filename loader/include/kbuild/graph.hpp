@@ -11,7 +11,7 @@ class KBUILD_API Graph {
   /// Records, without running, what `record()` queues on `stream`. If it throws, the capture ends
   /// and the stream stays usable.
   template <class Record>
-  static Graph capture(StreamView stream, Record&& record) {
+  KBUILD_LOCAL static Graph capture(StreamView stream, Record&& record) {
     auto call = [&] { record(); };
     return record_on(
         stream, [](void* target) { (*static_cast<decltype(call)*>(target))(); }, &call);

@@ -29,11 +29,11 @@ class KBUILD_API Kernel {
   /// Checks the call, and launches it or throws with all of its faults. The arguments may also be
   /// one list of `Argument`.
   template <class... Args>
-  void launch(StreamView stream, Args&&... args) const {
+  KBUILD_LOCAL void launch(StreamView stream, Args&&... args) const {
     detail::with_arguments([&](auto list) { launch_list(nullptr, stream, list); }, args...);
   }
   template <class... Args>
-  void launch(const LaunchOptions& options, StreamView stream, Args&&... args) const {
+  KBUILD_LOCAL void launch(const LaunchOptions& options, StreamView stream, Args&&... args) const {
     detail::with_arguments([&](auto list) { launch_list(&options, stream, list); }, args...);
   }
 
@@ -53,22 +53,24 @@ class KBUILD_API Kernel {
   /// A `__device__`, `__constant__` or `__managed__` variable of the kernel's module, by the name
   /// that the source gives it. The size must be the variable's. These return once the copy is done.
   template <class T>
-  T read_variable(std::string_view name, StreamView stream) const {
+  KBUILD_LOCAL T read_variable(std::string_view name, StreamView stream) const {
     T value{};
     read_variable(name, std::span(&value, 1), stream);
     return value;
   }
   template <class T, std::size_t N>
-  void read_variable(std::string_view name, std::span<T, N> values, StreamView stream) const {
+  KBUILD_LOCAL void read_variable(std::string_view name, std::span<T, N> values,
+                                  StreamView stream) const {
     variable(name, values.size_bytes(), stream).download(values.data(), 1, nullptr);
   }
   template <class T>
-  void write_variable(std::string_view name, const T& value, StreamView stream) const {
+  KBUILD_LOCAL void write_variable(std::string_view name, const T& value, StreamView stream) const {
     static_assert(std::is_trivially_destructible_v<T>, "kbuild: pass a container as a std::span");
     write_variable(name, std::span(&value, 1), stream);
   }
   template <class T, std::size_t N>
-  void write_variable(std::string_view name, std::span<T, N> values, StreamView stream) const {
+  KBUILD_LOCAL void write_variable(std::string_view name, std::span<T, N> values,
+                                   StreamView stream) const {
     variable(name, values.size_bytes(), stream).upload(values.data(), 1, nullptr);
   }
 

@@ -51,7 +51,7 @@ class KBUILD_API Signature {
   /// Makes the checks of a launch that need no device, and throws as it would. Gives the options
   /// with the contract's geometry filled in. See `Argument::describe_buffer`.
   template <class... Args>
-  LaunchOptions check(const LaunchOptions& options, Args&&... args) const {
+  KBUILD_LOCAL LaunchOptions check(const LaunchOptions& options, Args&&... args) const {
     return detail::with_arguments([&](auto list) { return check_list(options, list); }, args...);
   }
 

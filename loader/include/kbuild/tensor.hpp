@@ -20,9 +20,9 @@ class KBUILD_API Tensor {
   /// `bytes` must be the size that the shape gives.
   Tensor(const Type& type, Shape shape, std::span<const std::byte> bytes);
   template <class T>
-  explicit Tensor(const std::vector<T>& values) : Tensor(values, {values.size()}) {}
+  KBUILD_LOCAL explicit Tensor(const std::vector<T>& values) : Tensor(values, {values.size()}) {}
   template <class T>
-  Tensor(const std::vector<T>& values, const Shape& shape)
+  KBUILD_LOCAL Tensor(const std::vector<T>& values, const Shape& shape)
       : Tensor(Type::of<T>(), shape, std::as_bytes(std::span(values))) {}
 
   const Type& type() const noexcept { return *type_; }
@@ -34,7 +34,7 @@ class KBUILD_API Tensor {
 
   /// `T` must be the element type.
   template <class T>
-  std::vector<T> values() const {
+  KBUILD_LOCAL std::vector<T> values() const {
     std::vector<T> copy(size());
     copy_to(copy.data(), Type::of<T>());
     return copy;

@@ -66,13 +66,13 @@ class KBUILD_API Type {
 
 #ifdef __GXX_RTTI
   template <class T>
-  static const char* mangled() {
+  KBUILD_LOCAL static const char* mangled() {
     return typeid(T*).name();
   }
 #else
   // Without RTTI, a thrown object still carries its type's name.
   template <class T>
-  static const char* mangled() {
+  KBUILD_LOCAL static const char* mangled() {
     try {
       throw static_cast<T*>(nullptr);
     } catch (...) {

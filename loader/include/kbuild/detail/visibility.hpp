@@ -2,7 +2,8 @@
 
 /// What the library exports. The rest of it is hidden.
 #define KBUILD_API __attribute__((visibility("default")))
-/// What each executable and shared library has its own of, whatever its compiler flags.
+/// What each executable and shared library has its own of, whatever its compiler flags. Member
+/// templates of exported classes need it, or g++ exports them even for the program's hidden types.
 #define KBUILD_LOCAL __attribute__((visibility("hidden")))
 
 namespace kbuild::detail {
