@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <mutex>
 
 #include "access.hpp"
 #include "kbuild/detail/library_call.hpp"
@@ -23,6 +24,43 @@ void check_cublas(cublasStatus_t status, const std::string& action) {
   throw Error(ErrorCode::cublas, "cannot " + action + ": cuBLAS gave " +
                                      cublasGetStatusName(status) + " (" +
                                      cublasGetStatusString(status) + ')');
+}
+
+/// cublasDestroy waits for the whole device, which ruins any capture in the process. So handles are
+/// never destroyed, only used again.
+class IdleHandles {
+ public:
+  cublasHandle_t take(Device device) {
+    const std::lock_guard lock(mutex_);
+    const auto idle = std::find_if(handles_.begin(), handles_.end(),
+                                   [&](const auto& entry) { return entry.first == device; });
+    cublasHandle_t handle = nullptr;
+    if (idle == handles_.end()) {
+      check_cublas(cublasCreate(&handle), "start cuBLAS");
+      return handle;
+    }
+    handle = idle->second;
+    handles_.erase(idle);
+    // Its last user may have changed these through native_handle.
+    cublasSetPointerMode(handle, CUBLAS_POINTER_MODE_HOST);
+    cublasSetMathMode(handle, CUBLAS_DEFAULT_MATH);
+    cublasSetAtomicsMode(handle, CUBLAS_ATOMICS_NOT_ALLOWED);
+    cublasSetSmCountTarget(handle, 0);
+    return handle;
+  }
+  void put(Device device, cublasHandle_t handle) {
+    const std::lock_guard lock(mutex_);
+    handles_.emplace_back(device, handle);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::pair<Device, cublasHandle_t>> handles_;
+};
+
+IdleHandles& idle_handles() {
+  static IdleHandles& handles = *new IdleHandles;
+  return handles;
 }
 
 struct Matrix {
@@ -53,15 +91,7 @@ struct Cublas::State {
   State(const State&) = delete;
   State& operator=(const State&) = delete;
   ~State() {
-    if (handle == nullptr) return;
-    try {
-      // Someone else's stream may be gone by the time that a graph lets go of this.
-      const Stream any(stream.device());
-      const LibraryCall call(any);
-      cublasDestroy(handle);
-    } catch (const std::exception&) {
-      // The context is gone, and the handle's resources with it.
-    }
+    if (handle != nullptr) idle_handles().put(stream.device(), handle);
   }
 
   static void matmul(const Shared<const State>& self, MatmulShape shape, cudaDataType type,
@@ -117,7 +147,7 @@ void Cublas::State::matmul(const Shared<const State>& self, MatmulShape shape, c
 Cublas::Cublas(StreamView stream) {
   const auto state = std::make_shared<State>(stream);
   const LibraryCall call(stream);
-  check_cublas(cublasCreate(&state->handle), "start cuBLAS");
+  state->handle = idle_handles().take(stream.device());
   check_cublas(cublasSetStream(state->handle, stream.native_handle()), "bind cuBLAS to the stream");
   check_cublas(cublasSetWorkspace(state->handle, state->workspace.native_handle(), workspace_bytes),
                "give cuBLAS its workspace");

@@ -1,6 +1,7 @@
 #include <kbuild/cublas.hpp>
+#include <optional>
 
-#include "fixture.hpp"
+#include "their_capture.hpp"
 
 using namespace kbuild;
 
@@ -24,4 +25,18 @@ TEST_CASE_TEMPLATE("cuBLAS multiplies row-major matrices, in a graph too", T, Ha
   CHECK_ERROR(extent, "w: needs n * k = 1900", cublas.matmul({1, n + 1, k}, a, w, c));
   CHECK_ERROR(wrong_stream, "a: the buffer belongs",
               Cublas(Stream{gpu.device}).matmul({m, n, k}, a, w, c));
+}
+
+TEST_CASE_FIXTURE(TheirCapture,
+                  "someone else's capture keeps one cuBLAS handle, and survives another") {
+  std::optional<Cublas> used(theirs), unused(stream);
+  const Buffer<Half> a(std::vector{Half::from(3)}, theirs);
+  auto c = Buffer<float>::zeroed(1, theirs);
+  capture([&] {
+    used->matmul({1, 1, 1}, a, a, c);
+    used.reset();
+    unused.reset();
+  });
+  replay();
+  CHECK(c.to_host()[0] == 9);
 }
