@@ -1,12 +1,13 @@
 """The tool and the examples on a real GPU."""
 
+import importlib.util
 import json
 import subprocess
 import sys
 import unittest
 
 import numpy as np
-from harness import BACKENDS, KBUILD, SOURCES, Case
+from harness import BACKENDS, KBUILD, PROJECT, SOURCES, Case
 from projects import ProjectCase
 
 
@@ -93,6 +94,17 @@ class Examples(ProjectCase):
         self.build_example("plugin")
         output = self.run_command("build/plugin", "build/libsquares.so", "effects::squares::fill")
         self.assertEqual(output, "0 1 4 9 16 \n")
+
+    def test_two_plugins_with_packages_of_one_name(self):
+        for program in self.build_twin_plugins("hidden"):
+            self.assertEqual(
+                self.run_command(program), "block 1 gives 1\nblock 2 gives 2\nblock 1 gives 1\n"
+            )
+
+    @unittest.skipUnless(importlib.util.find_spec("torch"), "PyTorch is not installed")
+    def test_inside_a_graph_that_pytorch_captures(self):
+        self.build_example("pytorch")
+        self.show(sys.executable, PROJECT / "examples/pytorch/main.py", "build/libextension.so")
 
     def test_a_decode_step_in_a_graph(self):
         self.build_example("decode")
