@@ -35,7 +35,9 @@ bool freed_under_its_kernel(const int* freed, StreamView busy, StreamView other)
 
 }  // namespace
 
-TEST_CASE_FIXTURE(TheirCapture, "someone else's capture survives what kbuild makes and destroys") {
+// Only a refusal tells that the null stream would wait for a capture.
+TEST_CASE_FIXTURE(TheirCapture, "someone else's capture survives what kbuild makes and destroys" *
+                                    doctest::test_suite("refused by the driver")) {
   struct Things {
     Things() { loader.load("portable::annotated::saxpy").launch(stream, 1, 1, own, own); }
     Loader loader;
