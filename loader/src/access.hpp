@@ -28,11 +28,6 @@ struct Access {
     return keep(shared.owner_);
   }
 
-  template <class T>
-  static const Owner& owner(const Shared<T>& shared) {
-    return shared.owner_;
-  }
-
   /// Makes a Kernel or a Signature.
   template <class Public, class State>
   static Public wrap(const std::shared_ptr<State>& state) {

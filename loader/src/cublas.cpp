@@ -94,21 +94,21 @@ struct Cublas::State {
     if (handle != nullptr) idle_handles().put(stream.device(), handle);
   }
 
-  static void matmul(const Shared<const State>& self, MatmulShape shape, cudaDataType type,
-                     const Argument& a, const Argument& w, const Argument& c, float beta);
+  static void matmul(const State* self, MatmulShape shape, cudaDataType type, const Argument& a,
+                     const Argument& w, const Argument& c, float beta);
 
   StreamView stream;  // kept alive by the workspace
   Buffer<std::byte> workspace;
   cublasHandle_t handle = nullptr;
 };
 
-void Cublas::State::matmul(const Shared<const State>& self, MatmulShape shape, cudaDataType type,
+void Cublas::State::matmul(const State* self, MatmulShape shape, cudaDataType type,
                            const Argument& a, const Argument& w, const Argument& c, float beta) {
-  if (self.get() == nullptr) {
+  if (self == nullptr) {
     throw Error(ErrorCode::moved_from,
                 "the cuBLAS handle was moved from; use the object that now holds it");
   }
-  const State& state = *self.get();
+  const State& state = *self;
   const auto [m, n, k] = shape;
   const auto heading = [&] {
     return "cannot multiply with m = " + to_string(shape.m) + ", n = " + to_string(shape.n) +
@@ -131,8 +131,8 @@ void Cublas::State::matmul(const Shared<const State>& self, MatmulShape shape, c
   if (m == 0 || n == 0) return;
 
   const LibraryCall call(state.stream);
-  call.keep_for_graph(Access::owner(self));
-  for (const Matrix& matrix : matrices) call.keep_for_graph(matrix.buffer);
+  call.use_workspace(state.workspace);
+  for (const Matrix& matrix : matrices) call.use_operand(matrix.buffer);
   // cuBLAS is column-major, where row-major C is C^T = W * A^T.
   const float alpha = 1;
   const int stride = std::max(static_cast<int>(k), 1);
@@ -156,12 +156,12 @@ Cublas::Cublas(StreamView stream) {
 
 void Cublas::matmul(MatmulShape shape, BufferView<const BFloat16> a, BufferView<const BFloat16> w,
                     BufferView<float> c, float beta) const {
-  State::matmul(state_, shape, CUDA_R_16BF, a, w, c, beta);
+  State::matmul(state_.get(), shape, CUDA_R_16BF, a, w, c, beta);
 }
 
 void Cublas::matmul(MatmulShape shape, BufferView<const Half> a, BufferView<const Half> w,
                     BufferView<float> c, float beta) const {
-  State::matmul(state_, shape, CUDA_R_16F, a, w, c, beta);
+  State::matmul(state_.get(), shape, CUDA_R_16F, a, w, c, beta);
 }
 
 cublasContext* Cublas::native_handle() const noexcept {

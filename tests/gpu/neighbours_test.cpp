@@ -39,8 +39,7 @@ bool freed_under_its_kernel(const int* freed, StreamView busy, StreamView other)
 TEST_CASE_FIXTURE(TheirCapture, "someone else's capture survives what kbuild makes and destroys" *
                                     doctest::test_suite("refused by the driver")) {
   struct Things {
-    Things() { loader.load("portable::annotated::saxpy").launch(stream, 1, 1, own, own); }
-    Loader loader;
+    Things() { load_kernel("portable::annotated::saxpy").launch(stream, 1, 1, own, own); }
     Stream stream{Device{0}};
     Buffer<float> own{std::vector{1.0F}, stream};
     Buffer<int> on_null_stream{1, StreamView::null_stream(stream.device())};
@@ -63,6 +62,17 @@ TEST_CASE_FIXTURE(TheirCapture, "someone else's capture survives what kbuild mak
   CHECK(out.to_host()[0] == 1);
   replay();
   CHECK(out.to_host()[0] == 0);
+}
+
+// compute-sanitizer itself ends every capture when any code is unloaded.
+TEST_CASE_FIXTURE(TheirCapture, "someone else's capture survives a Loader's end" *
+                                    doctest::test_suite("unloading")) {
+  std::optional<Loader> here(std::in_place), there(std::in_place);
+  for (Loader* each : {&*here, &*there}) each->load(slowly_set).prepare(device);
+  capture([&] {
+    here.reset();
+    on_another_thread([&] { there.reset(); });
+  });
 }
 
 TEST_CASE_FIXTURE(TheirCapture, "someone else's graph keeps its scratch memory and its kernels") {

@@ -23,6 +23,7 @@ struct TheirCapture : Gpu {
     SUBCASE("global") { mode = cudaStreamCaptureModeGlobal; }
     SUBCASE("thread-local") { mode = cudaStreamCaptureModeThreadLocal; }
     SUBCASE("relaxed") { mode = cudaStreamCaptureModeRelaxed; }
+    device.release_unused_memory();  // and so what earlier graphs kept
     REQUIRE(cudaStreamBeginCapture(theirs.native_handle(), mode) == cudaSuccess);
     CHECK_NOTHROW(record());
     cudaGraph_t graph = nullptr;

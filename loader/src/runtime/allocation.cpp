@@ -125,9 +125,9 @@ std::size_t allocation_size(std::size_t count, const Type& type) {
 
 Storage::Storage(std::size_t count, const Type& type, StreamView stream) {
   const std::size_t bytes = allocation_size(count, type);
-  release_ended_graphs();
   // In a capture, a stream-ordered allocation would exist only while the graph runs.
   const bool recording = is_recording(stream);
+  if (!recording) release_ended_graphs();
   const auto allocation = std::make_shared<Allocation>(
       bytes, stream, context_of(stream).limits.stream_ordered_allocation && !recording);
   if (recording && stream != StreamView::null_stream(stream.device())) {

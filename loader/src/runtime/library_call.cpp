@@ -20,11 +20,11 @@ std::optional<Fault> LibraryCall::fault_of(const Argument& buffer, StreamView st
   return why_not_use(stream, data.context, data.allocation);
 }
 
-void LibraryCall::keep_for_graph(const Owner& object) const {
-  state_.get()->keep(Access::keep(object));
+void LibraryCall::use_workspace(const Argument& buffer) const {
+  state_.get()->keep(Access::data(buffer).allocation->shared_from_this());
 }
 
-void LibraryCall::keep_for_graph(const Argument& buffer) const {
+void LibraryCall::use_operand(const Argument& buffer) const {
   state_.get()->use(Access::data(buffer).allocation);
 }
 

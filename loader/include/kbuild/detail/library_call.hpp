@@ -17,9 +17,10 @@ class KBUILD_API LibraryCall {
 
   /// Why the stream may not use this buffer, if there is a reason.
   static std::optional<Fault> fault_of(const Argument& buffer, StreamView stream);
-  /// Where the stream is being captured, its graph keeps these.
-  void keep_for_graph(const Owner& object) const;
-  void keep_for_graph(const Argument& buffer) const;
+  /// Where the stream is being captured, its graph keeps these buffers.
+  void use_operand(const Argument& buffer) const;
+  /// Unlike an operand, this does not limit the streams that may replay the graph.
+  void use_workspace(const Argument& buffer) const;
 
  private:
   struct KBUILD_LOCAL State;
