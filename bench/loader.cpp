@@ -50,6 +50,14 @@ void compare_launches(const Driver& api, const Stream& stream) {
   };
   compare("launch", 3001, batch([&] { call.launch(saxpy); }),
           batch([&] { call.launch(api, function); }));
+  compare("launch, 2 pointers", 3001, batch([&] {
+            saxpy.launch(stream, call.n, call.a, call.addresses[0], call.addresses[1]);
+          }),
+          batch([&] { call.launch(api, function); }));
+  compare("  and a plain stream", 3001, batch([&] {
+            saxpy.launch(call.config.stream, call.n, call.a, call.addresses[0], call.addresses[1]);
+          }),
+          batch([&] { call.launch(api, function); }));
 }
 
 void compare_loads(const Driver& api, Device device) {

@@ -4,7 +4,7 @@ add_library(kbuild_loader_objects OBJECT
   src/access.cpp src/error.cpp
   src/runtime/allocation.cpp src/runtime/capture.cpp src/runtime/context.cpp src/runtime/device.cpp
   src/runtime/driver.cpp src/runtime/graph.cpp src/runtime/library_call.cpp src/runtime/memory.cpp
-  src/runtime/pool.cpp src/runtime/stream.cpp
+  src/runtime/pointer.cpp src/runtime/pool.cpp src/runtime/stream.cpp
   src/check/argument.cpp src/check/call.cpp src/check/geometry.cpp src/check/narrow_floats.cpp
   src/check/numbers.cpp src/check/signature.cpp src/check/types.cpp
   src/load/explain.cpp src/load/foreign.cpp src/load/kernel.cpp src/load/kernel_state.cpp

@@ -77,6 +77,8 @@ class Usage(Case):
     def test_the_jobserver_limits_the_compilers(self):
         for i in range(6):
             self.write(f"src/s{i}.cu", kernel(value=i))
+        # Long enough to overlap however busy the machine is.
+        self.wrap_toolkit(ptxas='case "$*" in *-arch*) sleep 1;; esac')
         for tokens in (1, 2):
             self.write(
                 "Makefile",
@@ -180,8 +182,7 @@ class Artifacts(Case):
             output = compiled(call, 1)
             self.assertEqual(output.count("error:"), 1)
             self.assertNotIn("loader/include", output)
-        for call in ("k.launch(s, v)", "k.launch(s, v.data())"):
-            self.assertIn("cannot take a raw pointer or a host container", compiled(call, 1))
+        self.assertIn("cannot take a host array or container", compiled("k.launch(s, v)", 1))
 
 
 if __name__ == "__main__":

@@ -86,6 +86,26 @@ GPU_TEST("the runtime API's memory, streams, events and textures work") {
   cudaStreamDestroy(their_stream);
 }
 
+GPU_TEST("a launch takes the runtime API's pointers and streams as they are") {
+  const Kernel saxpy = loader.load("by_nvrtc::annotated::saxpy");
+  float *plain = nullptr, *pooled = nullptr, *managed = nullptr;
+  REQUIRE(cudaMalloc(&plain, 1024 * sizeof(float)) == cudaSuccess);
+  REQUIRE(cudaMallocAsync(&pooled, 1024 * sizeof(float), nullptr) == cudaSuccess);
+  REQUIRE(cudaMallocManaged(&managed, 1024 * sizeof(float)) == cudaSuccess);
+  for (float* memory : {plain, pooled, managed}) {
+    const BufferView<float> view(memory, 1024, nullptr);
+    view.upload(std::vector(1024, 2.0F));
+    saxpy.launch(nullptr, 1024, 3, memory, memory);
+    CHECK(view.to_host() == std::vector(1024, 8.0F));
+    CHECK_ERROR(extent, "ends after 1023",
+                saxpy.launch(cudaStreamLegacy, 1024, 3, memory + 1, memory));
+    cudaFree(memory);
+  }
+  float host = 0;
+  CHECK_ERROR(host_pointer, "host memory",
+              saxpy.launch(stream.native_handle(), 1, 3, &host, &host));
+}
+
 TEST_SUITE("refused by the driver") {
   GPU_TEST("use after the runtime API ends the context is an error, and kernels still work") {
     const Kernel kernel = loader.load("by_nvrtc::shared_state::unrelated");

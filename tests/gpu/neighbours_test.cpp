@@ -53,7 +53,7 @@ TEST_CASE_FIXTURE(TheirCapture, "someone else's capture survives what kbuild mak
     unused = {};
     on_another_thread([&] {
       there.reset();
-      Things();
+      const Things made_meanwhile;
       device.release_unused_memory();
     });
     CHECK_ERROR(capture, "outside the capture", theirs.synchronize());
@@ -106,6 +106,7 @@ TEST_CASE_FIXTURE(TheirCapture, "a graph's memory is freed after the graph") {
 
 TEST_CASE_FIXTURE(TheirCapture, "memory from a cudaMallocAsync in the capture is viewed") {
   Buffer<float> out(std::vector{3.0F}, theirs);
+  const Kernel saxpy = loader.load("by_nvrtc::annotated::saxpy");
   capture([&] {
     void* memory = nullptr;
     CHECK(cudaMallocAsync(&memory, sizeof(float), theirs.native_handle()) == cudaSuccess);
@@ -113,7 +114,7 @@ TEST_CASE_FIXTURE(TheirCapture, "memory from a cudaMallocAsync in the capture is
     CHECK_ERROR(out_of_range, "ends after",
                 BufferView<float>(view.native_handle(), 1 << 30, theirs));
     view.copy_from(out);
-    loader.load("by_nvrtc::annotated::saxpy").launch(theirs, 1, 2, view, out);
+    saxpy.launch(theirs, 1, 2, view.native_handle(), out);
     CHECK(cudaFreeAsync(memory, theirs.native_handle()) == cudaSuccess);
   });
   replay();
@@ -173,7 +174,8 @@ GPU_TEST("freed memory is kept in our own pool, until anyone needs it") {
     return free;
   };
   const auto use_and_free = [&] {
-    Buffer<char>(bytes, stream);
+    Buffer<char> used(bytes, stream);
+    used = {};
     stream.synchronize();
   };
   device.release_unused_memory();

@@ -103,6 +103,12 @@ GPU_TEST("a thread that never touched CUDA can launch") {
   int result = 0;
   std::thread([&] { result = result_of<int>("by_nvrtc::shared_state::unrelated"); }).join();
   CHECK(result == 7);
+  Buffer<int> out(1, stream);
+  std::thread([&] {
+    CHECK_NOTHROW(loader.load("by_nvrtc::shared_state::unrelated")
+                      .launch(one_thread, stream.native_handle(), out.native_handle()));
+  }).join();
+  CHECK(out.to_host()[0] == 7);
   CHECK(loader.preload("by_nvcc", device).size() > 40);
 }
 

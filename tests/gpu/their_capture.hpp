@@ -2,6 +2,8 @@
 
 #include <cuda_runtime_api.h>
 
+#include <chrono>
+#include <thread>
 #include <utility>
 
 #include "fixture.hpp"
@@ -23,7 +25,9 @@ struct TheirCapture : Gpu {
     SUBCASE("global") { mode = cudaStreamCaptureModeGlobal; }
     SUBCASE("thread-local") { mode = cudaStreamCaptureModeThreadLocal; }
     SUBCASE("relaxed") { mode = cudaStreamCaptureModeRelaxed; }
-    device.release_unused_memory();  // and so what earlier graphs kept
+    // What earlier graphs kept must go now, as compute-sanitizer would end this capture over it.
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    device.release_unused_memory();
     REQUIRE(cudaStreamBeginCapture(theirs.native_handle(), mode) == cudaSuccess);
     CHECK_NOTHROW(record());
     cudaGraph_t graph = nullptr;

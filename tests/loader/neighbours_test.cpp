@@ -200,7 +200,8 @@ GPU_TEST("freed memory is kept for the next buffer, up to a limit, and given bac
   const std::size_t others = fake::spare_in_pools();
   const std::size_t free_at_first = device.free_memory();
   const auto spare_after = [&](std::size_t bytes) {
-    Buffer<char>(bytes, stream);
+    Buffer<char> used(bytes, stream);
+    used = {};
     stream.synchronize();
     return fake::spare_in_pools() - others;
   };

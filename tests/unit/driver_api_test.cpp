@@ -33,6 +33,7 @@ TEST_CASE("the driver's constants are cuda.h's") {
   SAME(Status::cooperative_launch_too_large, CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
   SAME(Status::not_supported, CUDA_ERROR_NOT_SUPPORTED);
   SAME(Status::capture_unsupported, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+  SAME(Status::capture_invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
   SAME(Status::capture_implicit, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
   SAME(Status::capture_wrong_thread, CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD);
   SAME(Status::invalid_cluster_size, CUDA_ERROR_INVALID_CLUSTER_SIZE);

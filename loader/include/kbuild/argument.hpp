@@ -17,6 +17,7 @@ struct ArgumentData {
     unsigned_integer,
     value,
     buffer,
+    pointer,
     null,
     moved_from
   };
@@ -27,7 +28,8 @@ struct ArgumentData {
   bool unchecked = false;
   const Type* type = nullptr;  // of the elements, for a buffer
   // An integer is widened to 64 bits, whose low bytes then serve any narrower parameter. A buffer
-  // is its address and its length. A value that does not fit is a pointer to it.
+  // is its address and its length, and a pointer its address. A value that does not fit is a
+  // pointer to it.
   std::uint64_t words[2] = {};
   const Context* context = nullptr;
   Allocation* allocation = nullptr;
@@ -41,15 +43,18 @@ template <class T>
 inline constexpr bool is_device_memory<BufferView<T>> = true;
 
 template <class T>
-inline constexpr bool is_host_memory =
-    std::is_array_v<T> || !std::is_trivially_destructible_v<T> ||
-    (std::is_pointer_v<T> && !std::is_function_v<std::remove_pointer_t<T>>);
+inline constexpr bool is_data_pointer =
+    std::is_pointer_v<T> && !std::is_function_v<std::remove_pointer_t<T>>;
+
+template <class T>
+inline constexpr bool is_host_memory = std::is_array_v<T> || !std::is_trivially_destructible_v<T>;
 template <class T, std::size_t N>
 inline constexpr bool is_host_memory<std::span<T, N>> = true;
 
 template <class T>
-concept IntegerLike = sizeof(T) <= 8 && (std::is_integral_v<T> ||
-                                         (std::is_enum_v<T> && std::is_convertible_v<T, int>));
+concept IntegerLike = (std::is_integral_v<T> ||
+                       (std::is_enum_v<T> && std::is_convertible_v<T, int>)) &&
+                      sizeof(T) <= 8;
 
 }  // namespace detail
 
@@ -78,11 +83,15 @@ class KBUILD_API Argument {
            !std::is_null_pointer_v<Value>) KBUILD_LOCAL Argument(T&& value)
       : data_{Kind::value} {
     static_assert(!detail::is_host_memory<Value>,
-                  "kbuild: a kernel cannot take a raw pointer or a host container. Pass a "
-                  "kbuild::Buffer, or a kbuild::BufferView of a device pointer and its length.");
+                  "kbuild: a kernel cannot take a host array or container. Pass a device pointer, "
+                  "a kbuild::Buffer or a kbuild::BufferView.");
     static_assert(sizeof(Value) <= Data::inline_bytes || std::is_lvalue_reference_v<T>,
                   "kbuild: an Argument borrows a value of over 16 bytes; give it a variable.");
-    hold<Value>(value);
+    if constexpr (detail::is_data_pointer<Value>) {
+      point_to(value);
+    } else {
+      hold<Value>(value);
+    }
   }
 
   // Member by member: a block copy of what was only just stored stalls the processor.
@@ -120,6 +129,14 @@ class KBUILD_API Argument {
               {memory.address, memory.count},
               memory.context,
               memory.allocation} {}
+
+  template <class T>
+  KBUILD_LOCAL void point_to(T* pointer) {
+    data_.kind = Kind::pointer;
+    data_.is_const = std::is_const_v<T>;
+    data_.type = &Type::of_pointee<T>();
+    data_.words[0] = reinterpret_cast<std::uintptr_t>(pointer);
+  }
 
   template <class T>
   KBUILD_LOCAL void hold(const T& value) {

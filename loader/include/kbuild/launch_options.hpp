@@ -3,6 +3,8 @@
 #include <concepts>
 #include <cstdint>
 
+#include "kbuild/detail/visibility.hpp"
+
 namespace kbuild {
 
 /// A size from any integer type, or unset. It is range-checked at launch, so it never wraps.

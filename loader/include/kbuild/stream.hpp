@@ -11,7 +11,7 @@ class KBUILD_API StreamView {
  public:
   /// A `cudaStream_t` or `CUstream`. The null stream is that of the current context, and
   /// `cudaStreamPerThread` that of whichever thread uses the view.
-  explicit StreamView(CUstream_st* stream);
+  StreamView(CUstream_st* stream);
   /// The device's null stream.
   static StreamView null_stream(Device device);
 

@@ -46,6 +46,16 @@ class KBUILD_API Type {
     static const Type& type = from_mangled(mangled<std::remove_cv_t<T>>(), sizeof(T), alignof(T));
     return type;
   }
+  /// What a `T*` points to. The size is 0 for void, and for a type that is only declared.
+  template <class T>
+  KBUILD_LOCAL static const Type& of_pointee() {
+    if constexpr (!std::is_void_v<T> && requires { sizeof(T); }) {
+      return of<T>();
+    } else {
+      static const Type& type = from_mangled(mangled<std::remove_cv_t<T>>(), 0, 1);
+      return type;
+    }
+  }
   /// A scalar or vector type by canonical name, such as "f32" or "float4".
   static const Type& named(std::string_view name);
   /// Any other type, such as a struct that the program knows only from a signature.

@@ -5,6 +5,7 @@
 
 #include "artifacts/text.hpp"
 #include "runtime/allocation.hpp"
+#include "runtime/pointer.hpp"
 
 namespace kbuild::detail {
 namespace {
@@ -13,6 +14,8 @@ using artifacts::cat;
 using artifacts::integer_text;
 using artifacts::ParamKind;
 using Kind = ArgumentData::Kind;
+
+constexpr const char* null_is_refused = "it is null, which the contract allows only after a '?'";
 
 bool is_integer(const ArgumentData& argument) { return argument.kind <= Kind::unsigned_integer; }
 bool is_by_value(const ArgumentData& argument) { return argument.kind <= Kind::value; }
@@ -35,6 +38,7 @@ void* bytes_of(const ArgumentData& argument) {
 
 std::string describe(const ArgumentData& argument) {
   if (argument.kind == Kind::null) return "nullptr";
+  if (argument.kind == Kind::pointer) return cat("a pointer to ", argument.type->name());
   return cat(is_by_value(argument) ? "" : "a buffer of ", argument.type->name());
 }
 
@@ -71,29 +75,31 @@ std::string layout(const Type& type) {
 
 [[gnu::always_inline]] inline void Call::check_pointer(int index, const Slot& slot,
                                                        const ArgumentData& argument) {
-  if (argument.kind != Kind::buffer) [[unlikely]] {
+  const bool is_buffer = argument.kind == Kind::buffer;
+  if (!is_buffer && argument.kind != Kind::pointer) [[unlikely]] {
     if (argument.kind != Kind::null) return refuse_kind(index, argument);
-    if (slot.nullable) return;
-    return refuse(ErrorCode::null_pointer, index,
-                  [] { return "it is null, which the contract allows only after a '?'"; });
+    if (!slot.nullable) refuse(ErrorCode::null_pointer, index, [] { return null_is_refused; });
+    return;
   }
   // With an extent, an empty buffer is judged by that.
   if (argument.words[0] == 0 && argument.context == nullptr && !slot.nullable && !slot.extent)
       [[unlikely]] {
-    refuse(ErrorCode::null_pointer, index, [] {
-      return "the buffer was never given memory, and the contract allows null only after a '?'";
+    refuse(ErrorCode::null_pointer, index, [is_buffer] {
+      return cat(is_buffer ? "the buffer was never given memory, so " : "", null_is_refused);
     });
   }
   if (!is_same(argument.type, slot.type)) [[unlikely]]
     check_other_element(index, argument);
   if (argument.is_const && slot.writable) [[unlikely]] {
-    refuse(ErrorCode::const_buffer, index,
-           [] { return "the kernel may write to it, but the buffer is const"; });
+    refuse(ErrorCode::const_buffer, index, [is_buffer] {
+      return cat("the kernel may write to it, but ",
+                 is_buffer ? "the buffer is const" : "the pointer is to const");
+    });
   }
   if ((argument.words[0] & (slot.align - 1)) != 0) [[unlikely]] {
     check_alignment(index, argument.words[0], slot.align);
   }
-  check_owner(index, argument);
+  if (is_buffer) check_owner(index, argument);
 }
 
 [[gnu::always_inline]] inline void Call::check_size_rules(int index, const Slot& slot,
@@ -105,21 +111,13 @@ std::string layout(const Type& type) {
   if (slot.alignment && evaluate(slot.alignment, value, index)) {
     check_alignment(index, address, value);
   }
+  if (argument.kind == Kind::pointer) return check_allocation(index, slot, argument);
   if (!slot.extent || !evaluate(slot.extent, value, index)) return;
 
   const Integer held = argument.words[1] * (slot.takes_any_element ? argument.type->size() : 1);
   if (slot.extent_is_exact ? held == value : value >= 0 && held >= value) [[likely]]
     return;
-  refuse(value < 0 ? ErrorCode::negative_extent : ErrorCode::extent, index,
-         [this, &slot, held, value] {
-           const std::string& text = signature_.sources[slot.extent.source]->text;
-           const std::string needed = integer_text(value);
-           const std::string equation = text == needed ? needed : cat(text, " = ", needed);
-           if (value < 0) return cat("its extent is negative: ", equation);
-           return cat("needs ", slot.extent_is_exact ? "exactly " : "", equation,
-                      slot.takes_any_element ? " byte" : " element", value == 1 ? "" : "s",
-                      ", but the buffer holds ", integer_text(held));
-         });
+  refuse_extent(index, value, held, slot.extent_is_exact, "the buffer holds ");
 }
 
 Call::Call(const SignatureState& signature, std::span<const Argument> args,
@@ -159,7 +157,7 @@ Call::Call(const SignatureState& signature, std::span<const Argument> args,
 
   for (int i = 0; i < count; ++i) {
     const ArgumentData& argument = Access::data(args[i]);
-    if (argument.kind == Kind::buffer && !argument.unchecked) {
+    if ((argument.kind == Kind::buffer || argument.kind == Kind::pointer) && !argument.unchecked) {
       check_size_rules(i, slots[i], argument);
     }
   }
@@ -218,12 +216,13 @@ void Call::check_other_element(int index, const ArgumentData& argument) {
   const Type& wanted = *slot.type;
   const bool same_name = given.name() == wanted.name();
   if (slot.takes_any_element || (slot.also != nullptr && given == *slot.also) ||
-      (same_name && wanted.size() == 0)) {
+      (same_name && (wanted.size() == 0 || given.size() == 0))) {
     return;
   }
   refuse(same_name ? ErrorCode::struct_mismatch : ErrorCode::element_type, index, [&] {
     if (!same_name) {
-      return cat("the kernel takes ", wanted.name(), " elements, but the buffer holds ",
+      return cat("the kernel takes ", wanted.name(), " elements, but ",
+                 argument.kind == Kind::pointer ? "the pointer is to " : "the buffer holds ",
                  given.name());
     }
     return cat("the kernel's ", wanted.name(), " is ", layout(wanted), ", but the buffer's is ",
@@ -245,6 +244,44 @@ void Call::check_size_only(int index, const ArgumentData& argument) {
   cells_[index] =
       number != nullptr && number->is_integer() ? number->read_integer(argument.words) : 0;
   if (argument.kind == Kind::buffer && !argument.unchecked) check_owner(index, argument);
+}
+
+/// A plain pointer has no length, so its extent need only fit the allocation that it is in.
+void Call::check_allocation(int index, const Slot& slot, const ArgumentData& argument) {
+  Integer needed = 0;
+  if (slot.kind != ParamKind::pointer) return;
+  // A pointer to no elements may lie anywhere, as one past the end does.
+  if (slot.extent && (!evaluate(slot.extent, needed, index) || needed == 0)) return;
+  if (argument.words[0] == 0 && !slot.extent) return;  // refused already
+  if (argument.words[0] == 0 && needed > 0) {
+    return refuse(ErrorCode::null_pointer, index, [] { return null_is_refused; });
+  }
+  if (needed < 0) return refuse_extent(index, needed, 0, false, "");
+  if (stream_ == nullptr) return;
+  const Pointee pointee = Pointee::at(argument.words[0], *stream_);
+  if (const auto fault = why_unreachable(pointee, *stream_)) [[unlikely]] {
+    return add_fault(fault->code, index, fault->message);
+  }
+  const std::size_t size =
+      slot.takes_any_element ? 1 : std::max(slot.type->size(), argument.type->size());
+  if (needed * size > pointee.room) [[unlikely]] {
+    refuse_extent(index, needed, pointee.room / size, false, "its allocation ends after ");
+  }
+}
+
+void Call::refuse_extent(int index, Integer needed, Integer held, bool is_exact,
+                         const char* holder) {
+  const Slot& slot = signature_.slots[index];
+  const std::string& text = signature_.sources[slot.extent.source]->text;
+  const std::string number = integer_text(needed);
+  const std::string equation = text == number ? number : cat(text, " = ", number);
+  if (needed < 0) {
+    return add_fault(ErrorCode::negative_extent, index, "its extent is negative: " + equation);
+  }
+  add_fault(ErrorCode::extent, index,
+            cat("needs ", is_exact ? "exactly " : "", equation,
+                slot.takes_any_element ? " byte" : " element", needed == 1 ? "" : "s", ", but ",
+                holder, integer_text(held)));
 }
 
 void Call::check_alignment(int index, std::uint64_t address, Integer alignment) {

@@ -69,6 +69,7 @@ class Call {
   void check_pointer(int index, const Slot& slot, const ArgumentData& argument);
   void check_owner(int index, const ArgumentData& argument);
   void check_size_rules(int index, const Slot& slot, const ArgumentData& argument);
+  void check_allocation(int index, const Slot& slot, const ArgumentData& argument);
   void check_alignment(int index, std::uint64_t address, Integer alignment);
   // For arguments that do not have exactly the parameter's type.
   void convert_floating(int index, const ArgumentData& argument);
@@ -76,6 +77,8 @@ class Call {
   void check_other_element(int index, const ArgumentData& argument);
   void check_size_only(int index, const ArgumentData& argument);
 
+  [[gnu::cold]] void refuse_extent(int index, Integer needed, Integer held, bool is_exact,
+                                   const char* holder);
   [[gnu::cold]] void refuse_kind(int index, const ArgumentData& argument);
   [[gnu::cold]] void refuse_arithmetic(Formula formula, int argument);
   [[gnu::cold]] void add_fault(ErrorCode code, int argument, const std::string& message);

@@ -106,8 +106,8 @@ void Allocation::share_with(StreamView stream) {
 }
 
 Fault why_not_use(const StreamView& stream, const Context* context, const Allocation* allocation) {
-  if (!may_use(stream, context, nullptr)) {
-    return context_mismatch("the buffer", *context, context_of(stream));
+  if (allocation == nullptr || !may_use(stream, context, nullptr)) {
+    return context_mismatch("the buffer", require(context, "the buffer"), context_of(stream));
   }
   return Fault{ErrorCode::wrong_stream, -1,
                cat("the buffer belongs to ", allocation->owner().label(), ", not to ",

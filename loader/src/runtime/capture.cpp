@@ -122,8 +122,9 @@ void Recording::use(const Allocation* buffer) const {
 }
 
 std::optional<std::size_t> Recording::room_at(cu::Address address) const {
-  if (status_ != cu::CaptureStatus::active) return std::nullopt;
+  if (status_ == cu::CaptureStatus::none) return std::nullopt;
   constexpr std::string_view action = "look up a pointer in the graph";
+  if (status_ == cu::CaptureStatus::invalidated) fail(cu::Status::capture_invalidated, action);
   std::size_t count = 0;
   check(cuda_->cuGraphGetNodes(graph_, nullptr, &count), action);
   if (count == 0) return std::nullopt;

@@ -95,10 +95,14 @@ const Context& context_of(CUctx_st* handle) {
 
   unsigned long long id = 0;
   check(driver().cuCtxGetId(handle, &id), "use the context");
+  // A launch on a plain cudaStream_t comes here, and must take no lock.
+  thread_local const Context* latest = nullptr;
+  if (latest != nullptr && latest->id == id) return *latest;
   const std::lock_guard lock(registry.mutex);
-  const auto known = registry.by_id.find(id);
-  if (known != registry.by_id.end()) return known->second;
-  return registry.by_id.emplace(id, describe(handle, id)).first->second;
+  auto known = registry.by_id.find(id);
+  if (known == registry.by_id.end()) known = registry.by_id.emplace(id, describe(handle, id)).first;
+  latest = &known->second;
+  return *latest;
 }
 
 // Retained once and for good, as the CUDA runtime does: releasing the last reference would destroy

@@ -47,6 +47,7 @@ enum class Status : unsigned {
   not_supported = 801,
   mps_client_terminated = 810,
   capture_unsupported = 900,
+  capture_invalidated = 901,
   capture_implicit = 906,
   capture_wrong_thread = 908,
   external_device = 911,

@@ -1,35 +1,14 @@
 #include "kbuild/detail/memory.hpp"
 
-#include <array>
-
 #include "artifacts/text.hpp"
 #include "runtime/allocation.hpp"
 #include "runtime/capture.hpp"
+#include "runtime/pointer.hpp"
 
 namespace kbuild::detail {
 namespace {
 
 using artifacts::cat;
-
-struct PointerFacts {
-  unsigned memory_type = 0;
-  unsigned is_managed = 0;
-  int ordinal = 0;
-  cu::Address range_start = 0;
-  std::size_t range_size = 0;
-};
-
-PointerFacts ask_driver(const Context& context, cu::Address address) {
-  using enum cu::PointerAttribute;
-  PointerFacts facts;
-  std::array wanted{memory_type, is_managed, device_ordinal, range_start, range_size};
-  std::array<void*, wanted.size()> answers{&facts.memory_type, &facts.is_managed, &facts.ordinal,
-                                           &facts.range_start, &facts.range_size};
-  check(ContextScope(context)->cuPointerGetAttributes(wanted.size(), wanted.data(), answers.data(),
-                                                      address),
-        "look up a pointer");
-  return facts;
-}
 
 bool has_work(const Memory& memory) {
   if (memory.moved_from) fail_moved_from("the buffer");
@@ -66,25 +45,12 @@ Memory Memory::foreign(const void* pointer, std::size_t count, const Type& type,
     return Error(code, cat("cannot view ", count, ' ', type.name(), " elements: ", why));
   };
   if (pointer == nullptr) throw refusal(ErrorCode::null_pointer, "the pointer is null");
-  const PointerFacts facts = ask_driver(context, memory.address);
-  std::optional<std::size_t> room;
-  if (facts.memory_type == 0) {
-    room = Recording(stream, "look up a pointer").room_at(memory.address);
-    if (!room) {
-      throw refusal(ErrorCode::host_pointer,
-                    "the pointer is to ordinary host memory; upload it to a kbuild::Buffer");
-    }
-  } else if (facts.range_size != 0) {
-    room = facts.range_start + facts.range_size - memory.address;
-  }
-  if (facts.memory_type == cu::memory_type_device && facts.is_managed == 0 &&
-      facts.ordinal != context.ordinal) {
-    throw refusal(ErrorCode::wrong_device, cat("the memory is on device ", facts.ordinal,
-                                               ", but the stream is on ", context.label()));
-  }
-  if (room && count > *room / type.size()) {
-    throw refusal(ErrorCode::out_of_range, cat("the allocation ends after ", *room / type.size()));
-  }
+  context.require_alive();
+  const Pointee pointee = Pointee::at(memory.address, stream);
+  if (const auto fault = why_unreachable(pointee, stream))
+    throw refusal(fault->code, fault->message);
+  const std::size_t room = pointee.room / type.size();
+  if (count > room) throw refusal(ErrorCode::out_of_range, cat("the allocation ends after ", room));
   return memory;
 }
 

@@ -37,7 +37,7 @@ template <class T>
 constexpr std::string_view short_name() {
   if constexpr (std::is_same_v<T, bool>) {
     return "bool";
-  } else if constexpr (std::is_integral_v<T> && sizeof(T) <= 8) {
+  } else if constexpr (IntegerLike<T> && !std::is_enum_v<T>) {
     constexpr std::string_view names[2][4] = {{"u8", "u16", "u32", "u64"},
                                               {"i8", "i16", "i32", "i64"}};
     return names[std::is_signed_v<T> ? 1 : 0][__builtin_ctz(sizeof(T))];
@@ -110,6 +110,9 @@ struct Writable : Argument {
   template <class T>
   requires(element.template fits<T>()) Writable(Buffer<T>& buffer) : Argument(buffer) {}
   template <class T>
+  requires(!std::is_const_v<T> && element.template fits<T>()) Writable(T* pointer)
+      : Argument(pointer) {}
+  template <class T>
   requires(!std::is_const_v<T> && element.template fits<T>()) Writable(const BufferView<T>& view)
       : Argument(view) {}
 };
@@ -120,6 +123,8 @@ struct Readable : Argument {
   Readable(std::nullptr_t) : Argument(nullptr) {}
   template <class T>
   requires(element.template fits<T>()) Readable(const Buffer<T>& buffer) : Argument(buffer) {}
+  template <class T>
+  requires(element.template fits<T>()) Readable(T* pointer) : Argument(pointer) {}
   template <class T>
   requires(element.template fits<T>()) Readable(const BufferView<T>& view) : Argument(view) {}
 };

@@ -1,5 +1,10 @@
 #pragma once
 
+// Every public header comes here first. Unlike #error, a missing file stops the compiler at once.
+#if __cplusplus <= 201703L
+#include "kbuild's headers need C++20; compile this file with -std=c++20"
+#endif
+
 /// What the library exports. The rest of it is hidden.
 #define KBUILD_API __attribute__((visibility("default")))
 /// What each executable and shared library has its own of, whatever its compiler flags. Member
