@@ -104,10 +104,36 @@ std::optional<std::size_t> best_arch(std::span<const Arch> images, int device_ca
   return best;
 }
 
+/// With PyTorch's names for generations replaced by what they stand for there.
+static std::vector<std::string_view> items_of(std::string_view list) {
+  static constexpr std::pair<std::string_view, std::string_view> generations[] = {
+      {"Maxwell", "5.0 5.2+PTX"},
+      {"Maxwell+Tegra", "5.3"},
+      {"Pascal", "6.0 6.1+PTX"},
+      {"Volta", "7.0+PTX"},
+      {"Volta+Tegra", "7.2"},
+      {"Turing", "7.5+PTX"},
+      {"Ampere", "8.0 8.6+PTX"},
+      {"Ampere+Tegra", "8.7"},
+      {"Ada", "8.9+PTX"},
+      {"Hopper", "9.0+PTX"},
+      {"Blackwell", "10.0 10.3 12.0 12.1+PTX"},
+      {"Blackwell+Tegra", "11.0"},
+      {"Rubin", "10.7+PTX"}};
+  std::vector<std::string_view> items;
+  for (std::string_view item : split(list, ",; \t")) {
+    for (const auto& [name, archs] : generations) {
+      if (item == name) item = archs;
+    }
+    for (const std::string_view one : split(item, " ")) items.push_back(one);
+  }
+  return items;
+}
+
 Result<std::vector<Arch>> parse_arch_list(std::string_view list, std::span<const Arch> supported,
                                           std::span<const Arch> native) {
   std::vector<Arch> all;
-  for (const std::string_view item : split(list, ",; \t")) {
+  for (const std::string_view item : items_of(list)) {
     std::vector<Arch> images;
     if (item == "native") {
       if (native.empty()) {
@@ -121,7 +147,7 @@ Result<std::vector<Arch>> parse_arch_list(std::string_view list, std::span<const
     }
     if (images.empty()) {
       return Problem{cat("'", item, "' is not an architecture; write it as 90, 90a-real, sm_90, ",
-                         "compute_90, 9.0+PTX, all, all-major or native")};
+                         "compute_90, 9.0+PTX, Hopper, all, all-major or native")};
     }
     all.insert(all.end(), images.begin(), images.end());
   }

@@ -72,8 +72,8 @@ struct Driver : TestFolder {
     compiler.plan = &plan;
     compiler.snapshot = &snapshot;
     compiler.compilations = 0;
-    return build_sources({plan, steps, workspace, snapshot, facts, scheduler}, compiler, console,
-                         std::vector<std::string>(plan.sources.size()));
+    const Route route{{plan, steps, workspace, snapshot, facts, scheduler}, compiler};
+    return build_sources({&route, 1}, console, std::vector<std::string>(plan.sources.size()));
   }
 
   Plan plan{.package = "p"};

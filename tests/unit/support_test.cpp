@@ -25,17 +25,48 @@ TEST_CASE("random paths come back from a depfile") {
   }
 }
 
+namespace {
+
+Expected<Flags> parsed(Words arguments, Flags::Origin origin = Flags::Origin::nvcc) {
+  return Flags::parse({{origin, std::move(arguments)}});
+}
+
+}  // namespace
+
+TEST_CASE("a value is a list where nvcc would split it, and could") {
+  const Words given{"-DA=1,B,C=c", "-DT=pair<a,b>", R"(-DL=a\,b)", "-UX,Y", "-I/a,/b"};
+  const Flags flags = llvm::cantFail(parsed(given));
+  CHECK(flags.macros == Words{"-DA=1", "-DB", "-DC=c", "-DT=pair<a,b>", "-DL=a,b", "-UX", "-UY"});
+  CHECK(flags.include_dirs == Words{"/a", "/b"});
+  CHECK(llvm::cantFail(parsed(given, Flags::Origin::option)).macros[0] == "-DA=1,B,C=c");
+}
+
+TEST_CASE("of a project's flags, only those that bear on kernels stay") {
+  const Flags flags = llvm::cantFail(
+      parsed({"SHELL:-gencode arch=compute_80,code=sm_80 -arch=sm_80 -o x -MD -dlto --threads 0",
+              "-Wall", "-Werror", "-Werror=shadow", "-fPIC", "-fcolor-diagnostics",
+              "-stdlib=libc++", "-ggdb3", "-Os", "-std=c++23", "-std=gnu++20", "-funsigned-char",
+              "-fmad=false", "SHELL:-Xptxas -v", "-Xcompiler", "-Wall"},
+             Flags::Origin::project));
+  CHECK(flags.nvcc == Words{"--std=c++20", "-Xcompiler", "-funsigned-char", "--fmad=false",
+                            "-Xcompiler", "-Wall"});
+  CHECK(flags.ptxas == Words{"--fmad=false", "-v"});
+  CHECK((flags.nvcc_only.empty() && !flags.warnings_are_errors));
+  CHECK(llvm::cantFail(parsed({"-Werror", "all-warnings"}, Flags::Origin::project))
+            .warnings_are_errors);
+}
+
 TEST_CASE("flags go to the programs that know them") {
   const Flags flags =
-      llvm::cantFail(Flags::parse({"-DA=1,2", "-U", "B", "-std=c++14", "--std", "c++20",
-                                   "-maxrregcount=32", "-Xptxas", "-O2,-v", "-lineinfo", "-O3"}));
+      llvm::cantFail(parsed({"-DA=1,2", "-U", "B", "-std=c++14", "--std", "c++20",
+                             "-maxrregcount=32", "-Xptxas", "-O2,-v", "-lineinfo", "-O3"}));
   CHECK(flags.macros == Words{"-DA=1,2", "-UB"});
   CHECK(flags.portable == Words{"--std=c++20", "--maxrregcount=32"});
   CHECK(flags.ptxas == Words{"--maxrregcount=32", "-O2", "-v"});
   CHECK((flags.line_info && flags.nvcc_only.empty()));
-  CHECK(llvm::cantFail(Flags::parse({"-Xcompiler", "-fPIC"})).nvcc_only == "-Xcompiler");
-  CHECK_HAS(toString(Flags::parse({"-gencode=x"}).takeError()), "--arch");
-  CHECK_HAS(toString(Flags::parse({"-I"}).takeError()), "needs a value");
+  CHECK(llvm::cantFail(parsed({"-Xcompiler", "-fPIC"})).nvcc_only == "-Xcompiler");
+  CHECK_HAS(toString(parsed({"-gencode=x"}).takeError()), "--arch");
+  CHECK_HAS(toString(parsed({"-I"}).takeError()), "needs a value");
 }
 
 TEST_CASE("both compilers' messages are read, without their summaries") {

@@ -12,6 +12,7 @@ macro(add_built_in_headers name folder)
   endforeach()
 endmacro()
 add_built_in_headers(include headers/include)
+add_built_in_headers(host ../../loader/include)
 add_built_in_headers(nvrtc nvrtc/headers)
 configure_file(support/built_in_headers.cpp.in built_in_headers.cpp @ONLY)
 
@@ -26,7 +27,8 @@ add_library(kbuild_tool_parts STATIC
   "${CMAKE_CURRENT_BINARY_DIR}/built_in_headers.cpp"
   support/console.cpp support/depfile.cpp support/files.cpp support/jobserver.cpp
   support/machine.cpp support/process.cpp support/runs.cpp support/scheduler.cpp support/trace.cpp
-  plan/flags.cpp plan/mounts.cpp plan/plan.cpp plan/sources.cpp plan/toolkit.cpp
+  plan/flags.cpp plan/mounts.cpp plan/named_paths.cpp plan/plan.cpp plan/project_flags.cpp
+  plan/sources.cpp plan/toolkit.cpp
   cache/inputs.cpp cache/manifest.cpp cache/snapshot.cpp cache/steps.cpp cache/store.cpp
   scan/file_facts.cpp scan/names.cpp scan/tokens.cpp
   slice/angle_brackets.cpp slice/conditions.cpp slice/declaration.cpp slice/instantiators.cpp
@@ -44,10 +46,12 @@ add_library(kbuild_tool_parts STATIC
   reflect/spelling.cpp
   assemble/assemble.cpp assemble/batch.cpp assemble/cut.cpp assemble/elf.cpp
   publish/ledger.cpp publish/publish.cpp
-  driver/backend.cpp driver/driver.cpp driver/exports.cpp driver/package.cpp driver/pipeline.cpp
-  driver/report.cpp driver/source_builder.cpp driver/source_cache.cpp driver/users_files.cpp
+  driver/backend.cpp driver/driver.cpp driver/exports.cpp driver/hints.cpp driver/package.cpp
+  driver/pipeline.cpp driver/report.cpp driver/source_builder.cpp driver/source_cache.cpp
+  driver/stamp.cpp driver/stand_ins.cpp driver/users_files.cpp
   run/arguments.cpp run/elements.cpp run/npy.cpp
-  commands/build.cpp commands/cache.cpp commands/collection.cpp commands/doctor.cpp
+  commands/build.cpp commands/build_plan.cpp commands/cache.cpp commands/collection.cpp
+  commands/doctor.cpp
   commands/header.cpp commands/inspect.cpp commands/options.cpp commands/pack.cpp commands/run.cpp)
 kbuild_configure_target(kbuild_tool_parts)
 # LLVM's headers take longer to compile than most of these files, so each folder is compiled as one.

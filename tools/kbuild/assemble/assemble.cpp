@@ -78,7 +78,8 @@ Expected<Assembly> run_tool(const Context& context, std::vector<std::string> arg
 Key key_of(const Context& context, const std::vector<std::string>& command) {
   return Key()
       .add("program", context.steps.program(command[0]))
-      .add("flags", std::vector(command.begin() + 1, command.end()));
+      .add("flags", std::vector(command.begin() + 1, command.end()),
+           context.plan.flags.named.contents);
 }
 
 }  // namespace

@@ -1,12 +1,15 @@
 #include "driver/driver.hpp"
 
+#include <llvm/Support/FileSystem.h>
 #include <llvm/Support/Threading.h>
 
+#include <cstdlib>
 #include <map>
+#include <set>
 
 #include "artifacts/names.hpp"
+#include "commands/build_plan.hpp"
 #include "commands/commands.hpp"
-#include "commands/options.hpp"
 #include "scan/tokens.hpp"
 #include "support/machine.hpp"
 
@@ -23,6 +26,9 @@ What to build:
   --arch LIST            80;90a-real, sm_90,compute_90, 9.0+PTX, all, all-major or native
                          (default: the visible GPUs, else portable PTX)
   -I DIR, -D X=Y, -U X   as for a compiler
+  --flag FLAG            an nvcc flag as a whole project has it: one that concerns only the host,
+                         the output or the architectures is left out
+  --for SOURCE_OR_DIR    the --arch, -I, -D, -U and --flag after this hold only for these sources
   --export 'NAME=K<A>'   instantiate a template as the kernel NAME
   --only GLOB            build only these kernels, and leave the others as they are
   --prune                remove the artifacts of sources that are not listed
@@ -42,6 +48,8 @@ How:
 
 For build systems:
   @FILE                  read arguments from FILE, one a line
+  --header FILE          also do 'kbuild header'
+  --pack FILE            also do 'kbuild pack'; --embed SOURCE goes with it
   --stamp FILE           touch FILE on success
   --depfile FILE         write the stamp's dependencies, for Make or Ninja
   --rebuild-command TEXT what the loader tells the user to run after a failure
@@ -49,100 +57,32 @@ For build systems:
 Examples:
   kbuild build blas.cu -o out -p demo --arch 80,90
   kbuild build kernels/ -o out -p engine -I include --prune -- --use_fast_math
+  kbuild build kernels/ -o out -p engine --arch 80,90 --for kernels/hopper.cu --arch 90a
 )";
 
-struct BuildOptions : Options {
-  BuildOptions() : Options("build") {}
-
-  cl::list<std::string> inputs = positionals();
-  cl::opt<std::string> out_dir = option<std::string>("o");
-  cl::opt<std::string> package = option<std::string>("p");
-  cl::opt<std::string> root = option<std::string>("root");
-  cl::list<std::string> archs = list("arch");
-  cl::list<std::string> include_dirs = list("I", cl::Prefix);
-  cl::list<std::string> defines = list("D", cl::Prefix);
-  cl::list<std::string> undefines = list("U", cl::Prefix);
-  cl::list<std::string> exports = list("export");
-  cl::list<std::string> only = list("only");
-  cl::opt<bool> prune = option<bool>("prune");
-  cl::opt<std::string> backend = option<std::string>("backend", cl::init("auto"));
-  cl::opt<bool> whole = option<bool>("whole");
-  cl::opt<std::string> cuda_path = option<std::string>("cuda-path");
-  cl::opt<unsigned> jobs = option<unsigned>("j", cl::Prefix);
-  cl::opt<unsigned> timeout = option<unsigned>("timeout");
-  cl::opt<std::string> cache_dir = option<std::string>("cache-dir");
-  cl::opt<std::string> cache_size = option<std::string>("cache-size");
-  cl::opt<bool> no_cache = option<bool>("no-cache");
-  cl::opt<bool> explain = option<bool>("explain");
-  cl::opt<std::string> trace = option<std::string>("trace");
-  cl::opt<std::string> stamp = option<std::string>("stamp");
-  cl::opt<std::string> depfile = option<std::string>("depfile");
-  cl::opt<std::string> rebuild_command = option<std::string>("rebuild-command");
-};
-
-/// -I, -D and -U as compiler flags, in the order given.
-std::vector<std::string> preprocessor_flags(const BuildOptions& options) {
-  std::map<unsigned, std::string> by_position;
-  for (const cl::list<std::string>& values :
-       {std::cref(options.include_dirs), std::cref(options.defines),
-        std::cref(options.undefines)}) {
-    for (unsigned i = 0; i < values.size(); ++i) {
-      by_position[values.getPosition(i)] = cat('-', values.ArgStr.str(), '=', values[i]);
-    }
-  }
-  std::vector<std::string> flags;
-  flags.reserve(by_position.size());
-  for (const auto& [position, flag] : by_position) flags.push_back(flag);
-  return flags;
+/// The header and the pack. They are part of the build so that the stamp comes after them.
+llvm::Error write_derived_files(const BuildOptions& options) {
+  const std::string folder =
+      cat(options.out_dir.getValue(), '/', artifacts::sanitize(options.package));
+  if (!options.header.empty()) KBUILD_CHECK(write_typed_header(folder, options.header));
+  if (!options.pack.empty()) KBUILD_CHECK(write_pack(folder, options.pack, options.embed));
+  return llvm::Error::success();
 }
 
-Expected<Export> parse_export(llvm::StringRef text) {
-  const bool is_named = text.find('=') < text.find_first_of("<(");
-  Export parsed{is_named ? text.split('=').first.trim().str() : "",
-                (is_named ? text.split('=').second : text).trim().str()};
-  const bool is_plain =
-      llvm::all_of(parsed.name, [](char c) { return artifacts::is_word_char(c) || c == ':'; });
-  if (parsed.kernel.empty() || !is_plain || text.find_first_of("\r\n") != llvm::StringRef::npos) {
-    return usage_error(
-        "--export takes NAME=kernel<args>, where NAME has letters, digits, _ and ::, not '",
-        text.str(), "'");
+/// The folders that hold nothing else, and so change only when one of those files does.
+std::vector<std::string> folders_of_derived_files(const BuildOptions& options) {
+  std::map<std::string, std::set<std::string>> names;
+  for (const std::string& file :
+       {options.header.getValue(), options.pack.getValue(), options.embed.getValue()}) {
+    if (!file.empty()) names[parent_of(absolute_path(file))].insert(file_name_of(file));
   }
-  return parsed;
-}
-
-Expected<Plan> make_plan(const BuildOptions& options,
-                         const std::vector<std::string>& compiler_flags) {
-  if (options.inputs.empty()) return usage_error("name a source or a folder to build");
-  if (options.out_dir.empty()) return usage_error("name the output folder with -o");
-  if (options.package.empty()) return usage_error("name the package with -p");
-  if (options.package.find_first_of("/:.") != std::string::npos) {
-    return usage_error("the package '", options.package.getValue(),
-                       "' is one name, with no '/', ':' or '.'");
+  std::vector<std::string> folders;
+  for (const auto& [folder, ours] : names) {
+    const std::vector<std::string> present = list_folder(folder);
+    if (std::includes(ours.begin(), ours.end(), present.begin(), present.end()))
+      folders.push_back(folder);
   }
-  Plan plan{.package = artifacts::sanitize(options.package),
-            .compiles_whole = options.whole,
-            .only = {options.only.begin(), options.only.end()}};
-  if (options.backend == "nvrtc" || options.backend == "nvcc") {
-    plan.backend = options.backend == "nvcc" ? Backend::nvcc : Backend::nvrtc;
-  } else if (options.backend != "auto") {
-    return usage_error("--backend is auto, nvrtc or nvcc, not '", options.backend.getValue(), "'");
-  }
-  std::vector<std::string> flags = preprocessor_flags(options);
-  flags.insert(flags.end(), compiler_flags.begin(), compiler_flags.end());
-  plan.flags = KBUILD_TRY(Flags::parse(flags));
-  if (plan.backend == Backend::nvrtc && !plan.flags.nvcc_only.empty()) {
-    return usage_error("only nvcc knows the flag ", plan.flags.nvcc_only,
-                       "; leave it out, or leave out --backend nvrtc");
-  }
-  for (const std::string& text : options.exports)
-    plan.exports.push_back(KBUILD_TRY(parse_export(text)));
-  plan.sources =
-      KBUILD_TRY(find_sources({options.inputs.begin(), options.inputs.end()}, options.root));
-  plan.toolkit = KBUILD_TRY(Toolkit::find(options.cuda_path));
-  plan.host_compiler = find_host_compiler(plan.flags.ccbin);
-  for (const Source& source : plan.sources)
-    plan.mounts.try_emplace(source.root, plan.flags, plan.toolkit, source.root);
-  return plan;
+  return folders;
 }
 
 Expected<BuildSettings> make_settings(const BuildOptions& options,
@@ -150,13 +90,12 @@ Expected<BuildSettings> make_settings(const BuildOptions& options,
   if (!options.depfile.empty() && options.stamp.empty())
     return usage_error("--depfile needs --stamp, which is its target");
   if (options.jobs > 4096) return usage_error("-j is at most 4096");
-  if (llvm::is_contained(options.archs, ""))
-    return usage_error("--arch is empty; name one, as in 90");
+  if (!options.embed.empty() && options.pack.empty())
+    return usage_error("--embed needs --pack, which is what it embeds");
   const std::string typed = cat("cd ", shell_quoted(real_path(".")), " && kbuild build ",
                                 join(arguments, " ", shell_quoted));
   return BuildSettings{
       .out_dir = options.out_dir,
-      .archs = join(options.archs, ","),
       .cache = options.no_cache
                    ? CacheSettings{}
                    : KBUILD_TRY(CacheSettings::resolve(options.cache_dir, options.cache_size)),
@@ -169,6 +108,8 @@ Expected<BuildSettings> make_settings(const BuildOptions& options,
       .trace_file = options.trace,
       .depfile = options.depfile,
       .stamp = options.stamp,
+      .watched_folders = folders_of_derived_files(options),
+      .derive = [&options] { return write_derived_files(options); },
       .rebuild_command = options.rebuild_command.empty() ? typed : options.rebuild_command};
 }
 
@@ -181,20 +122,64 @@ Expected<std::vector<std::string>> with_files_read(const std::vector<std::string
       continue;
     }
     const std::string text = KBUILD_TRY(read_file(argument.substr(1)));
-    for (const std::string_view line : artifacts::split(without_mark(text), "\r\n"))
-      arguments.emplace_back(line);
+    if (has_wide_encoding(text))
+      return failure(argument.substr(1), " is UTF-16 or UTF-32 text; save it as UTF-8");
+    for (const llvm::StringRef line : artifacts::split(without_mark(text), "\r\n")) {
+      if (!line.trim().empty()) arguments.emplace_back(line.trim());
+    }
   }
   return arguments;
+}
+
+/// LLVM's parser would call it unknown, or read it as a short option with a value.
+llvm::Error refuse_misplaced_flags(const BuildOptions& options,
+                                   llvm::ArrayRef<std::string> arguments) {
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const llvm::StringRef argument = arguments[i];
+    const llvm::StringRef name = argument.ltrim('-').split('=').first;
+    if (!argument.startswith("-") || name.empty()) continue;
+    if (const cl::Option* ours = options.find(name)) {
+      if (!argument.contains('=') && ours->getValueExpectedFlag() == cl::ValueRequired) ++i;
+    } else if (!llvm::StringRef("IDUj").contains(argument[1]) &&
+               Flags::belongs_to_nvcc(argument.str())) {
+      return usage_error(
+          argument.str(),
+          " is a flag of nvcc's, and those go last, after --\n  kbuild build ... -- ",
+          argument.str());
+    } else if (name.contains(' ') && options.find(name.split(' ').first) != nullptr) {
+      return usage_error(
+          "'", argument.str(),
+          "' is one argument; in an @FILE, put an option and its value on two lines");
+    }
+  }
+  return llvm::Error::success();
+}
+
+/// Make runs a command that shares its jobserver even under -n, -t and -q, which must do nothing.
+bool is_only_asked_by_make() {
+  const char* flags = std::getenv("MAKEFLAGS");
+  const llvm::StringRef letters = llvm::StringRef(flags != nullptr ? flags : "").split(' ').first;
+  return llvm::all_of(letters, artifacts::is_word_char) &&
+         letters.find_first_of("ntq") != llvm::StringRef::npos;
 }
 
 Expected<bool> build_main(const std::vector<std::string>& given) {
   const std::vector<std::string> arguments = KBUILD_TRY(with_files_read(given));
   const auto dashes = llvm::find(arguments, "--");
+  const std::vector<std::string> own(arguments.begin(), dashes);
   BuildOptions options;
-  KBUILD_CHECK(options.parse({arguments.begin(), dashes}));
-  const BuildSettings settings = KBUILD_TRY(make_settings(options, arguments));
+  KBUILD_CHECK(refuse_misplaced_flags(options, own));
+  KBUILD_CHECK(options.parse(own));
+  if (!options.stamp.empty() && is_only_asked_by_make()) return true;
+  BuildSettings settings = KBUILD_TRY(make_settings(options, arguments));
   Plan plan = KBUILD_TRY(
       make_plan(options, {dashes == arguments.end() ? dashes : dashes + 1, arguments.end()}));
+  for (const Plan* each : plan.with_variants())
+    llvm::append_range(settings.watched_files, each->flags.named.files);
+  for (const std::string& argument : llvm::make_range(given.begin(), llvm::find(given, "--"))) {
+    if (argument.starts_with('@') && llvm::sys::fs::is_regular_file(argument.substr(1)))
+      settings.watched_files.push_back(absolute_path(argument.substr(1)));
+  }
   return build(std::move(plan), settings);
 }
 

@@ -20,4 +20,9 @@ struct Subcommand {
 extern const Subcommand build_command, inspect_command, run_command, pack_command, header_command,
     cache_command, doctor_command;
 
+/// The work of `kbuild header` and `kbuild pack`. `embedding` may be empty.
+llvm::Error write_typed_header(const std::string& place, const std::string& header);
+llvm::Error write_pack(const std::string& folder, const std::string& output,
+                       const std::string& embedding);
+
 }  // namespace kbuild::tool

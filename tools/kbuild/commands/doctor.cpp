@@ -33,6 +33,8 @@ class Doctor {
     auto toolkit = Toolkit::find(options_.cuda_path);
     const bool has_toolkit = static_cast<bool>(toolkit);
     check("toolkit", has_toolkit ? describe_toolkit(*toolkit) : toolkit.takeError());
+    if (has_toolkit && !toolkit->passed_over.empty())
+      check("environment", failure(toolkit->passed_over));
     check("host compiler", describe_host_compiler());
     check("cache", describe_cache());
     const bool has_gpu = show_gpus();

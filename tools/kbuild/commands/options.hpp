@@ -17,6 +17,8 @@ class Options {
   explicit Options(const char* command) : command_(command) {}
 
   llvm::Error parse(const std::vector<std::string>& arguments);
+  /// Null where there is no option of this name, given without its dashes.
+  const cl::Option* find(llvm::StringRef name) const { return command_.OptionsMap.lookup(name); }
 
  private:
   /// LLVM would read `--prnue` as `-p rnue`.

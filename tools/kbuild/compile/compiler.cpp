@@ -20,9 +20,8 @@ void Sources::add(const Sources& other) {
 
 std::vector<std::string> compiler_environment() {
   std::vector<std::string> values;
-  for (const char* name :
-       {"GCC_EXEC_PREFIX", "COMPILER_PATH", "CCC_OVERRIDE_OPTIONS", "INCLUDES", "SYSTEM_INCLUDES",
-        "CUDAFE_FLAGS", "NVVM_FLAGS", "OCG_FLAGS", "NV_NVVM_VERSION"}) {
+  for (const char* name : {"GCC_EXEC_PREFIX", "COMPILER_PATH", "CCC_OVERRIDE_OPTIONS", "INCLUDES",
+                           "SYSTEM_INCLUDES", "CUDAFE_FLAGS", "NVVM_FLAGS", "NV_NVVM_VERSION"}) {
     if (const char* value = std::getenv(name)) values.push_back(cat(name, '=', value));
   }
   return values;
@@ -35,7 +34,8 @@ Key& add_flags(Key& key, const Plan& plan, const Mounts& mounts) {
     places.push_back(flags.records_paths() ? mount.folder : mount.name);
   return key.add("the compilers' environment", compiler_environment())
       .add("the include folders", places, mounts.pre_includes())
-      .add("the definitions", flags.macros)
+      .add("the definitions", flags.macros, flags.stand_in)
+      .add("a file that a flag names", flags.named.contents)
       .add("the flags", flags.nvcc, flags.line_info, flags.debug, flags.relocatable);
 }
 

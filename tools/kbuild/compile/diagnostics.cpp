@@ -100,6 +100,11 @@ std::vector<Diagnostic> parse_diagnostics(std::string_view log) {
       diagnostics.push_back(parse_heading(line));
     }
   }
+  // The front end indents its notes by ten.
+  for (Diagnostic& diagnostic : diagnostics) {
+    for (std::string& note : diagnostic.notes)
+      note.erase(0, note.starts_with("          ") ? 8 : 0);
+  }
   return diagnostics;
 }
 
@@ -116,11 +121,8 @@ std::string render(const Diagnostic& diagnostic, const Mounts& mounts, Snapshot&
                ": ", text);
     if (!line.empty()) text += cat("\n  ", std::string_view(line));
   }
-  for (const std::string& note : diagnostic.notes) {
-    // The front end indents its notes by ten.
-    const std::size_t margin = note.starts_with("          ") ? 8 : 0;
-    text += '\n' + with_real_paths(note.substr(margin), mounts, base);
-  }
+  for (const std::string& note : diagnostic.notes)
+    text += '\n' + with_real_paths(note, mounts, base);
   return text;
 }
 

@@ -1,7 +1,5 @@
 #include "compile/workspace.hpp"
 
-#include <llvm/Support/FileSystem.h>
-
 #include <cstdio>
 
 #include "support/built_in_headers.hpp"
@@ -9,18 +7,25 @@
 namespace kbuild::tool {
 namespace {
 
+llvm::Error write_header(const std::string& path, std::string_view text) {
+  KBUILD_CHECK(make_folders(parent_of(path)));
+  return write_file(path, text);
+}
+
 llvm::Error make_view(const std::string& folder, const Mounts& mounts) {
+  const auto& stand_in = mounts.stand_in();
   for (const BuiltInHeader& header : built_in_headers()) {
-    const std::string path = cat(folder, "/kbuild/", header.path);
-    KBUILD_CHECK(make_folders(parent_of(path)));
-    KBUILD_CHECK(write_file(path, header.text));
+    const std::string path = cat("kbuild/", header.path);
+    if (stand_in || !path.starts_with(Mounts::host_headers))
+      KBUILD_CHECK(write_header(cat(folder, '/', path), header.text));
+  }
+  if (stand_in) {
+    KBUILD_CHECK(
+        write_header(cat(folder, '/', Mounts::host_headers, '/', stand_in->name), stand_in->text));
   }
   for (const Mounts::Mount& mount : mounts.all()) {
-    if (mount.folder == built_in_folder) continue;
-    if (const std::error_code error =
-            llvm::sys::fs::create_link(mount.folder, cat(folder, '/', mount.name))) {
-      return failure("cannot create a link in ", folder, ": ", error.message());
-    }
+    if (mount.folder != built_in_folder)
+      KBUILD_CHECK(make_link(mount.folder, cat(folder, '/', mount.name)));
   }
   return llvm::Error::success();
 }
@@ -28,7 +33,7 @@ llvm::Error make_view(const std::string& folder, const Mounts& mounts) {
 }  // namespace
 
 Expected<std::string> Workspace::view(const Mounts& mounts) {
-  return *KBUILD_TRY(views_[mounts.root()].get([&]() -> Expected<std::string> {
+  return *KBUILD_TRY(views_[mounts.identity()].get([&]() -> Expected<std::string> {
     std::string folder = KBUILD_TRY(scratch_path());
     KBUILD_CHECK(make_view(folder, mounts));
     return folder;

@@ -1,29 +1,30 @@
 #include "driver/driver.hpp"
 
-#include <fcntl.h>
-#include <llvm/Support/FileSystem.h>
-#include <sys/stat.h>
-
 #include <csignal>
+#include <deque>
 
 #include "driver/backend.hpp"
 #include "driver/exports.hpp"
+#include "driver/hints.hpp"
 #include "driver/package.hpp"
 #include "driver/report.hpp"
-#include "support/depfile.hpp"
+#include "driver/stamp.hpp"
+#include "driver/stand_ins.hpp"
 
 namespace kbuild::tool {
 namespace {
 
 using artifacts::Arch;
 
+constexpr std::string_view has_no_kernel = "has no kernel";
 constexpr std::string_view how_to_instantiate =
     "a template becomes a kernel once it is instantiated: with KBUILD_KERNEL_AS(name, \"\", "
     "kernel<args>), "
     "with --export 'name=kernel<args>', or explicitly";
 
 Expected<std::vector<Arch>> choose_images(const Plan& plan, Console& console,
-                                          const ToolkitFacts& toolkit, std::string list) {
+                                          const ToolkitFacts& toolkit) {
+  std::string list = plan.archs;
   const bool asks_driver = list.empty() || list.find("native") != std::string::npos;
   const std::vector<Arch> native = asks_driver ? visible_archs() : std::vector<Arch>();
   const bool relocatable = plan.flags.relocatable;
@@ -53,7 +54,7 @@ void note_missing_kernels(const Context& context, std::vector<Outcome>& outcomes
     const std::string text = cat("no kernel was found in ", display_path(outcome.source->path()),
                                  "; ", how_to_instantiate);
     if (all_empty) {
-      outcome.product.fail("has no kernel", "error: " + text);
+      outcome.product.fail(std::string(has_no_kernel), "error: " + text);
     } else if (!context.plan.flags.relocatable) {
       outcome.product.diagnostics.push_back({.message = "warning: " + text});
     }
@@ -64,16 +65,18 @@ void note_missing_kernels(const Context& context, std::vector<Outcome>& outcomes
 class DeferredInterrupts {
  public:
   DeferredInterrupts() {
-    for (const int signal : signals) std::signal(signal, [](int caught) { pending = caught; });
+    for (std::size_t i = 0; i < signals.size(); ++i)
+      earlier_[i] = std::signal(signals[i], [](int caught) { pending = caught; });
   }
   ~DeferredInterrupts() {
-    for (const int signal : signals) std::signal(signal, SIG_DFL);
+    for (std::size_t i = 0; i < signals.size(); ++i) std::signal(signals[i], earlier_[i]);
     if (pending != 0) std::raise(pending);
   }
 
  private:
   static constexpr std::array signals{SIGINT, SIGTERM};
   static inline volatile std::sig_atomic_t pending = 0;
+  std::array<void (*)(int), signals.size()> earlier_{};
 };
 
 llvm::Error publish(const Context& context, std::vector<Outcome>& outcomes,
@@ -88,6 +91,10 @@ llvm::Error publish(const Context& context, std::vector<Outcome>& outcomes,
   if (settings.prune) KBUILD_CHECK(publisher.prune());
   for (std::size_t i = 0; i < outcomes.size(); ++i) {
     Product& product = outcomes[i].product;
+    if (product.failure.empty() || product.failure == has_no_kernel) {
+      const Publisher::Leaving leaving = publisher.leaving(publications[i]);
+      explain_removal(context, *outcomes[i].source, leaving.kernels, leaving.is_all, product);
+    }
     if (llvm::Error error =
             product.failure.empty() ? publisher.publish(publications[i]) : llvm::Error::success()) {
       product.fail("could not be written", "error: " + toString(std::move(error)));
@@ -99,30 +106,6 @@ llvm::Error publish(const Context& context, std::vector<Outcome>& outcomes,
     }
   }
   return publisher.finish();
-}
-
-/// The stamp is newer than every input, unless one changed under the build: then it is older than
-/// all of them, so that the build system calls again.
-llvm::Error write_stamp(const Context& context, const BuildSettings& settings,
-                        Dependencies dependencies) {
-  const bool settled =
-      dependencies.are_settled && llvm::all_of(dependencies.files, [&](const std::string& file) {
-        return context.snapshot.held_still(file, Snapshot::now());
-      });
-  if (!settings.depfile.empty()) {
-    const Toolkit& toolkit = context.plan.toolkit;
-    std::vector<std::string> files;
-    for (const std::string& file : dependencies.files) files.push_back(absolute_path(file));
-    // Deleting an artifact changes its folder's time.
-    files.insert(files.end(),
-                 {toolkit.ptxas, absolute_path(cat(settings.out_dir, '/', context.plan.package))});
-    KBUILD_CHECK(update_file(settings.depfile, write_depfile(settings.stamp, files)));
-  }
-  KBUILD_CHECK(make_folders(parent_of(absolute_path(settings.stamp))));
-  if (!llvm::sys::fs::exists(settings.stamp)) KBUILD_CHECK(write_file(settings.stamp, ""));
-  const std::array<timespec, 2> long_ago{{{1, 0}, {1, 0}}};
-  utimensat(AT_FDCWD, settings.stamp.c_str(), settled ? nullptr : long_ago.data(), 0);
-  return llvm::Error::success();
 }
 
 std::vector<std::string> work_parents(const CacheSettings& cache) {
@@ -140,6 +123,35 @@ Expected<ToolkitFacts> ask_toolkit(const Context& context) {
       .value;
 }
 
+llvm::Error settle_images(const Context& context, Plan& plan, Console& console) {
+  const ToolkitFacts toolkit = KBUILD_TRY(ask_toolkit(context));
+  for (Plan* each : plan.with_variants()) {
+    each->cuda_version = toolkit.version;
+    each->images = KBUILD_TRY(choose_images(*each, console, toolkit));
+    if (each->flags.relocatable != plan.flags.relocatable ||
+        (plan.flags.relocatable && each->images != plan.images)) {
+      return usage_error(
+          "relocatable sources are linked together, so all need -rdc and the same "
+          "architectures; put the others in another package");
+    }
+  }
+  return llvm::Error::success();
+}
+
+BuiltSources compile(const Context& context, Plan& plan, Console& console,
+                     const std::vector<std::string>& appendices) {
+  std::deque<Context> contexts;
+  std::vector<std::unique_ptr<Compiler>> compilers;
+  std::vector<Route> routes;
+  for (const Plan* each : plan.with_variants()) {
+    contexts.push_back({*each, context.steps, context.workspace, context.snapshot, context.facts,
+                        context.scheduler});
+    compilers.push_back(choose_backend(contexts.back(), console));
+    routes.push_back({contexts.back(), *compilers.back()});
+  }
+  return build_sources(routes, console, appendices);
+}
+
 }  // namespace
 
 Expected<bool> build(Plan plan, const BuildSettings& settings) {
@@ -155,14 +167,16 @@ Expected<bool> build(Plan plan, const BuildSettings& settings) {
   Scheduler scheduler(settings.jobs, Jobserver::from_environment());
   const Context context{plan, steps, workspace, snapshot, facts, scheduler};
 
-  const ToolkitFacts toolkit = KBUILD_TRY(ask_toolkit(context));
-  plan.cuda_version = toolkit.version;
-  plan.images = KBUILD_TRY(choose_images(plan, console, toolkit, settings.archs));
+  KBUILD_CHECK(check_depfile_is_free(settings.depfile));
+  for (const std::string& file : settings.watched_files) snapshot.get(file);
+  if (!plan.toolkit.passed_over.empty())
+    console.diagnostic("kbuild: warning: " + plan.toolkit.passed_over);
+  give_stand_ins(context, plan);
+  KBUILD_CHECK(settle_images(context, plan, console));
   const std::vector<std::string> appendices = KBUILD_TRY(place_exports(context));
   KBUILD_CHECK(make_folders(cat(settings.out_dir, '/', plan.package)));
 
-  const std::unique_ptr<Compiler> compiler = choose_backend(context, console);
-  auto [outcomes, dependencies] = build_sources(context, *compiler, console, appendices);
+  auto [outcomes, dependencies] = compile(context, plan, console, appendices);
   note_missing_kernels(context, outcomes);
   refuse_collisions(plan, outcomes);
   if (plan.flags.relocatable) link_package(context, console, outcomes);
@@ -182,6 +196,7 @@ Expected<bool> build(Plan plan, const BuildSettings& settings) {
         "--only matches no kernel; it takes a pattern such as 'gemm_*' for fn, mod::fn or "
         "pkg::mod::fn");
   }
+  if (succeeded && settings.derive) KBUILD_CHECK(settings.derive());
   if (succeeded && !settings.stamp.empty())
     KBUILD_CHECK(write_stamp(context, settings, std::move(dependencies)));
   return succeeded;

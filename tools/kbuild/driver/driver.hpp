@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <string>
 
 #include "cache/store.hpp"
@@ -11,7 +12,6 @@ namespace kbuild::tool {
 /// How a build is carried out. Nothing here changes an artifact's bytes.
 struct BuildSettings {
   std::string out_dir;
-  std::string archs;  ///< as given; empty for the default
   CacheSettings cache;
   unsigned jobs = 1;
   std::chrono::seconds timeout{};
@@ -20,6 +20,10 @@ struct BuildSettings {
   std::string trace_file;
   std::string depfile;
   std::string stamp;
+  std::vector<std::string> watched_files;    ///< besides the sources and what they include
+  std::vector<std::string> watched_folders;  ///< that hold what `derive` writes
+  /// Makes further files from the package, after it is built and before the stamp says so.
+  std::function<llvm::Error()> derive;
   std::string rebuild_command;  ///< for failure reports
 };
 

@@ -1,5 +1,6 @@
 #include "driver/pipeline.hpp"
 
+#include <numeric>
 #include <set>
 
 #include "assemble/batch.hpp"
@@ -36,6 +37,7 @@ class Pipeline {
       sources.add(translation->sources());
     if (!product_.failure.empty()) return std::move(product_);
 
+    if (!plan_.flags.keep_dir.empty()) KBUILD_CHECK(keep_ptx());
     list_kernels(split());
     if (llvm::Error error = assemble_images())
       product_.fail("failed to assemble", toString(std::move(error)));
@@ -110,6 +112,19 @@ class Pipeline {
   const ptx::Symbol* symbol_of(std::size_t kernel, std::size_t target) const {
     const auto index = signatures_.symbols[kernel][target];
     return index ? &targets_[target].module.symbols()[*index] : nullptr;
+  }
+
+  /// Under the names that nvcc's --keep gives.
+  llvm::Error keep_ptx() const {
+    const std::string name = file_name_of(source_.relative);
+    for (const ReflectedTarget& target : targets_) {
+      std::vector<std::size_t> all(target.module.symbols().size());
+      std::iota(all.begin(), all.end(), 0);
+      KBUILD_CHECK(update_file(cat(plan_.flags.keep_dir, '/', name.substr(0, name.rfind('.')),
+                                   targets_.size() > 1 ? '.' + target.arch.name() : "", ".ptx"),
+                               target.module.print(all)));
+    }
+    return llvm::Error::success();
   }
 
   std::vector<ptx::Group> split() const {

@@ -1,8 +1,8 @@
 #include "driver/source_builder.hpp"
 
+#include "driver/hints.hpp"
 #include "driver/pipeline.hpp"
 #include "driver/source_cache.hpp"
-#include "driver/users_files.hpp"
 #include "scan/tokens.hpp"
 
 namespace kbuild::tool {
@@ -16,38 +16,35 @@ struct Task {
   double cost;
 };
 
-std::string wide_encoding_message(const std::string& path) {
-  return display_path(path) +
-         " is UTF-16 or UTF-32 text, which CUDA's compilers cannot read; save it as UTF-8";
-}
-
 class SourceBuilder {
  public:
-  SourceBuilder(const Context& context, Compiler& compiler, Console& console,
+  SourceBuilder(std::span<const Route> routes, Console& console,
                 const std::vector<std::string>& appendices)
-      : context_(context),
-        plan_(context.plan),
-        compiler_(compiler),
+      : routes_(routes),
+        context_(routes[0].context),
+        plan_(context_.plan),
         console_(console),
         appendices_(appendices),
+        programs_(routes.size()),
         built_{std::vector<Outcome>(plan_.sources.size())} {}
 
   BuiltSources run() {
     std::vector<std::optional<Task>> tasks(plan_.sources.size());
     context_.scheduler.for_each(tasks.size(), [&](std::size_t i) { look_up(i, tasks[i]); });
     std::vector<Task*> queue;
-    std::vector<Compiler::Notice> notices;
+    std::vector<std::vector<Compiler::Notice>> notices(routes_.size());
     double cost = 0;
     for (std::optional<Task>& task : tasks) {
       if (!task) continue;
       queue.push_back(&*task);
-      notices.push_back({&plan_.sources[task->index], task->is_being_edited});
+      const Source& source = plan_.sources[task->index];
+      notices[source.variant].push_back({&source, task->is_being_edited});
       cost += task->cost;
     }
     std::stable_sort(queue.begin(), queue.end(),
                      [](const Task* a, const Task* b) { return a->cost > b->cost; });
     console_.begin(queue.size(), cost);
-    compiler_.prepare(notices);
+    for (std::size_t i = 0; i < routes_.size(); ++i) routes_[i].compiler.prepare(notices[i]);
     context_.scheduler.for_each(queue.size(), [&](std::size_t i) { compile(*queue[i]); });
     console_.end();
     return std::move(built_);
@@ -66,10 +63,10 @@ class SourceBuilder {
     }
   }
 
-  Expected<Key> identify_programs() {
+  Expected<Key> identify_programs(Compiler& compiler) {
     Key key = context_.steps.key("source");
-    key.add("the back end", std::string(compiler_.name()));
-    KBUILD_CHECK(compiler_.identify(key));
+    key.add("the back end", std::string(compiler.name()));
+    KBUILD_CHECK(compiler.identify(key));
     return key.add("ptxas", context_.steps.program(plan_.toolkit.ptxas));
   }
 
@@ -82,12 +79,15 @@ class SourceBuilder {
       depend_on(source, {}, true);
       return outcome.product.fail("cannot be built", "error: " + toString(std::move(error)));
     }
-    auto programs = programs_.get([&] { return identify_programs(); });
+    const Route& route = routes_[source.variant];
+    auto programs =
+        programs_[source.variant].get([&] { return identify_programs(route.compiler); });
     if (!programs)
       return outcome.product.fail("could not be compiled",
                                   "error: " + toString(programs.takeError()));
-    SourceCache cache(context_, **programs, source, appendices_[index]);
-    if (auto hit = cache.find()) {
+    SourceCache cache(route.context, **programs, source, appendices_[index]);
+    // The files that --keep asks for come of compiling.
+    if (auto hit = route.context.plan.flags.keep_dir.empty() ? cache.find() : std::nullopt) {
       depend_on(source, hit->inputs, true);
       outcome = {&source, std::move(hit->value), true};
       return;
@@ -114,30 +114,23 @@ class SourceBuilder {
     return llvm::Error::success();
   }
 
-  /// A compiler's own errors about such a header do not tell the cause.
-  void blame_wide_headers(const Source& source, Product& product) {
-    for (const UsersFile& file : users_files(source, context_)) {
-      if (!has_wide_encoding(file.contents->text)) continue;
-      product.diagnostics = {
-          {.message = "error: " + wide_encoding_message(plan_.mounts_of(source).real(file.path))}};
-    }
-  }
-
   void compile(Task& task) {
     const Source& source = plan_.sources[task.index];
+    const Route& route = routes_[source.variant];
     const Mounts& mounts = plan_.mounts_of(source);
     Outcome& outcome = built_.outcomes[task.index];
     Product& product = outcome.product;
     Sources sources{InputRecorder(context_.snapshot, mounts)};
-    if (llvm::any_of(plan_.flags.macros, tells_time))
+    if (llvm::any_of(route.context.plan.flags.macros, tells_time))
       sources.why_unrepeatable = "a -D flag uses the date or the time";
     const std::int64_t started = Snapshot::now();
-    if (auto made = run_pipeline(context_, compiler_, source, appendices_[task.index], sources)) {
+    if (auto made =
+            run_pipeline(route.context, route.compiler, source, appendices_[task.index], sources)) {
       product = std::move(*made);
     } else {
       product.fail("could not be compiled", "error: " + toString(made.takeError()));
     }
-    if (!product.failure.empty()) blame_wide_headers(source, product);
+    if (!product.failure.empty()) explain_failure(context_, source, product);
 
     std::vector<Input> inputs = sources.files.inputs();
     const auto changed = first_unsettled(inputs, context_.snapshot, mounts, started);
@@ -152,26 +145,26 @@ class SourceBuilder {
       task.cache.store(product, std::move(inputs));
     }
     console_.advance(
-        cat(display_path(source.path()), " (", compiler_.name(),
+        cat(display_path(source.path()), " (", route.compiler.name(),
             "): ", product.failure.empty() ? counted(product.kernels.size(), "kernel") : "failed"),
         task.cost);
   }
 
+  std::span<const Route> routes_;
   const Context& context_;
   const Plan& plan_;
-  Compiler& compiler_;
   Console& console_;
   const std::vector<std::string>& appendices_;
-  Lazy<Key> programs_;
-  std::mutex mutex_;  // for the dependencies
+  std::vector<Lazy<Key>> programs_;  // by route
+  std::mutex mutex_;                 // for the dependencies
   BuiltSources built_;
 };
 
 }  // namespace
 
-BuiltSources build_sources(const Context& context, Compiler& compiler, Console& console,
+BuiltSources build_sources(std::span<const Route> routes, Console& console,
                            const std::vector<std::string>& appendices) {
-  return SourceBuilder(context, compiler, console, appendices).run();
+  return SourceBuilder(routes, console, appendices).run();
 }
 
 }  // namespace kbuild::tool

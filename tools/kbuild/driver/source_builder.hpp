@@ -29,9 +29,15 @@ struct BuiltSources {
   Dependencies dependencies;
 };
 
+/// How the sources of a plan, or of one of its variants, are compiled.
+struct Route {
+  Context context;
+  Compiler& compiler;
+};
+
 /// Brings every source's product up to date, from the cache or a compiler. It never fails as a
-/// whole: each outcome tells its own.
-BuiltSources build_sources(const Context& context, Compiler& compiler, Console& console,
+/// whole: each outcome tells its own. The routes are in the order of `Source::variant`.
+BuiltSources build_sources(std::span<const Route> routes, Console& console,
                            const std::vector<std::string>& appendices);
 
 }  // namespace kbuild::tool

@@ -56,6 +56,9 @@ Expected<Findings> ask(const Context& context, Arguments arguments) {
   KBUILD_CHECK(make_folders(folder));
   // nvcc runs the host compiler once even so, with this file among its arguments.
   KBUILD_CHECK(write_file(in_folder(folder, Commands::users_flags.substr(1)), ""));
+  const std::vector<std::string>& named = context.plan.flags.named.folders;
+  for (std::size_t i = 0; i < named.size(); ++i)
+    KBUILD_CHECK(make_link(named[i], in_folder(folder, NamedPaths::link_name(i))));
   const Exit plan = KBUILD_TRY(context.workspace.run(std::move(arguments), folder));
   const Exit host = KBUILD_TRY(
       context.workspace.run({context.plan.host_compiler, "-print-prog-name=cc1plus"}, folder));
@@ -112,8 +115,9 @@ std::optional<Commands> Commands::parse(std::string_view dry_run) {
 Expected<Toolchain> Toolchain::find(const Context& context, artifacts::Arch target) {
   const Plan& plan = context.plan;
   Steps& steps = context.steps;
-  const Hash drivers = Hash::of(
-      artifacts::encode(steps.program(plan.toolkit.nvcc), steps.program(plan.host_compiler)));
+  const Hash drivers =
+      Hash::of(artifacts::encode(steps.program(plan.toolkit.nvcc),
+                                 steps.program(plan.host_compiler), plan.flags.named.contents));
   Arguments arguments = nvcc_arguments(plan, target);
   arguments.insert(arguments.end(), {"--dryrun", "-Xcompiler", std::string(Commands::users_flags),
                                      std::string(Commands::source_name), "-o", "kbuild.ptx"});
@@ -134,10 +138,11 @@ Expected<Toolchain> Toolchain::find(const Context& context, artifacts::Arch targ
   const std::string cicc = found.commands ? found.commands->compiler[0] : nvvm + "/bin/cicc";
   const std::string libraries =
       found.commands ? found.commands->variable("NVVMIR_LIBRARY_DIR") : nvvm + "/libdevice";
-  return Toolchain{target, std::move(found.commands),
-                   Hash::of(artifacts::encode(drivers, steps.program(found.host_front_end))),
-                   Hash::of(artifacts::encode(steps.program(cicc),
-                                              steps.program(libraries + "/libdevice.10.bc")))};
+  return Toolchain{
+      target, std::move(found.commands),
+      Hash::of(artifacts::encode(drivers, steps.program(found.host_front_end))),
+      Hash::of(artifacts::encode(steps.program(cicc), steps.program(libraries + "/libdevice.10.bc"),
+                                 plan.flags.named.contents))};
 }
 
 std::vector<std::string> nvcc_arguments(const Plan& plan, artifacts::Arch target) {

@@ -1,10 +1,12 @@
 #include "plan/flags.hpp"
 
 #include <llvm/Support/FileSystem.h>
+#include <llvm/Support/Regex.h>
 
 #include <cstdlib>
 #include <deque>
 
+#include "plan/project_flags.hpp"
 #include "support/files.hpp"
 #include "support/process.hpp"
 
@@ -22,22 +24,73 @@ void add_each(std::vector<std::string>& list, std::string_view text) {
   for (const std::string_view item : artifacts::split(text, ", ")) list.emplace_back(item);
 }
 
+/// nvcc splits a value at its commas. Where that could not be meant, it is kept whole.
+std::vector<std::string> listed_paths(const std::string& value) {
+  if (llvm::sys::fs::exists(value)) return {value};
+  const std::vector<std::string_view> paths = artifacts::split(value, ",");
+  return {paths.begin(), paths.end()};
+}
+
+std::vector<std::string> listed_macros(const std::string& value) {
+  static const llvm::Regex list(R"(^[^]"'(<{[\\,]+(,[A-Za-z_][A-Za-z0-9_]*(=[^]"'(<{[\\,]*)?)+$)");
+  if (list.match(value)) {
+    const std::vector<std::string_view> macros = artifacts::split(value, ",");
+    return {macros.begin(), macros.end()};
+  }
+  std::string whole = value;
+  for (std::size_t at = 0; (at = whole.find("\\,", at)) != std::string::npos;) whole.erase(at, 1);
+  return {whole};
+}
+
+/// CMake's way to keep words together.
+std::vector<std::string> with_shell_groups_split(const std::vector<std::string>& arguments) {
+  std::vector<std::string> words;
+  for (llvm::StringRef argument : arguments) {
+    llvm::append_range(words, argument.consume_front("SHELL:") ? shell_words(argument.str())
+                                                               : std::vector{argument.str()});
+  }
+  return words;
+}
+
 class Parser {
  public:
-  explicit Parser(const std::vector<std::string>& arguments)
-      : rest_(arguments.begin(), arguments.end()) {}
-
-  Expected<Flags> run() {
+  llvm::Error add(const Flags::Group& group) {
+    origin_ = group.origin;
+    put_back(with_shell_groups_split(group.arguments));
+    const std::string nvcc_only = flags_.nvcc_only;
     while (!rest_.empty()) {
       flag_ = std::move(rest_.front());
       rest_.pop_front();
       KBUILD_CHECK(one_flag());
       if (lacks_value_) return usage_error("the compiler flag ", flag_, " needs a value");
     }
+    // Nobody asked for a project's flags to decide the back end.
+    if (origin_ == Flags::Origin::project) flags_.nvcc_only = nvcc_only;
+    return llvm::Error::success();
+  }
+
+  bool met_unknown_flag() const { return met_unknown_flag_; }
+
+  Expected<Flags> finish() {
+    for (const char* name : {"OCG_FLAGS", "PTXAS_FLAGS"})
+      llvm::append_range(flags_.ptxas, shell_words(variable(name)));
+    flags_.ptxas = KBUILD_TRY(flags_.named.for_assembler(flags_.ptxas));
+    flags_.nvlink = KBUILD_TRY(flags_.named.for_assembler(flags_.nvlink));
+    if (keeps_) flags_.keep_dir = absolute_path(keep_dir_);
     return std::move(flags_);
   }
 
  private:
+  void put_back(const std::vector<std::string>& words) {
+    const auto wanted = origin_ == Flags::Origin::project ? flags_for_kernels(words) : words;
+    rest_.insert(rest_.begin(), wanted.begin(), wanted.end());
+  }
+
+  template <class Split>
+  std::vector<std::string> values(Split split) const {
+    return origin_ == Flags::Origin::option ? std::vector{value_} : split(value_);
+  }
+
   bool is(Names names) const { return llvm::is_contained(names, flag_); }
 
   /// Takes `-name value` and `-name=value`; for a one-letter name also `-Nvalue`.
@@ -83,18 +136,21 @@ class Parser {
                          " changes what the compiler writes, which kbuild decides; leave it out");
     }
     if (takes({"--options-file", "-optf"})) {
-      if (++options_files_ > 64)
-        return usage_error("the options file ", value_, " includes itself");
-      const std::vector<std::string> more = shell_words(KBUILD_TRY(read_file(value_)));
-      rest_.insert(rest_.begin(), more.begin(), more.end());
+      std::vector<std::string> more;
+      for (const std::string& file : listed_paths(value_))
+        llvm::append_range(more, KBUILD_TRY(flags_.named.read_options(file)));
+      put_back(more);
     } else if (takes({"-Xcompiler", "--compiler-options", "-Xcudafe", "--cudafe-options", "-Xcicc",
                       "--cicc-options", "-Xlinker", "--linker-options", "-Xarchive",
                       "--archive-options", "-Xfatbin", "--fatbin-options"})) {
       // The value is another program's flag, however much it looks like one of nvcc's.
-      for_nvcc_only(flag_.substr(0, flag_.find('=')));
-      flags_.nvcc.push_back(value_);
+      for (std::string& value : KBUILD_TRY(flags_.named.for_view(value_))) {
+        for_nvcc_only(flag_.substr(0, flag_.find('=')));
+        flags_.nvcc.push_back(std::move(value));
+      }
     } else if (!preprocessor_flag() && !code_flag() && !two_step_flag() && !warning_flag() &&
-               !host_flag()) {
+               !host_flag() && !place_flag()) {
+      met_unknown_flag_ = true;
       for_nvcc_only(flag_);
     }
     return llvm::Error::success();
@@ -102,15 +158,18 @@ class Parser {
 
   bool preprocessor_flag() {
     if (takes({"-I", "--include-path"})) {
-      flags_.include_dirs.push_back(absolute_path(value_));
+      for (const std::string& dir : values(listed_paths))
+        flags_.include_dirs.push_back(absolute_path(dir));
     } else if (takes({"-isystem", "--system-include"})) {
-      flags_.system_include_dirs.push_back(absolute_path(value_));
+      for (const std::string& dir : values(listed_paths))
+        flags_.system_include_dirs.push_back(absolute_path(dir));
     } else if (takes({"-include", "--pre-include"})) {
-      flags_.pre_includes.push_back(llvm::sys::fs::exists(value_) ? absolute_path(value_) : value_);
+      for (const std::string& file : values(listed_paths))
+        flags_.pre_includes.push_back(llvm::sys::fs::exists(file) ? absolute_path(file) : file);
     } else if (takes({"-D", "--define-macro"})) {
-      flags_.macros.push_back("-D" + value_);
+      for (const std::string& macro : values(listed_macros)) flags_.macros.push_back("-D" + macro);
     } else if (takes({"-U", "--undefine-macro"})) {
-      flags_.macros.push_back("-U" + value_);
+      for (const std::string& macro : values(listed_macros)) flags_.macros.push_back("-U" + macro);
     } else if (takes({"-std", "--std"})) {
       // The last one counts; a compiler may warn of the others.
       for (auto* list : {&flags_.nvcc, &flags_.portable}) {
@@ -224,26 +283,48 @@ class Parser {
     return true;
   }
 
+  /// Those that name where nvcc itself reads or writes.
+  bool place_flag() {
+    if (is({"-keep", "--keep", "-save-temps", "--save-temps"})) {
+      keeps_ = true;
+    } else if (takes({"-keep-dir", "--keep-dir"})) {
+      keep_dir_ = value_;
+    } else if (takes({"-ldir", "--libdevice-directory", "-time", "--time"})) {
+      for_nvcc_only(cat(flag_.substr(0, flag_.find('=')), '=',
+                        value_ == "-" ? value_ : absolute_path(value_)));
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  Flags::Origin origin_ = Flags::Origin::nvcc;
   std::deque<std::string> rest_;
   std::string flag_;
   std::string value_;
   bool lacks_value_ = false;
-  int options_files_ = 0;
+  bool met_unknown_flag_ = false;
+  bool keeps_ = false;
+  std::string keep_dir_ = ".";
   Flags flags_;
 };
 
 }  // namespace
 
-Expected<Flags> Flags::parse(const std::vector<std::string>& arguments) {
-  std::vector<std::string> all = shell_words(variable("NVCC_PREPEND_FLAGS"));
-  all.insert(all.end(), arguments.begin(), arguments.end());
-  for (std::string& flag : shell_words(variable("NVCC_APPEND_FLAGS")))
-    all.push_back(std::move(flag));
-  Flags flags = KBUILD_TRY(Parser(all).run());
+bool Flags::belongs_to_nvcc(const std::string& argument) {
+  Parser parser;
+  llvm::consumeError(parser.add({Origin::nvcc, {argument}}));
+  return !parser.met_unknown_flag();
+}
+
+Expected<Flags> Flags::parse(std::vector<Group> groups) {
+  groups.insert(groups.begin(), {Origin::nvcc, shell_words(variable("NVCC_PREPEND_FLAGS"))});
+  groups.push_back({Origin::nvcc, shell_words(variable("NVCC_APPEND_FLAGS"))});
+  Parser parser;
+  for (const Group& group : groups) KBUILD_CHECK(parser.add(group));
+  Flags flags = KBUILD_TRY(parser.finish());
 
   if (flags.ccbin.empty()) flags.ccbin = variable("NVCC_CCBIN");
-  for (std::string& flag : shell_words(variable("PTXAS_FLAGS")))
-    flags.ptxas.push_back(std::move(flag));
   const std::string plain = variable("CPATH");
   const std::string system = variable("CPLUS_INCLUDE_PATH");
   for (const std::string_view dir : artifacts::split(plain, ":"))
@@ -274,7 +355,8 @@ std::string Flags::for_jit() const {
 }
 
 std::vector<std::string> Flags::absorbed_variables() {
-  return {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "PTXAS_FLAGS", "CPATH",
+  return {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN",
+          "OCG_FLAGS",          "PTXAS_FLAGS",       "CPATH",
           "CPLUS_INCLUDE_PATH"};
 }
 

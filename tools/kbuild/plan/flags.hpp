@@ -1,16 +1,37 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "support/error.hpp"
+#include "plan/named_paths.hpp"
 
 namespace kbuild::tool {
 
 /// nvcc's flags, sorted out by who needs them.
 struct Flags {
+  enum class Origin : std::uint8_t {
+    option,   ///< kbuild's own -I, -D and -U, whose values are never lists
+    nvcc,     ///< given as nvcc would get them
+    project,  ///< meant for all of a project's code, so those that do not fit kernels are left out
+  };
+  struct Group {
+    Origin origin;
+    std::vector<std::string> arguments;
+  };
+  /// What a source gets for `#include <PKG/kernels.hpp>` while that is being made from it.
+  struct StandIn {
+    std::string name;
+    std::string text;
+
+    static void fields(auto& self, auto& visit) { visit(self.name, self.text); }
+  };
+
   /// Also reads what nvcc and the host compiler would take from the environment.
-  static Expected<Flags> parse(const std::vector<std::string>& arguments);
+  static Expected<Flags> parse(std::vector<Group> groups);
+  /// Whether this is one of the flags that `parse` knows to be nvcc's.
+  static bool belongs_to_nvcc(const std::string& argument);
 
   /// What children must not read again, and `parse` has taken in.
   static std::vector<std::string> absorbed_variables();
@@ -23,7 +44,10 @@ struct Flags {
   std::vector<std::string> portable;  ///< those of `nvcc` that any back end knows
   std::vector<std::string> ptxas;
   std::vector<std::string> nvlink;
+  NamedPaths named;
+  std::optional<StandIn> stand_in;  ///< with it come the loader's headers
   std::string ccbin;
+  std::string keep_dir;   ///< absolute; empty without --keep
   std::string nvcc_only;  ///< the first flag that no other back end has anything like
   bool line_info = false;
   bool debug = false;

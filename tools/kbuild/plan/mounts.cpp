@@ -1,12 +1,17 @@
 #include "plan/mounts.hpp"
 
+#include "artifacts/encoding.hpp"
 #include "support/built_in_headers.hpp"
 
 namespace kbuild::tool {
 
 Mounts::Mounts(const Flags& flags, const Toolkit& toolkit, const std::string& root)
     : mounts_{{"src", root}, {"kbuild", std::string(built_in_folder)}},
+      stand_in_(flags.stand_in),
       include_dirs_{std::string(annotations)} {
+  if (stand_in_) include_dirs_.emplace_back(host_headers);
+  for (std::size_t i = 0; i < flags.named.folders.size(); ++i)
+    mounts_.push_back({NamedPaths::link_name(i), flags.named.folders[i]});
   // Named again by the user, the toolkit's folders are still the toolkit's.
   const auto add_users = [&](const std::vector<std::string>& folders, const char* prefix,
                              std::vector<std::string>& dirs) {
@@ -38,6 +43,12 @@ Mounts::Mounts(const Flags& flags, const Toolkit& toolkit, const std::string& ro
 std::string Mounts::mount(std::string_view prefix, std::size_t number, const std::string& folder) {
   mounts_.push_back({cat(prefix, number), folder});
   return mounts_.back().name;
+}
+
+std::string Mounts::identity() const {
+  std::string text = artifacts::encode(stand_in_);
+  for (const Mount& one : mounts_) text += artifacts::encode(one.name, one.folder);
+  return text;
 }
 
 std::string Mounts::real(std::string_view view_path) const {

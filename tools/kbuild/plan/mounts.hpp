@@ -24,8 +24,13 @@ class Mounts {
 
   static std::string view_path(const Source& source) { return "src/" + source.relative; }
   static constexpr std::string_view annotations = "kbuild/include";
+  /// Where the loader's headers and a typed header's stand-in are, for sources that ask for them.
+  static constexpr std::string_view host_headers = "kbuild/host";
 
   const std::string& root() const { return mounts_[0].folder; }
+  const std::optional<Flags::StandIn>& stand_in() const { return stand_in_; }
+  /// Equal where one view can serve both.
+  std::string identity() const;
   const std::vector<Mount>& all() const { return mounts_; }
   const std::vector<std::string>& include_dirs() const { return include_dirs_; }
   const std::vector<std::string>& system_include_dirs() const { return system_include_dirs_; }
@@ -46,6 +51,7 @@ class Mounts {
   std::string mount(std::string_view prefix, std::size_t number, const std::string& folder);
 
   std::vector<Mount> mounts_;
+  std::optional<Flags::StandIn> stand_in_;
   std::vector<std::string> include_dirs_, system_include_dirs_, pre_includes_, search_dirs_;
 };
 

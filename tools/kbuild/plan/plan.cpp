@@ -12,6 +12,30 @@ std::vector<artifacts::Arch> Plan::targets() const {
   return {distinct.rbegin(), distinct.rend()};
 }
 
+std::vector<Plan*> Plan::with_variants() {
+  std::vector<Plan*> all{this};
+  for (Plan& variant : variants) all.push_back(&variant);
+  return all;
+}
+
+std::size_t Plan::add_variant(Flags its_flags, std::string its_archs) {
+  variants.push_back({.package = package,
+                      .archs = std::move(its_archs),
+                      .flags = std::move(its_flags),
+                      .backend = backend,
+                      .compiles_whole = compiles_whole,
+                      .only = only,
+                      .toolkit = toolkit});
+  variants.back().settle(sources);
+  return variants.size();
+}
+
+void Plan::settle(const std::vector<Source>& all_sources) {
+  host_compiler = find_host_compiler(flags.ccbin);
+  for (const Source& source : all_sources)
+    mounts.try_emplace(source.root, flags, toolkit, source.root);
+}
+
 std::string Plan::arch_list() const {
   std::set<unsigned> numbers;
   for (const artifacts::Arch image : images) numbers.insert(image.capability * 10U);

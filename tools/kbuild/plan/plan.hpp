@@ -22,6 +22,7 @@ struct Export {
 struct Plan {
   std::string package;
   std::vector<Source> sources;
+  std::string archs;                    ///< as given; empty for the default
   std::vector<artifacts::Arch> images;  ///< best first
   Flags flags;
   Backend backend = Backend::automatic;
@@ -32,8 +33,20 @@ struct Plan {
   std::uint32_t cuda_version = 0;
   std::string host_compiler;
   std::map<std::string, Mounts> mounts;  ///< by root
+  /// The plans of sources with flags or architectures of their own. They list no sources, and have
+  /// no variants. `Source::variant` counts them from 1.
+  std::vector<Plan> variants;
 
-  const Mounts& mounts_of(const Source& source) const { return mounts.at(source.root); }
+  const Plan& of(const Source& source) const {
+    return source.variant == 0 || variants.empty() ? *this : variants[source.variant - 1];
+  }
+  const Mounts& mounts_of(const Source& source) const { return of(source).mounts.at(source.root); }
+  /// This plan, and then its variants.
+  std::vector<Plan*> with_variants();
+  /// Gives the number of a new variant.
+  std::size_t add_variant(Flags its_flags, std::string its_archs);
+  /// Finds what follows from the flags and the toolkit.
+  void settle(const std::vector<Source>& all_sources);
   /// The architectures to compile for, as PTX targets: one serves a cubin and a PTX image.
   std::vector<artifacts::Arch> targets() const;
   /// The value of `__CUDA_ARCH_LIST__`.

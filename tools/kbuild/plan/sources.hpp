@@ -8,9 +8,10 @@
 namespace kbuild::tool {
 
 struct Source {
-  std::string root;      ///< absolute
-  std::string relative;  ///< below the root: `nn/attention.cu`
-  std::string module;    ///< `nn::attention`
+  std::string root;         ///< absolute
+  std::string relative;     ///< below the root: `nn/attention.cu`
+  std::string module;       ///< `nn::attention`
+  std::size_t variant = 0;  ///< see Plan::variants
 
   std::string path() const;
 };

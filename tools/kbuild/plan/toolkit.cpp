@@ -91,10 +91,17 @@ Expected<Toolkit> Toolkit::find(const std::string& cuda_path) {
     places.emplace_back("/usr/local/cuda", "the usual place");
     places.emplace_back("/opt/cuda", "the usual place");
   }
-  std::string searched;
+  std::string searched, passed_over;
   for (const auto& [root, origin] : places) {
-    if (auto toolkit = root.empty() ? std::nullopt : toolkit_at(absolute_path(root)))
+    if (auto toolkit = root.empty() ? std::nullopt : toolkit_at(absolute_path(root))) {
+      toolkit->passed_over =
+          passed_over.empty() ? "" : cat(passed_over, "; using the one at ", toolkit->root);
       return *toolkit;
+    }
+    if (!root.empty() && origin.starts_with("CUDA_") && passed_over.empty()) {
+      passed_over = cat(origin, " is ", root,
+                        ", which holds no CUDA toolkit with bin/ptxas and include/cuda_runtime.h");
+    }
     searched += cat("\n  ", origin, ": ", root.empty() ? "none" : root);
   }
   return failure("no CUDA toolkit with bin/ptxas and include/cuda_runtime.h was found; looked at",

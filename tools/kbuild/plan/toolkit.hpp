@@ -18,7 +18,8 @@ struct Toolkit {
   std::string root;
   std::string nvcc, ptxas, nvlink, nvrtc, nvrtc_builtins, device_runtime;
   std::vector<std::string> include_dirs;
-  std::string cccl_dir;  ///< where CCCL's headers are apart from the rest
+  std::string cccl_dir;     ///< where CCCL's headers are apart from the rest
+  std::string passed_over;  ///< a warning, where the environment names a folder without a toolkit
 };
 
 /// What ptxas says of itself.

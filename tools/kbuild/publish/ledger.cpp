@@ -73,6 +73,13 @@ Ledger Ledger::read(const std::string& folder, const std::string& package) {
   return ledger;
 }
 
+void Ledger::refresh(const std::string& folder) {
+  for (auto& [file, entry] : entries) {
+    if (!file.ends_with(artifacts::artifact_extension)) continue;
+    if (auto current = identify(folder, file_name_of(folder), file)) entry = std::move(*current);
+  }
+}
+
 llvm::Error Ledger::write(const std::string& folder, const std::string& temporary) const {
   const std::string path = ledger_path(folder);
   if (entries.empty()) {

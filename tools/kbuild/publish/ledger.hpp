@@ -22,6 +22,8 @@ class Ledger {
 
   /// Lists only regular files that are there, so no name in it leads anywhere else.
   static Ledger read(const std::string& folder, const std::string& package);
+  /// Takes each entry from its file again, unless that is damaged.
+  void refresh(const std::string& folder);
   llvm::Error write(const std::string& folder, const std::string& temporary) const;
 
   /// Whether a file still looks like one of kbuild's, whole or not.

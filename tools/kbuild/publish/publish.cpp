@@ -3,6 +3,7 @@
 #include <llvm/Support/FileSystem.h>
 #include <unistd.h>
 
+#include "artifacts/container.hpp"
 #include "artifacts/names.hpp"
 
 namespace kbuild::tool {
@@ -112,12 +113,39 @@ llvm::Error Publisher::publish_failure(const std::string& module, const std::str
                     }));
 }
 
+Publisher::Leaving Publisher::leaving(const Publication& publication) const {
+  std::set<std::string_view> staying(publication.kept.begin(), publication.kept.end());
+  for (const Publication::File& file : publication.artifacts) staying.insert(file.name);
+  Leaving leaving;
+  for (const auto& [file, entry] : ledger_.entries) {
+    if (entry.module != publication.module || !file.ends_with(artifacts::artifact_extension))
+      continue;
+    if (staying.contains(file)) {
+      leaving.is_all = false;
+    } else if (const auto bytes = llvm::expectedToOptional(read_file(cat(folder_, '/', file)))) {
+      auto artifact = artifacts::read_artifact(*bytes);
+      if (artifact) leaving.kernels.push_back(std::move(*artifact->kernel));
+    }
+  }
+  return leaving;
+}
+
 llvm::Error Publisher::finish() {
   std::set<std::string> used;
-  for (const auto& [file, entry] : ledger_.entries) used.insert(entry.unit);
-  KBUILD_CHECK(remove_if([&](const Ledger::Entry& entry) {
+  const auto is_unused = [&](const Ledger::Entry& entry) {
     return entry.module.empty() && !used.contains(entry.file);
-  }));
+  };
+  const auto list_used = [&] {
+    used.clear();
+    for (const auto& [file, entry] : ledger_.entries) used.insert(entry.unit);
+  };
+  list_used();
+  if (llvm::any_of(llvm::make_second_range(ledger_.entries), is_unused)) {
+    // A build that was killed may have replaced artifacts without noting their units.
+    ledger_.refresh(folder_);
+    list_used();
+    KBUILD_CHECK(remove_if(is_unused));
+  }
   return ledger_.write(folder_, temporary_);
 }
 

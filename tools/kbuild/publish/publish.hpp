@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "artifacts/metadata.hpp"
 #include "publish/ledger.hpp"
 #include "support/files.hpp"
 
@@ -37,6 +38,13 @@ class Publisher {
   /// Replaces a module's artifacts by a report for the loader.
   llvm::Error publish_failure(const std::string& module, const std::string& report);
   llvm::Error finish();
+
+  /// A module's kernels that are in the folder now, and that the publication would remove.
+  struct Leaving {
+    std::vector<artifacts::KernelInfo> kernels;
+    bool is_all = true;
+  };
+  Leaving leaving(const Publication& publication) const;
 
  private:
   Publisher(std::string folder, Descriptor lock, Ledger ledger, std::set<std::string> modules);

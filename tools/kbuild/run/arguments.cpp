@@ -75,7 +75,8 @@ Expected<Tensor> parse_list(StringRef text, const Type& element) {
 }
 
 bool is_array_file(std::string_view text) {
-  return text.ends_with(".npy") || text.ends_with(".npz") ||
+  return llvm::StringRef(text).endswith_insensitive(".npy") ||
+         llvm::StringRef(text).endswith_insensitive(".npz") ||
          text.find('/') != std::string_view::npos;
 }
 

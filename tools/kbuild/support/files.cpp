@@ -164,6 +164,12 @@ llvm::Error update_file(const std::string& path, std::string_view bytes) {
   return replace_file(target, bytes, cat(parent_of(target), "/.kbuild-", getpid(), ".tmp"));
 }
 
+llvm::Error make_link(const std::string& target, const std::string& link) {
+  const std::error_code error = fs::create_link(target, link);
+  if (error) return failure("cannot create a link in ", parent_of(link), ": ", error.message());
+  return llvm::Error::success();
+}
+
 llvm::Error update_output(const std::string& path, std::string_view bytes, std::string_view mark) {
   std::uint64_t size = 0;
   if (fs::is_regular_file(path) && !fs::file_size(path, size) && size > 0) {

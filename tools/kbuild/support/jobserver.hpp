@@ -9,7 +9,8 @@ namespace kbuild::tool {
 /// The client side of GNU Make's jobserver, which Ninja also speaks from 1.13.
 class Jobserver {
  public:
-  /// The one that MAKEFLAGS names, if it was passed down to us.
+  /// The one that MAKEFLAGS names, if it was passed down to us. From then on, a signal that ends
+  /// the tool first gives back its tokens.
   static std::optional<Jobserver> from_environment();
 
   /// Waits only briefly, so that the caller can notice when the work has run out.

@@ -1,0 +1,143 @@
+#include "commands/build_plan.hpp"
+
+#include <map>
+
+#include "artifacts/names.hpp"
+#include "support/files.hpp"
+
+namespace kbuild::tool {
+namespace {
+
+/// The options before the first --for, or after one.
+struct Section {
+  std::string path;  // of a source or a folder
+  std::vector<std::string> archs;
+  std::vector<Flags::Group> flags;
+};
+
+std::vector<Section> sections_of(const BuildOptions& options) {
+  std::map<unsigned, std::pair<std::string, std::string>> by_position;
+  for (const cl::list<std::string>& values :
+       {std::cref(options.sections), std::cref(options.archs), std::cref(options.include_dirs),
+        std::cref(options.defines), std::cref(options.undefines),
+        std::cref(options.project_flags)}) {
+    for (unsigned i = 0; i < values.size(); ++i)
+      by_position[values.getPosition(i)] = {values.ArgStr.str(), values[i]};
+  }
+  std::vector<Section> sections(1);
+  for (const auto& [name, value] : llvm::make_second_range(by_position)) {
+    std::vector<Flags::Group>& groups = sections.back().flags;
+    const Flags::Origin origin = name == "flag" ? Flags::Origin::project : Flags::Origin::option;
+    if (name == "for") {
+      sections.push_back({value});
+    } else if (name == "arch") {
+      sections.back().archs.push_back(value);
+    } else {
+      if (groups.empty() || groups.back().origin != origin) groups.push_back({origin});
+      groups.back().arguments.push_back(name == "flag" ? value : cat('-', name, '=', value));
+    }
+  }
+  return sections;
+}
+
+bool covers(const Section& section, const Source& source) {
+  const std::string place = real_path(absolute_path(section.path));
+  const std::string path = real_path(source.path());
+  return path == place || !below(place, path).empty();
+}
+
+Expected<Flags> parse_flags(const Plan& plan, std::vector<Flags::Group> groups) {
+  Flags flags = KBUILD_TRY(Flags::parse(std::move(groups)));
+  if (plan.backend == Backend::nvrtc && !flags.nvcc_only.empty()) {
+    return usage_error("only nvcc knows the flag ", flags.nvcc_only,
+                       "; leave it out, or leave out --backend nvrtc");
+  }
+  return flags;
+}
+
+Expected<std::size_t> add_variant(Plan& plan, std::vector<Flags::Group> groups,
+                                  const std::vector<const Section*>& sections) {
+  std::string archs = plan.archs;
+  for (const Section* section : sections) {
+    llvm::append_range(groups, section->flags);
+    if (!section->archs.empty()) archs = join(section->archs, ",");
+  }
+  Flags flags = KBUILD_TRY(parse_flags(plan, std::move(groups)));
+  // As in CMake, a source's own folders are searched first.
+  std::stable_partition(
+      flags.include_dirs.begin(), flags.include_dirs.end(),
+      [&](const std::string& dir) { return !llvm::is_contained(plan.flags.include_dirs, dir); });
+  return plan.add_variant(std::move(flags), std::move(archs));
+}
+
+/// Sources that the same sections cover share a variant.
+llvm::Error add_variants(Plan& plan, const std::vector<Flags::Group>& common,
+                         llvm::ArrayRef<Section> sections) {
+  for (const Section& section : sections) {
+    if (llvm::any_of(plan.sources, [&](const Source& source) { return covers(section, source); }))
+      continue;
+    return usage_error("--for names ", section.path, ", which is not among the sources");
+  }
+  std::map<std::vector<const Section*>, std::size_t> variants{{{}, 0}};
+  for (Source& source : plan.sources) {
+    std::vector<const Section*> own;
+    for (const Section& section : sections) {
+      if (covers(section, source)) own.push_back(&section);
+    }
+    if (!variants.contains(own)) variants[own] = KBUILD_TRY(add_variant(plan, common, own));
+    source.variant = variants[own];
+  }
+  return llvm::Error::success();
+}
+
+Expected<Export> parse_export(llvm::StringRef text) {
+  const bool is_named = text.find('=') < text.find_first_of("<(");
+  Export parsed{is_named ? text.split('=').first.trim().str() : "",
+                (is_named ? text.split('=').second : text).trim().str()};
+  const bool is_plain =
+      llvm::all_of(parsed.name, [](char c) { return artifacts::is_word_char(c) || c == ':'; });
+  if (parsed.kernel.empty() || !is_plain || text.find_first_of("\r\n") != llvm::StringRef::npos) {
+    return usage_error(
+        "--export takes NAME=kernel<args>, where NAME has letters, digits, _ and ::, not '",
+        text.str(), "'");
+  }
+  return parsed;
+}
+
+}  // namespace
+
+Expected<Plan> make_plan(const BuildOptions& options,
+                         const std::vector<std::string>& compiler_flags) {
+  if (options.inputs.empty()) return usage_error("name a source or a folder to build");
+  if (options.out_dir.empty()) return usage_error("name the output folder with -o");
+  if (options.package.empty()) return usage_error("name the package with -p");
+  if (options.package.find_first_of("/:.") != std::string::npos) {
+    return usage_error("the package '", options.package.getValue(),
+                       "' is one name, with no '/', ':' or '.'");
+  }
+  Plan plan{.package = artifacts::sanitize(options.package),
+            .compiles_whole = options.whole,
+            .only = {options.only.begin(), options.only.end()}};
+  if (options.backend == "nvrtc" || options.backend == "nvcc") {
+    plan.backend = options.backend == "nvcc" ? Backend::nvcc : Backend::nvrtc;
+  } else if (options.backend != "auto") {
+    return usage_error("--backend is auto, nvrtc or nvcc, not '", options.backend.getValue(), "'");
+  }
+  if (llvm::is_contained(options.archs, ""))
+    return usage_error("--arch is empty; name one, as in 90");
+  const std::vector<Section> sections = sections_of(options);
+  std::vector<Flags::Group> flags = sections[0].flags;
+  flags.push_back({Flags::Origin::nvcc, compiler_flags});
+  plan.flags = KBUILD_TRY(parse_flags(plan, flags));
+  plan.archs = join(sections[0].archs, ",");
+  for (const std::string& text : options.exports)
+    plan.exports.push_back(KBUILD_TRY(parse_export(text)));
+  plan.sources =
+      KBUILD_TRY(find_sources({options.inputs.begin(), options.inputs.end()}, options.root));
+  plan.toolkit = KBUILD_TRY(Toolkit::find(options.cuda_path));
+  plan.settle(plan.sources);
+  KBUILD_CHECK(add_variants(plan, flags, llvm::ArrayRef<Section>(sections).drop_front()));
+  return plan;
+}
+
+}  // namespace kbuild::tool
