@@ -13,7 +13,8 @@ install(FILES README.md TYPE DOC)
 install(EXPORT kbuild NAMESPACE kbuild:: FILE kbuildTargets.cmake DESTINATION "${package_dir}")
 write_basic_package_version_file(kbuildConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/kbuildConfig.cmake "${PROJECT_BINARY_DIR}/kbuildConfigVersion.cmake"
-              cmake/KernelRules.cmake cmake/KernelRuleParts.cmake cmake/Cublas.cmake cmake/Toolkit.cmake
+              cmake/KernelRules.cmake cmake/KernelRuleParts.cmake
+              cmake/KernelSettings.cmake cmake/Cublas.cmake cmake/Toolkit.cmake
         DESTINATION "${package_dir}")
 install(DIRECTORY cmake/editor DESTINATION "${package_dir}")
 

@@ -4,7 +4,7 @@ add_device_kernels(kbuild_kernels_package
   PACKAGE kbuild_kernels
   SOURCES device/elementwise.cu device/fp4.cu device/reduce.cu device/rows.cu
   ARCHITECTURES ${KBUILD_KERNEL_ARCHITECTURES}
-  EMBED)
+  EMBED NO_INHERIT)
 set_target_properties(kbuild_kernels_package PROPERTIES EXPORT_NAME kernels_package)
 
 add_library(kbuild_kernels STATIC src/fp4_plan.cpp src/sum.cpp)

@@ -14,6 +14,11 @@ endif()
 set_source_files_properties(${shown} PROPERTIES LANGUAGE CXX)
 add_library(${target}_editor OBJECT EXCLUDE_FROM_ALL ${shown})
 target_link_libraries(${target}_editor PRIVATE ${target}_settings kbuild::annotations)
+if(TARGET ${target} AND NOT arg_NO_INHERIT)
+  target_include_directories(${target}_editor PRIVATE "$<TARGET_PROPERTY:${target},INCLUDE_DIRECTORIES>"
+                             "$<TARGET_PROPERTY:${target},INTERFACE_INCLUDE_DIRECTORIES>")
+  target_compile_definitions(${target}_editor PRIVATE "$<TARGET_PROPERTY:${target},COMPILE_DEFINITIONS>")
+endif()
 foreach(folder IN LISTS kbuild_toolkit_folders)
   target_include_directories(${target}_editor SYSTEM PRIVATE "${folder}/include"
                              "${folder}/include/cccl")

@@ -12,7 +12,7 @@ set(environment "KBUILD=${tool}" "NVCC=${KBUILD_NVCC}" "CMAKE=${CMAKE_COMMAND}"
 file(GLOB scripts CONFIGURE_DEPENDS test_*.py)
 if(NOT TARGET kbuild::kernels)
   # These install the whole project.
-  list(FILTER scripts EXCLUDE REGEX "test_(rules|shipping|gpu_programs)")
+  list(FILTER scripts EXCLUDE REGEX "test_(porting|rules|settings|shipping|gpu_programs)")
 endif()
 foreach(script IN LISTS scripts)
   string(REGEX REPLACE ".*/test_(.*)\\.py" "\\1" name "${script}")
