@@ -25,16 +25,24 @@ struct Footer {
 };
 constexpr std::size_t unsummed_bytes = sizeof(Footer) - offsetof(Footer, checksum);
 
-bool size_suits_kind(const Param& param) {
-  switch (param.kind) {
-    case ParamKind::boolean: return param.size == 1;
-    case ParamKind::signed_integer:
-    case ParamKind::unsigned_integer: return std::has_single_bit(param.size) && param.size <= 8;
-    case ParamKind::floating: return param.size == 2 || param.size == 4 || param.size == 8;
-    case ParamKind::pointer:
-      return param.size == 8 && (param.element.align & (param.element.align - 1)) == 0;
-    default: return param.size > 0;
+/// `holder` is the position of the struct that has it, or for a parameter the number of structs.
+bool has_right_definition(const Param& item, std::size_t holder, const KernelInfo& kernel) {
+  if (!item.definition) return true;
+  if (item.kind == ParamKind::pointer) return *item.definition < kernel.definitions.size();
+  return *item.definition < holder && kernel.definitions[*item.definition].size == item.size;
+}
+
+/// Launches read and write members by these numbers.
+std::optional<Problem> check_definitions(const KernelInfo& kernel) {
+  for (std::size_t i = 0; i < kernel.definitions.size(); ++i) {
+    const Definition& definition = kernel.definitions[i];
+    for (const Member& member : definition.members) {
+      if (!is_possible(member, definition) || !has_right_definition(member.item, i, kernel)) {
+        return malformed(cat("a member of ", definition.name, " has an impossible layout"));
+      }
+    }
   }
+  return std::nullopt;
 }
 
 std::optional<Problem> check(const KernelInfo& kernel, Contract& parsed) {
@@ -48,13 +56,15 @@ std::optional<Problem> check(const KernelInfo& kernel, Contract& parsed) {
   }
   std::uint64_t total = 0;
   for (const Param& param : kernel.params) {
-    if (!size_suits_kind(param) || !std::has_single_bit(param.align)) {
+    if (!size_suits_kind(param) || !std::has_single_bit(param.align) ||
+        !has_right_definition(param, kernel.definitions.size(), kernel)) {
       return malformed(cat("a parameter of type ", param.type, " has an impossible layout"));
     }
     total += param.size;
   }
   if (total > max_parameter_bytes) return malformed("the parameters pass CUDA's limit");
-  auto contract = parse_contract(kernel.contract, kernel.params);
+  if (auto problem = check_definitions(kernel)) return problem;
+  auto contract = parse_contract(kernel);
   if (!contract && contract.problem().kind == Problem::Kind::newer_format) {
     return Problem{"a newer kbuild wrote its contract: " + contract.problem().message,
                    Problem::Kind::newer_format};

@@ -1,151 +1,116 @@
 #include "artifacts/contract.hpp"
 
 #include <algorithm>
-#include <array>
-#include <charconv>
 
-#include "artifacts/program.hpp"
+#include "artifacts/expression_parser.hpp"
 #include "artifacts/text.hpp"
 
 namespace kbuild::artifacts {
 namespace {
 
 using Op = Expression::Op;
+using Names = std::vector<std::string_view>;
 
-struct BinaryOperator {
-  std::string_view token;
-  int precedence;
-  Op op;
-};
-
-constexpr std::array<BinaryOperator, 18> binary_operators{{
-    // clang-format off
-    {"||", 1, Op::logical_or}, {"&&", 2, Op::logical_and},
-    {"|", 3, Op::bit_or}, {"^", 4, Op::bit_xor}, {"&", 5, Op::bit_and},
-    {"==", 6, Op::equal}, {"!=", 6, Op::not_equal},
-    {"<", 7, Op::less}, {"<=", 7, Op::less_equal}, {">", 7, Op::greater}, {">=", 7, Op::greater_equal},
-    {"<<", 8, Op::shift_left}, {">>", 8, Op::shift_right},
-    {"+", 9, Op::add}, {"-", 9, Op::subtract},
-    {"*", 10, Op::multiply}, {"/", 10, Op::divide}, {"%", 10, Op::remainder},
-    // clang-format on
-}};
-
-const BinaryOperator* find_operator(std::string_view token) {
-  const auto* found =
-      std::find_if(binary_operators.begin(), binary_operators.end(), [&](const BinaryOperator& op) {
-        return token.starts_with(op.token[0]) && op.token == token;
-      });
-  return found == binary_operators.end() ? nullptr : found;
+/// What the contract calls the parameters: as it lists them, else as the source does.
+Names names_of(const ContractTokens& tokens, std::span<const Param> params) {
+  if (tokens.peek() == "(") return tokens.listed_names();
+  Names names;
+  for (const Param& param : params) names.emplace_back(param.source_name);
+  return names;
 }
 
-/// The tokens are views of `text`, and end with an empty one.
-std::vector<std::string_view> tokenize(std::string_view text) {
-  std::vector<std::string_view> tokens;
-  tokens.reserve(text.size() + 1);
-  for (std::size_t at = 0;;) {
-    at = std::min(text.find_first_not_of(" \t\r\n", at), text.size());
-    std::size_t size = 0;
-    while (at + size < text.size() && is_word_char(text[at + size])) ++size;
-    if (size == 0) size = find_operator(text.substr(at, 2)) != nullptr ? 2 : 1;
-    tokens.push_back(text.substr(at, size));
-    if (tokens.back().empty()) return tokens;
-    at += tokens.back().size();
-  }
+std::optional<std::uint32_t> position_in(const Names& names, std::string_view name) {
+  const auto found = std::find(names.begin(), names.end(), name);
+  if (name.empty() || found == names.end()) return std::nullopt;
+  return static_cast<std::uint32_t>(found - names.begin());
 }
 
-bool is_name(std::string_view token) {
-  return !token.empty() && is_word_char(token[0]) && !is_digit(token[0]);
-}
-
-/// The first fault is kept and ends the input, which unwinds the descent.
-class Parser {
+class Parser final : ExpressionParser {
  public:
-  Parser(std::string_view text, std::span<const Param> params)
-      : text_(text), tokens_(tokenize(text)), params_(params) {
-    contract_.params.resize(params.size());
+  explicit Parser(const KernelInfo& kernel)
+      : ExpressionParser(kernel.contract), kernel_(kernel), names_(names_of(*this, kernel.params)) {
+    contract_.params.resize(kernel.params.size());
   }
 
   Result<Contract> run() {
     if (peek() == "(") parameter_rules();
     while (!peek().empty()) clause();
-    if (problem_) return *problem_;
+    if (problem) return *problem;
+    add_unmentioned_pointers();
     return std::move(contract_);
   }
 
  private:
-  std::string_view peek() const { return tokens_[next_]; }
-  std::string_view take() { return peek().empty() ? peek() : tokens_[next_++]; }
-  bool accept(std::string_view token) { return peek() == token && !take().empty(); }
-  void expect(std::string_view token) {
-    if (!accept(token)) unexpected(cat('\'', token, '\''));
-  }
-  void unexpected(std::string_view wanted) {
-    fail(peek(), cat("expected ", wanted, " but found ",
-                     peek().empty() ? "the end" : cat('\'', peek(), '\'')));
-  }
-  void fail(std::string_view where, std::string_view message) {
-    if (!problem_) {
-      const std::string margin(static_cast<std::size_t>(where.data() - text_.data()), ' ');
-      std::string line(text_);
-      std::replace_if(
-          line.begin(), line.end(), [](char c) { return c == '\n' || c == '\t'; }, ' ');
-      problem_ = Problem{cat(message, "\n  ", line, "\n  ", margin, '^')};
-    }
-    next_ = tokens_.size() - 1;
-  }
-
-  // An extent may name a later parameter, so the names are read first.
-  void parameter_names() {
-    std::vector<std::string_view> names;
-    int depth = 0;
-    for (std::size_t i = 0; !tokens_[i].empty(); ++i) {
-      if (tokens_[i] == "(" || tokens_[i] == "[") ++depth;
-      if ((tokens_[i] == ")" || tokens_[i] == "]") && --depth == 0) break;
-      const bool starts_item = depth == 1 && (tokens_[i] == "(" || tokens_[i] == ",");
-      if (starts_item && is_name(tokens_[i + 1])) names.push_back(tokens_[i + 1]);
-    }
-    if (names.size() != params_.size()) {
+  void check_names() {
+    const std::vector<Param>& params = kernel_.params;
+    if (names_.size() != params.size()) {
       return fail(peek(),
-                  cat("the contract names ", counted(names.size(), "parameter"),
-                      ", but the kernel has ", params_.size(), ": ", parameter_list(params_)));
+                  cat("the contract names ", counted(names_.size(), "parameter"),
+                      ", but the kernel has ", params.size(), ": ", parameter_list(params)));
     }
-    for (std::size_t i = 0; i < names.size(); ++i) {
-      if (position_of(names[i])) return fail(names[i], cat('\'', names[i], "' is named twice"));
-      contract_.params[i].name = names[i];
+    for (std::size_t i = 0; i < names_.size(); ++i) {
+      const std::string_view name = names_[i];
+      if (position_in(names_, name) != i) return fail(name, cat('\'', name, "' is named twice"));
+      for (std::size_t own = 0; own < params.size(); ++own) {
+        if (own == i || params[own].source_name != name) continue;
+        return fail(name, cat("the contract has '", name, "' as parameter ", i + 1,
+                              ", but the source has it as parameter ", own + 1,
+                              "; list them in the source's order: ", parameter_list(params)));
+      }
     }
   }
 
   void parameter_rules() {
-    parameter_names();
+    check_names();
     expect("(");
-    for (std::size_t i = 0; i < params_.size() && !problem_; ++i) {
+    for (std::uint32_t i = 0; i < names_.size() && !problem; ++i) {
       if (i > 0) expect(",");
-      Contract::Rule& rule = contract_.params[i];
-      const std::string_view name = peek();
-      expect(rule.name);
-      rule.nullable = accept("?");
-      if (accept("[")) {
-        rule.exact = accept("==");
-        rule.extent = expression(0, "an extent");
-        expect("]");
-      }
-      if (rule.nullable || rule.extent) require_pointer(i, name);
+      contract_.params[i].name = names_[i];
+      const std::string_view start = peek();
+      expect(names_[i]);
+      pointer_rule(i, start);
     }
     expect(")");
   }
 
-  void require_pointer(std::size_t position, std::string_view name) {
-    if (params_[position].kind == ParamKind::pointer) return;
-    fail(name, cat('\'', name, "' has type ", params_[position].type,
-                   ", but only a pointer to data has an extent, an alignment or a '?'"));
+  /// The `?[e]` after a name.
+  void pointer_rule(std::uint32_t input, std::string_view start) {
+    const bool nullable = accept("?");
+    contract_.rule(input).nullable = nullable;
+    if (nullable || peek() == "[") require_pointer(input, start);
+    if (!accept("[")) return;
+    contract_.rule(input).exact = accept("==");
+    Expression extent = expression(0, "an extent");  // which may add members, and so move rules
+    contract_.rule(input).extent = std::move(extent);
+    expect("]");
+  }
+
+  Field field_of(std::uint32_t input) const {
+    if (input >= names_.size()) return contract_.members[input - names_.size()].field;
+    return Field::whole(kernel_.params[input], input, names_[input]);
+  }
+
+  void refuse_type(std::uint32_t input, std::string_view start, std::string_view why) {
+    const Field field = field_of(input);
+    fail(start, cat('\'', field.path(), "' has type ", field.type(), ", but ", why));
+  }
+
+  void require_pointer(std::uint32_t input, std::string_view start) {
+    if (field_of(input).is_pointer()) return;
+    refuse_type(input, start, "only a pointer to data has an extent, an alignment or a '?'");
   }
 
   void clause() {
     const std::string_view name = peek();
+    if (position_in(names_, name) && peek(1) == ".") return member_rule();
     if (accept("grid")) {
       dimensions(name, contract_.grid, 0);
     } else if (accept("block")) {
       dimensions(name, contract_.block, 1);
+      for (const Expression& size : contract_.block) {
+        if (size.reads_block())
+          fail(name, "the block cannot depend on block.x, block.y or block.z");
+      }
     } else if (accept("cluster")) {
       dimensions(name, contract_.cluster, 1);
     } else if (accept("shared")) {
@@ -157,12 +122,24 @@ class Parser {
       contract_.requirements.push_back(expression(std::nullopt, {}));
     } else if (accept("aligned")) {
       alignment();
+    } else if (accept("disjoint")) {
+      disjoint();
     } else {
-      const bool looks_like_clause = is_name(name) && tokens_[next_ + 1] == "(";
-      unexpected("grid, block, cluster, shared, aligned or requires");
-      if (looks_like_clause) problem_->kind = Problem::Kind::newer_format;
+      const bool looks_like_clause = is_name(name) && peek(1) == "(";
+      unexpected("grid, block, cluster, shared, aligned, disjoint, requires or a member's path");
+      if (looks_like_clause) problem->kind = Problem::Kind::newer_format;
     }
     expect(")");
+  }
+
+  void member_rule() {
+    const std::string_view start = peek();
+    const auto input = pointer();
+    if (!input) return;
+    if (std::find(ruled_.begin(), ruled_.end(), *input) != ruled_.end())
+      return fail(start, cat('\'', field_of(*input).path(), "' is given twice"));
+    ruled_.push_back(*input);
+    pointer_rule(*input, start);
   }
 
   void dimensions(std::string_view name, std::vector<Expression>& out, Integer least) {
@@ -177,179 +154,186 @@ class Parser {
   void alignment() {
     expect("(");
     const std::string_view name = peek();
-    const auto position = parameter();
-    if (!position) return;
-    require_pointer(*position, name);
-    auto& alignment = contract_.params[*position].alignment;
-    if (alignment) return fail(name, cat("the alignment of '", name, "' is given twice"));
+    const auto input = pointer();
+    if (!input) return;
+    if (contract_.rule(*input).alignment)
+      return fail(name, cat("the alignment of '", field_of(*input).path(), "' is given twice"));
     expect(",");
     const std::string_view start = peek();
-    alignment = expression(1, "an alignment");
-    const Integer value = alignment->nodes.back().value;
+    Expression bytes = expression(1, "an alignment");
+    const Integer value = bytes.nodes.back().value;
     if ((value & (value - 1)) != 0) fail(start, "an alignment is a power of two");
+    contract_.rule(*input).alignment = std::move(bytes);
   }
 
-  std::optional<std::uint32_t> position_of(std::string_view name) const {
-    for (std::uint32_t i = 0; i < contract_.params.size(); ++i) {
-      if (contract_.params[i].name == name) return i;
-    }
-    return std::nullopt;
+  void disjoint() {
+    expect("(");
+    std::vector<std::uint32_t> inputs;
+    do {
+      const std::string_view start = peek();
+      const auto input = pointer();
+      if (!input) return;
+      if (std::find(inputs.begin(), inputs.end(), *input) != inputs.end())
+        return fail(start, cat('\'', field_of(*input).path(), "' is named twice"));
+      inputs.push_back(*input);
+    } while (accept(","));
+    if (inputs.size() == 1) fail(peek(), "disjoint takes two pointers or more");
+    contract_.disjoint.push_back(std::move(inputs));
   }
 
-  std::optional<std::uint32_t> parameter() {
-    if (!is_name(peek())) {
-      unexpected("a parameter or a number");
+  std::optional<std::uint32_t> pointer() {
+    const std::string_view start = peek();
+    const auto input = path();
+    if (input) require_pointer(*input, start);
+    return problem ? std::nullopt : input;
+  }
+
+  /// A parameter or a member of one, as a place among the inputs.
+  std::optional<std::uint32_t> path() {
+    const auto position = position_in(names_, peek());
+    if (!position) {
+      is_name(peek()) ? fail(peek(), cat('\'', peek(), "' is not a parameter; ", known_names()))
+                      : unexpected("a parameter or a number");
       return std::nullopt;
     }
-    const std::string_view name = take();
-    const auto position = position_of(name);
-    if (!position) {
-      const std::string names =
-          join(contract_.params, ", ", [](const Contract::Rule& rule) { return rule.name; });
-      const bool listed = !params_.empty() && !contract_.params[0].name.empty();
-      fail(name, cat('\'', name, "' is not a parameter; ",
-                     listed ? "they are " + names : "a contract begins by naming them"));
+    take();
+    if (peek() != ".") return position;
+    Field field = field_of(*position);
+    while (peek() == "." || (peek() == "[" && !field.lengths.empty())) {
+      const bool is_index = take() == "[";
+      const std::string_view step = peek();
+      auto next = is_index ? member_at(field, cat(integer_text(number()), ']'), kernel_.definitions)
+                           : member_named(field, take(), kernel_.definitions);
+      if (is_index) expect("]");
+      if (!next) fail(step, next.problem().message);
+      if (problem) return std::nullopt;
+      field = std::move(*next);
     }
-    return position;
+    return input_of(field);
   }
 
-  /// A constant expression is folded, and refused where it is below `least`.
-  Expression expression(std::optional<Integer> least, std::string_view role) {
-    building_ = {};
-    const std::string_view first = peek();
-    conditional();
-    if (problem_) return {{}, {Expression::Node{}}, {}};
-    const std::string_view last = tokens_[next_ - 1];
-    building_.text.assign(first.data(), last.data() + last.size());
-    if (building_.params.empty()) {
-      const Integer value = evaluate(building_, {});
-      building_.nodes = {{.value = value}};
-      if (!has_value(value)) {
-        fail(first, value == no_value::overflow ? "this overflows" : "this divides by zero");
-      } else if (least && value < *least) {
-        fail(first, cat(role, " here is at least ", integer_text(*least)));
+  std::uint32_t input_of(const Field& field) {
+    std::vector<Contract::MemberRule>& members = contract_.members;
+    std::size_t at = 0;
+    while (at < members.size() && members[at].field.path() != field.path()) ++at;
+    if (at == members.size()) members.push_back({field, {field.path()}});
+    return static_cast<std::uint32_t>(names_.size() + at);
+  }
+
+  /// A union's pointer may hold something else, so it is checked only where the contract asks.
+  void add_unmentioned_pointers() {
+    std::vector<bool> is_mentioned(names_.size());
+    for (const auto& member : contract_.members) is_mentioned[member.field.param] = true;
+    for (std::uint32_t i = 0; i < names_.size(); ++i) {
+      if (!is_mentioned[i]) continue;
+      for (const Field& leaf : leaves_of(field_of(i), kernel_.definitions)) {
+        if (leaf.is_pointer() && !leaf.is_in_union) input_of(leaf);
       }
     }
-    return std::move(building_);
   }
 
-  std::uint32_t add(const Expression::Node& node) {
-    if (building_.nodes.size() == max_expression_nodes) {
-      fail(peek(), cat("an expression has at most ", max_expression_nodes, " terms"));
+  std::string known_names() const {
+    if (names_.empty()) return "the kernel has none";
+    const bool all_are_named = std::find(names_.begin(), names_.end(), "") == names_.end();
+    return all_are_named ? "the parameters are " + join(names_, ", ")
+                         : "a contract begins by naming them";
+  }
+
+  Expression::Node variable() override {
+    const std::string_view start = peek();
+    if (!position_in(names_, start) && (is_name(start) || start == "::")) return other_term();
+    const auto input = path();
+    if (!input) return {};
+    const Field field = field_of(*input);
+    if (!field.item.is_integer() || !field.lengths.empty())
+      refuse_type(*input, start, "expressions use only integer and bool parameters");
+    return {Op::param, *input};
+  }
+
+  Expression::Node other_term() {
+    const std::string_view start = peek();
+    const std::string term = take_compilers_term(names_);
+    for (std::uint32_t fact = 0; fact < launch_fact_names.size(); ++fact) {
+      if (term == launch_fact_names[fact]) return {Op::launch_fact, fact};
     }
-    building_.nodes.push_back(node);
-    return static_cast<std::uint32_t>(building_.nodes.size() - 1);
-  }
-
-  std::uint32_t nested(std::uint32_t (Parser::*rule)()) {
-    if (depth_ == max_expression_depth) {
-      fail(peek(), cat("an expression nests at most ", max_expression_depth, " deep"));
-      return 0;
+    for (const Constant& constant : kernel_.constants) {
+      if (constant.name == term) return {.value = constant.value()};
     }
-    ++depth_;
-    const std::uint32_t node = (this->*rule)();
-    --depth_;
-    return node;
+    fail(start,
+         measures_type(start)
+             ? cat("the compiler cannot work out ", term, " where the annotation stands")
+             : cat('\'', term, "' is not a parameter or an integer constant; ", known_names()));
+    return {};
   }
 
-  std::uint32_t conditional() {
-    const std::uint32_t condition = binary(1);
-    if (!accept("?")) return condition;
-    const std::uint32_t if_true = nested(&Parser::conditional);
-    expect(":");
-    return add({Op::choose, condition, if_true, nested(&Parser::conditional)});
-  }
-
-  std::uint32_t binary(int least_precedence) {
-    std::uint32_t left = unary();
-    for (const BinaryOperator* op = find_operator(peek());
-         op != nullptr && op->precedence >= least_precedence; op = find_operator(peek())) {
-      take();
-      left = add({op->op, left, binary(op->precedence + 1)});
-    }
-    return left;
-  }
-
-  std::uint32_t unary() {
-    if (accept("+")) return nested(&Parser::unary);
-    if (accept("-")) return add({Op::negate, nested(&Parser::unary)});
-    if (accept("!")) return add({Op::logical_not, nested(&Parser::unary)});
-    if (accept("~")) return add({Op::complement, nested(&Parser::unary)});
-    if (accept("(")) {
-      const std::uint32_t inner = nested(&Parser::conditional);
-      expect(")");
-      return inner;
-    }
-    if (accept("true")) return add({.value = 1});
-    if (accept("false")) return add({.value = 0});
-    if (!peek().empty() && is_digit(peek()[0])) return number();
-    if (is_name(peek()) && tokens_[next_ + 1] == "(") return call();
-    return variable();
-  }
-
-  std::uint32_t number() {
-    const std::string_view token = take();
-    std::string_view digits = token.substr(0, token.find_last_not_of("uUlL") + 1);
-    int base = digits.starts_with('0') ? 8 : 10;
-    if (digits.starts_with("0x") || digits.starts_with("0X")) {
-      digits.remove_prefix(2);
-      base = 16;
-    }
-    std::uint64_t value = 0;
-    const char* end = digits.data() + digits.size();
-    const auto parsed = std::from_chars(digits.data(), end, value, base);
-    if (parsed.ec != std::errc{} || parsed.ptr != end) {
-      fail(token, cat('\'', token, "' is not an integer of at most 64 bits"));
-    }
-    return add({.value = value});
-  }
-
-  std::uint32_t call() {
-    const std::string_view name = take();
-    Op op = Op::ceil_div;
-    if (name == "min" || name == "max") {
-      op = name == "min" ? Op::min : Op::max;
-    } else if (name != "ceil_div") {
-      fail(name, cat('\'', name, "' is not a function; they are ceil_div, min and max"));
-    }
-    expect("(");
-    const std::uint32_t first = nested(&Parser::conditional);
-    expect(",");
-    const std::uint32_t second = nested(&Parser::conditional);
-    expect(")");
-    return add({op, first, second});
-  }
-
-  std::uint32_t variable() {
-    const std::string_view name = peek();
-    const auto position = parameter();
-    if (!position) return 0;
-    if (!params_[*position].is_integer()) {
-      fail(name, cat('\'', name, "' has type ", params_[*position].type,
-                     ", but expressions use only integer and bool parameters"));
-    }
-    std::vector<std::uint32_t>& used = building_.params;
-    if (std::find(used.begin(), used.end(), *position) == used.end()) used.push_back(*position);
-    return add({Op::param, *position});
-  }
-
-  std::string_view text_;
-  std::vector<std::string_view> tokens_;
-  std::span<const Param> params_;
-  std::size_t next_ = 0;
-  int depth_ = 0;
-  Expression building_;
+  const KernelInfo& kernel_;
+  Names names_;
+  std::vector<std::uint32_t> ruled_;  // the members that have had a clause of their own
   Contract contract_;
-  std::optional<Problem> problem_;
 };
 
 }  // namespace
 
-Result<Contract> parse_contract(std::string_view text, std::span<const Param> params) {
-  if (text.size() > max_contract_bytes) {
+Result<Contract> parse_contract(const KernelInfo& kernel) {
+  if (kernel.contract.size() > max_contract_bytes) {
     return Problem{cat("a contract has at most ", byte_size(max_contract_bytes))};
   }
-  return Parser(text, params).run();
+  return Parser(kernel).run();
+}
+
+std::vector<std::string> compilers_terms(std::string_view contract, Names source_names) {
+  ContractTokens tokens(contract.substr(0, max_contract_bytes));
+  const Names names = tokens.peek() == "(" ? tokens.listed_names() : std::move(source_names);
+  std::vector<std::string> terms;
+  while (!tokens.peek().empty()) {
+    const std::string_view token = tokens.peek();
+    const bool is_param = position_in(names, token).has_value();
+    const bool is_own_word =
+        token == "true" || token == "false" || (tokens.peek(1) == "(" && !measures_type(token));
+    if (is_param || is_own_word || tokens.previous() == "." || !(is_name(token) || token == "::")) {
+      tokens.take();
+      continue;
+    }
+    std::string term = tokens.take_compilers_term(names);
+    if (std::count(launch_fact_names.begin(), launch_fact_names.end(), term) == 0 &&
+        std::count(terms.begin(), terms.end(), term) == 0) {
+      terms.push_back(std::move(term));
+    }
+  }
+  return terms;
+}
+
+bool grid_ignores_block(const Contract& contract) {
+  const auto is_block_size = [&](Integer value) {
+    Integer threads = 1;
+    for (const Expression& size : contract.block) {
+      if (!size.is_constant()) return false;
+      if (size.nodes.back().value == value) return true;
+      threads *= std::min<Integer>(size.nodes.back().value, INT32_MAX);
+    }
+    return threads == value;
+  };
+  // A requirement on the block refuses the others.
+  for (const auto* list : {&contract.grid, &contract.requirements}) {
+    for (const Expression& expression : *list) {
+      if (expression.reads_block()) return false;
+    }
+  }
+  for (const Expression& size : contract.grid) {
+    for (const Expression::Node& node : size.nodes) {
+      if (node.op != Op::divide && node.op != Op::ceil_div) continue;
+      // The divisor, or a factor of it as in `256 * 4`.
+      const Expression::Node& divisor = size.nodes[node.b];
+      const bool is_product = divisor.op == Op::multiply;
+      for (const std::uint32_t at :
+           {is_product ? divisor.a : node.b, is_product ? divisor.b : node.b}) {
+        const Expression::Node& factor = size.nodes[at];
+        if (factor.op == Op::constant && factor.value > 1 && is_block_size(factor.value))
+          return true;
+      }
+    }
+  }
+  return false;
 }
 
 }  // namespace kbuild::artifacts

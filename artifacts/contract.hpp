@@ -5,10 +5,11 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "artifacts/expression.hpp"
-#include "artifacts/metadata.hpp"
+#include "artifacts/members.hpp"
 #include "artifacts/result.hpp"
 
 namespace kbuild::artifacts {
@@ -17,7 +18,7 @@ inline constexpr std::size_t max_contract_bytes = std::size_t{64} << 10;
 inline constexpr std::size_t max_expression_nodes = 1024;
 inline constexpr int max_expression_depth = 64;
 
-/// `(n, a, x[n], y[n]) block(256) grid(ceil_div(n, 256))`, parsed.
+/// `(n, a, x[n], y[n]) block(256) grid(ceil_div(n, block.x))`, parsed.
 struct Contract {
   struct Rule {
     std::string name;
@@ -27,7 +28,21 @@ struct Contract {
     std::optional<Expression> alignment;
   };
 
+  struct MemberRule {
+    Field field;
+    Rule rule;
+  };
+
+  /// The inputs are the parameters, and after them the members.
+  const Rule& rule(std::size_t input) const {
+    return input < params.size() ? params[input] : members[input - params.size()].rule;
+  }
+  Rule& rule(std::size_t input) { return const_cast<Rule&>(std::as_const(*this).rule(input)); }
+
   std::vector<Rule> params;  ///< one for each of the kernel's
+  /// Those that the contract mentions, and the other pointers of the same parameters.
+  std::vector<MemberRule> members;
+  std::vector<std::vector<std::uint32_t>> disjoint;  ///< sets of inputs that may not overlap
   std::vector<Expression> grid;
   std::vector<Expression> block;
   std::vector<Expression> cluster;
@@ -35,8 +50,16 @@ struct Contract {
   std::vector<Expression> requirements;
 };
 
-/// Parses a contract, and checks it against the parameters that the compiler reported. An
-/// unknown clause is a problem of the kind `newer_format`.
-Result<Contract> parse_contract(std::string_view text, std::span<const Param> params);
+/// Parses a kernel's contract, and checks it against what the compiler reported. An unknown clause
+/// is a problem of the kind `newer_format`.
+Result<Contract> parse_contract(const KernelInfo& kernel);
+
+/// The terms that the compiler must work out before a contract can be parsed: the names of
+/// `KernelInfo::constants`. The source's names serve unless the contract lists its own.
+std::vector<std::string> compilers_terms(std::string_view contract,
+                                         std::vector<std::string_view> source_names);
+
+/// Whether the grid divides by the contract's own block size, and so would be wrong for another.
+bool grid_ignores_block(const Contract& contract);
 
 }  // namespace kbuild::artifacts

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace kbuild::artifacts {
@@ -14,17 +16,23 @@ inline std::string integer_text(Integer value) {
                    : std::to_string(static_cast<std::uint64_t>(value));
 }
 
-/// An integer expression over a kernel's parameters.
+/// What an expression may ask about the launch itself.
+enum class LaunchFact : std::uint8_t { block_x, block_y, block_z, sm_count };
+inline constexpr std::array<std::string_view, 4> launch_fact_names{"block.x", "block.y", "block.z",
+                                                                   "sm_count"};
+
+/// An integer expression over a kernel's inputs: its parameters, then the contract's members.
 struct Expression {
   enum class Op : std::uint8_t {
     // clang-format off
-    constant, param, negate, logical_not, complement, choose, logical_and, logical_or,
+    constant, param, launch_fact, negate, logical_not, complement, choose, logical_and, logical_or,
     add, subtract, multiply, divide, remainder, ceil_div, min, max, shift_left, shift_right,
     bit_and, bit_or, bit_xor, equal, not_equal, less, less_equal, greater, greater_equal
     // clang-format on
   };
 
-  /// Operands are indices of earlier nodes. A `param` keeps its position in `a`.
+  /// Operands are indices of earlier nodes. A `param` keeps its input's position in `a`, and a
+  /// `launch_fact` its own.
   struct Node {
     Op op = Op::constant;
     std::uint32_t a = 0;
@@ -36,6 +44,18 @@ struct Expression {
   std::string text;
   std::vector<Node> nodes;            ///< the root is last
   std::vector<std::uint32_t> params;  ///< those it reads, each once
+
+  bool reads(LaunchFact fact) const {
+    for (const Node& node : nodes) {
+      if (node.op == Op::launch_fact && node.a == static_cast<std::uint32_t>(fact)) return true;
+    }
+    return false;
+  }
+  bool reads_block() const {
+    return reads(LaunchFact::block_x) || reads(LaunchFact::block_y) || reads(LaunchFact::block_z);
+  }
+  /// Then it has been folded, and the root holds its value.
+  bool is_constant() const { return nodes.back().op == Op::constant; }
 };
 
 }  // namespace kbuild::artifacts

@@ -37,10 +37,41 @@ struct JitOptions {
   }
 };
 
+struct SourceNames {
+  static constexpr std::uint64_t tag = 4;
+  static constexpr bool is_required = false;
+  static void fields(auto& metadata, auto& visit) {
+    if (!metadata.container.kernel) return;
+    for (auto& param : metadata.container.kernel->params)
+      visit(param.source_name, param.is_restrict);
+  }
+};
+
+struct Definitions {
+  static constexpr std::uint64_t tag = 5;
+  static constexpr bool is_required = false;
+  static void fields(auto& metadata, auto& visit) {
+    if (!metadata.container.kernel) return;
+    visit(metadata.container.kernel->definitions);
+    for (auto& param : metadata.container.kernel->params) visit(param.definition);
+  }
+};
+
+struct Constants {
+  static constexpr std::uint64_t tag = 6;
+  static constexpr bool is_required = true;
+  static void fields(auto& metadata, auto& visit) {
+    if (metadata.container.kernel) visit(metadata.container.kernel->constants);
+  }
+};
+
 void for_each_section(auto use) {
   use(Core());
   use(LaunchRules());
   use(JitOptions());
+  use(SourceNames());
+  use(Definitions());
+  use(Constants());
 }
 
 }  // namespace
@@ -48,7 +79,7 @@ void for_each_section(auto use) {
 std::string encode_format2(const Metadata& metadata) {
   std::string out;
   for_each_section([&]<class Section>(Section) {
-    Encoder<Format1> encoder;
+    Encoder<Format2> encoder;
     Section::fields(metadata, encoder);
     const std::string bytes = encoder.take();
     // Whatever is empty, zero or false is stored as a zero byte.
@@ -70,7 +101,7 @@ Result<Metadata> decode_format2(std::string_view bytes) {
     bool is_known = false;
     for_each_section([&]<class Section>(Section) {
       if (tag != Section::tag) return;
-      Decoder<Format1> decoder(contents);
+      Decoder<Format2> decoder(contents);
       Section::fields(metadata, decoder);
       is_known = true;
       is_valid = is_valid && decoder.finished();

@@ -14,6 +14,21 @@
 
 namespace kbuild::artifacts {
 
+/// The records that format 2 adds. Like format 1's they never change: more goes in a new section.
+struct Format2 : Format1 {
+  using Format1::fields;
+  static void fields(MaybeConst<Member> auto& self, auto& visit) {
+    visit(self.item, self.item.definition, self.offset, self.lengths, self.first_bit, self.bits,
+          self.is_base);
+  }
+  static void fields(MaybeConst<Constant> auto& self, auto& visit) {
+    visit(self.name, self.bits, self.is_negative);
+  }
+  static void fields(MaybeConst<Definition> auto& self, auto& visit) {
+    visit(self.kind, self.name, self.size, self.members, self.enumerators);
+  }
+};
+
 std::string encode_format2(const Metadata& metadata);
 
 Result<Metadata> decode_format2(std::string_view bytes);

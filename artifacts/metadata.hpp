@@ -11,6 +11,7 @@
 
 #include "artifacts/arch.hpp"
 #include "artifacts/bounds.hpp"
+#include "artifacts/expression.hpp"
 #include "artifacts/hash.hpp"
 
 namespace kbuild::artifacts {
@@ -47,12 +48,67 @@ struct Param {
   std::uint32_t size = 0;
   std::uint32_t align = 0;
   Element element;
+  std::string source_name;  ///< empty where the source gives none, or it could not be read
+  bool is_restrict = false;
+  /// Of the struct or enum that it is or points to, in `KernelInfo::definitions`.
+  std::optional<std::uint32_t> definition;
 
   bool is_integer() const { return kind <= ParamKind::unsigned_integer; }
+  const std::string& best_name() const { return name.empty() ? source_name : name; }
 
   friend bool operator==(const Param&, const Param&) = default;
   static void fields(auto& self, auto& visit) {
-    visit(self.name, self.type, self.kind, self.size, self.align, self.element);
+    visit(self.name, self.type, self.kind, self.size, self.align, self.element, self.source_name,
+          self.is_restrict, self.definition);
+  }
+};
+
+/// A member or a base of a struct.
+struct Member {
+  /// For an array, one element. A base, and an anonymous struct or union, have no name.
+  Param item;
+  std::uint64_t offset = 0;
+  std::vector<std::uint64_t> lengths;  ///< of an array, outermost first
+  std::uint32_t first_bit = 0;         ///< of a bit-field, in the byte at `offset`; 0 is the lowest
+  std::uint32_t bits = 0;              ///< 0 unless it is a bit-field
+  bool is_base = false;
+
+  /// The bytes that it touches.
+  std::uint64_t size() const;
+  /// `i32[2][3]`.
+  std::string type() const;
+
+  friend bool operator==(const Member&, const Member&) = default;
+  static void fields(auto& self, auto& visit) {
+    visit(self.item, self.offset, self.lengths, self.first_bit, self.bits, self.is_base);
+  }
+};
+
+/// An enumerator, or what the compiler made of a term in a contract, such as `sizeof(T)`.
+struct Constant {
+  std::string name;
+  std::uint64_t bits = 0;
+  bool is_negative = false;
+
+  Integer value() const { return is_negative ? Integer{static_cast<std::int64_t>(bits)} : bits; }
+
+  friend bool operator==(const Constant&, const Constant&) = default;
+  static void fields(auto& self, auto& visit) { visit(self.name, self.bits, self.is_negative); }
+};
+
+/// A struct, a union or an enum, as the kernel's compiler laid it out.
+struct Definition {
+  enum class Kind : std::uint8_t { structure, variant, enumeration, last = enumeration };
+
+  Kind kind = Kind::structure;
+  std::string name;  ///< canonical; "?" where it has none, or only part of it could be learnt
+  std::uint64_t size = 0;
+  std::vector<Member> members;
+  std::vector<Constant> enumerators;
+
+  friend bool operator==(const Definition&, const Definition&) = default;
+  static void fields(auto& self, auto& visit) {
+    visit(self.kind, self.name, self.size, self.members, self.enumerators);
   }
 };
 
@@ -88,9 +144,13 @@ struct KernelInfo {
   std::string contract;
   std::vector<Param> params;
   std::vector<Entry> entries;
+  /// What a struct holds by value comes before it, so walking into members always ends.
+  std::vector<Definition> definitions;
+  std::vector<Constant> constants;  ///< those that the contract uses
 
   static void fields(auto& self, auto& visit) {
-    visit(self.name, self.source, self.backend, self.contract, self.params, self.entries);
+    visit(self.name, self.source, self.backend, self.contract, self.params, self.entries,
+          self.definitions, self.constants);
   }
 };
 
@@ -132,6 +192,9 @@ std::string parameter_list(std::span<const Param> params);
 /// Changes when a caller would have to: with a parameter's name, type or layout. Typed headers hold
 /// it, so it is the same in every release.
 std::uint64_t signature_hash(const std::vector<Param>& params);
+
+/// Changes with any member or enumerator. Typed headers hold it too.
+std::uint64_t definitions_hash(const std::vector<Definition>& definitions);
 
 /// Nominal: beyond 16-byte alignment the real offsets vary by architecture.
 std::vector<std::uint64_t> parameter_offsets(std::span<const Param> params);

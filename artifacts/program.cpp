@@ -14,8 +14,9 @@ Program::Cell Program::add(const Expression& expression) {
   std::vector<Cell> cells;  // of the nodes so far
   cells.reserve(expression.nodes.size());
   for (const auto& [op, a, b, c, value] : expression.nodes) {
-    if (op == Op::constant || op == Op::param) {
-      cells.push_back(op == Op::param ? a : constant(value));
+    if (op <= Op::launch_fact) {
+      cells.push_back(op == Op::constant ? constant(value)
+                                         : a + (op == Op::param ? 0 : first_fact_));
       continue;
     }
     const bool is_unary = op == Op::negate || op == Op::logical_not || op == Op::complement;
@@ -24,6 +25,10 @@ Program::Cell Program::add(const Expression& expression) {
     cells.push_back(cell_count_++);
   }
   return cells.back();
+}
+
+void Program::set_default(LaunchFact fact, Cell result) {
+  steps_.push_back({Op::choose, cell_of(fact), cell_of(fact), cell_of(fact), result});
 }
 
 Integer evaluate(const Expression& expression, std::span<const Integer> values) {

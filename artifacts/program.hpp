@@ -23,19 +23,26 @@ inline bool has_value(Integer result) { return static_cast<std::int64_t>(result 
 /// pushes all else out of the processor's nearest cache, so a launch must read little memory.
 class Program {
  public:
-  /// A place among a run's numbers, of which the first are the parameters.
+  /// A place among a run's numbers, of which the first are the inputs, then the launch's facts.
   using Cell = std::uint32_t;
 
-  explicit Program(std::size_t parameters) : cell_count_(static_cast<Cell>(parameters)) {}
+  explicit Program(std::size_t inputs)
+      : first_fact_(static_cast<Cell>(inputs)),
+        cell_count_(static_cast<Cell>(inputs + launch_fact_names.size())) {}
 
   /// Gives the cell where a run leaves the expression's result.
   Cell add(const Expression& expression);
   std::size_t cell_count() const { return cell_count_; }
 
+  Cell cell_of(LaunchFact fact) const { return first_fact_ + static_cast<Cell>(fact); }
+
   [[gnu::always_inline]] void run(Integer* cells) const {
     for (const Constant& constant : constants_) cells[constant.cell] = constant.value;
     for (const Step& step : steps_) cells[step.result] = apply(step, cells);
   }
+  /// Has a run set this fact to the expression's result, unless the caller has set it: the caller
+  /// leaves 0 there otherwise. It comes before whatever reads the fact.
+  void set_default(LaunchFact fact, Cell result);
 
  private:
   using Op = Expression::Op;
@@ -59,10 +66,11 @@ class Program {
 
   std::vector<Constant> constants_;
   std::vector<Step> steps_;
+  Cell first_fact_;
   Cell cell_count_;
 };
 
-/// `values` has one item a parameter.
+/// `values` has one item an input. A launch's facts are 0.
 Integer evaluate(const Expression& expression, std::span<const Integer> values);
 
 inline Integer Program::multiply(Integer a, Integer b) {

@@ -8,7 +8,7 @@ namespace kbuild::artifacts {
 
 /// Why some input was refused. The tool turns this into llvm::Error, the loader into kbuild::Error.
 struct Problem {
-  enum class Kind { invalid, no_footer, bad_checksum, newer_format };
+  enum class Kind { invalid, no_footer, bad_checksum, newer_format, no_library };
 
   std::string message;
   Kind kind = Kind::invalid;

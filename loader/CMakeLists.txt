@@ -4,16 +4,23 @@ add_library(kbuild_loader_objects OBJECT
   src/access.cpp src/error.cpp
   src/runtime/allocation.cpp src/runtime/capture.cpp src/runtime/context.cpp src/runtime/device.cpp
   src/runtime/driver.cpp src/runtime/graph.cpp src/runtime/library_call.cpp src/runtime/memory.cpp
-  src/runtime/pointer.cpp src/runtime/pool.cpp src/runtime/stream.cpp
-  src/check/argument.cpp src/check/call.cpp src/check/geometry.cpp src/check/narrow_floats.cpp
-  src/check/numbers.cpp src/check/signature.cpp src/check/types.cpp
+  src/runtime/own_memory.cpp src/runtime/pointer.cpp src/runtime/pool.cpp src/runtime/stream.cpp
+  src/runtime/tensor_map.cpp
+  src/check/argument.cpp src/check/call.cpp src/check/call_faults.cpp src/check/call_overlaps.cpp
+  src/check/dry_check.cpp src/check/geometry.cpp src/check/host_struct.cpp
+  src/check/narrow_floats.cpp src/check/numbers.cpp src/check/signature.cpp
+  src/check/tensor_layout.cpp src/check/types.cpp
   src/load/explain.cpp src/load/foreign.cpp src/load/kernel.cpp src/load/kernel_state.cpp
   src/load/launch.cpp src/load/loaded.cpp src/load/loader.cpp src/load/module.cpp
   src/load/place.cpp src/load/registry.cpp src/load/resolve.cpp
-  src/invoke/compare.cpp src/invoke/invoke.cpp src/invoke/tensor.cpp src/invoke/validate.cpp)
+  src/invoke/compare.cpp src/invoke/invoke.cpp src/invoke/plan.cpp src/invoke/tensor.cpp)
 kbuild_configure_target(kbuild_loader_objects)
 kbuild_optimize_for_size(src/error.cpp src/load/explain.cpp src/load/kernel.cpp src/load/place.cpp
-  src/load/registry.cpp src/runtime/capture.cpp src/runtime/device.cpp src/runtime/driver.cpp)
+  src/load/registry.cpp src/runtime/capture.cpp src/runtime/device.cpp src/runtime/driver.cpp
+  src/check/call_faults.cpp src/check/dry_check.cpp src/check/host_struct.cpp
+  src/check/signature.cpp src/check/tensor_layout.cpp src/check/types.cpp src/invoke/plan.cpp
+  src/load/foreign.cpp src/load/loaded.cpp src/load/loader.cpp src/load/module.cpp
+  src/load/resolve.cpp)
 target_include_directories(kbuild_loader_objects PRIVATE include src)
 set_target_properties(kbuild_loader_objects PROPERTIES CXX_VISIBILITY_PRESET hidden)
 

@@ -55,6 +55,12 @@ struct Access {
     return object.context_;
   }
 
+  static auto describer(const Type& type) { return type.describe_; }
+  template <class Public>
+  static const auto& composite(const Public& argument) {
+    return argument.composite_;
+  }
+
   static const ArgumentData& data(const Argument& argument) { return argument.data_; }
   static Argument argument(const ArgumentData& data) { return Argument(data); }
 };

@@ -55,6 +55,8 @@ const char* to_string(ErrorCode code) noexcept {
     case ErrorCode::out_of_range: return "out_of_range";
     case ErrorCode::unknown_variable: return "unknown_variable";
     case ErrorCode::variable_size: return "variable_size";
+    case ErrorCode::overlap: return "overlap";
+    case ErrorCode::tensor_map: return "tensor_map";
     case ErrorCode::missing_geometry: return "missing_geometry";
     case ErrorCode::grid_size: return "grid_size";
     case ErrorCode::block_size: return "block_size";

@@ -7,6 +7,8 @@
 #include "access.hpp"                 // to check arguments that are only described
 #include "check/numbers.hpp"          // to convert text as a launch converts values
 #include "check/signature_state.hpp"  // to read a contract
+#include "check/tensor_layout.hpp"    // to know a tensor map's parameter
+#include "invoke/plan.hpp"            // to size buffers before making their data
 #include "invoke/shape.hpp"           // to show a launch without making it
 #include "load/explain.hpp"           // to word a missing kernel as the loader does
 #include "load/place.hpp"             // to read folders and packs alike

@@ -7,7 +7,7 @@ import unittest
 
 from harness import CXX, FAKE_GPU, KBUILD, NO_GPU, PROJECT, SANITIZED, SOURCES, Case, kernel
 
-COMMANDS = ("build", "inspect", "run", "pack", "header", "cache", "doctor")
+COMMANDS = ("build", "inspect", "run", "pack", "extract", "header", "cache", "doctor")
 
 
 class Usage(Case):

@@ -8,6 +8,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <string>
 #include <vector>
@@ -24,6 +25,15 @@ struct Launch {
   bool cooperative, programmatic;
   void* stream;
   void** arguments;  ///< null unless the launch runs at once, and valid only then
+};
+
+/// What this driver writes into a `CUtensorMap`: the arguments that it was made from.
+struct TensorMap {
+  void* address;
+  std::array<std::uint64_t, 5> shape;
+  std::array<std::uint64_t, 4> strides;
+  std::array<std::uint16_t, 5> box, steps;
+  std::uint8_t type, rank, interleave, swizzle, l2_promotion, fill;
 };
 
 struct Settings {

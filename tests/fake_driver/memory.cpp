@@ -127,6 +127,28 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* wanted, voi
 }
 // clang-format on
 
+CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType type, cuuint32_t rank,
+                                void* address, const cuuint64_t* shape, const cuuint64_t* strides,
+                                const cuuint32_t* box, const cuuint32_t* steps,
+                                CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
+                                CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill) {
+  TensorMap made{address};
+  for (unsigned i = 0; i < rank; ++i) {
+    made.shape.at(i) = shape[i];
+    if (i > 0) made.strides.at(i - 1) = strides[i - 1];
+    made.box.at(i) = static_cast<std::uint16_t>(box[i]);
+    made.steps.at(i) = static_cast<std::uint16_t>(steps[i]);
+  }
+  made.type = type;
+  made.rank = static_cast<std::uint8_t>(rank);
+  made.interleave = interleave;
+  made.swizzle = swizzle;
+  made.l2_promotion = promotion;
+  made.fill = fill;
+  static_assert(sizeof made <= sizeof *map);
+  IN_CONTEXT({ std::memcpy(map, &made, sizeof made); });
+}
+
 }  // extern "C"
 
 // NOLINTEND(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)

@@ -11,6 +11,7 @@
 #include "artifacts/program.hpp"
 #include "ptx/normalize.hpp"
 #include "ptx/split.hpp"
+#include "reflect/dwarf.hpp"
 #include "reflect/records.hpp"
 #include "reflect/spelling.hpp"
 #include "run/npy.hpp"
@@ -34,7 +35,12 @@ bool container(std::string_view input) {
   require(static_cast<bool>(
       read_container(write_container(read->kernel ? &*read->kernel : nullptr, read->unit_hash,
                                      read->unit ? &*read->unit : nullptr))));
-  if (read->kernel) parameter_offsets(read->kernel->params);
+  if (!read->kernel) return true;
+  parameter_offsets(read->kernel->params);
+  for (const Param& param : read->kernel->params) {
+    for (const Field& leaf : leaves_of(Field::whole(param, 0, "p"), read->kernel->definitions))
+      require(leaf.offset + leaf.size() <= param.size);
+  }
   return true;
 }
 
@@ -50,7 +56,7 @@ bool pack(std::string_view input) {
   const auto opened = Pack::open(bytes);
   for (std::size_t i = 0; opened && i < opened->size(); ++i) {
     opened->find(opened->path(i));
-    container(opened->data(i));
+    if (const auto data = opened->data(i)) container(*data);
   }
   return static_cast<bool>(opened);
 }
@@ -65,16 +71,21 @@ bool foreign(std::string_view input) {
 }
 
 bool contract(std::string_view input) {
-  const std::vector params{samples::integer("n"), samples::integer("m"), samples::floats("x")};
-  const auto parsed = parse_contract(input, params);
+  KernelInfo kernel = samples::Artifact().with_job();
+  kernel.params.insert(kernel.params.begin() + 1, samples::integer("m"));
+  kernel.contract = input;
+  compilers_terms(input, {});
+  const auto parsed = parse_contract(kernel);
   if (!parsed) return false;
+  grid_ignores_block(*parsed);
   std::vector<Expression> all = parsed->requirements;
   all.insert(all.end(), parsed->grid.begin(), parsed->grid.end());
   if (parsed->params[2].extent) all.push_back(*parsed->params[2].extent);
   constexpr std::array<Integer, 5> edges{0, -1, 63, INT64_MIN, UINT64_MAX};
   for (const Expression& expression : all) {
     for (std::size_t i = 0; i < edges.size() * edges.size(); ++i) {
-      const std::array values{edges[i % edges.size()], edges[i / edges.size()]};
+      std::vector values(kernel.params.size() + parsed->members.size(), edges[i / edges.size()]);
+      values[0] = edges[i % edges.size()];
       const Integer value = evaluate(expression, values);
       require((value >= INT64_MIN && value <= UINT64_MAX) || value == no_value::overflow ||
               value == no_value::division_by_zero);
@@ -82,6 +93,8 @@ bool contract(std::string_view input) {
   }
   return true;
 }
+
+bool dwarf(std::string_view input) { return !tool::read_dwarf(input).empty(); }
 
 bool splitter(std::string_view input) {
   using namespace tool::ptx;
@@ -180,6 +193,18 @@ constexpr const char* ptx_seed = R"(.version 8.0
 .entry b() .reqnctapercluster 2 { call.uni (r), _Z17kbuild_annotationPi; } // end
 )";
 
+constexpr const char* dwarf_seed = R"(.section .debug_abbrev {
+.b8 1,17,1,3,8,0,0,2,13,0,73,19,56,10,0,0,0
+}
+.section .debug_info {
+.b32 20
+.b8 2,0
+.b32 .debug_abbrev
+.b8 8,1,97,0,2
+.b32 11
+.b8 2,35,4,0
+})";
+
 constexpr const char* slicer_seed = R"seed(# 1 "cuda0/a.h" 3
 namespace n { inline namespace v { template <class T, int N = (1 > 2)> struct B { B(T) : x{} {}
 friend auto f(B) { return 1'0_k; } operator T() const; T x : 3; }; B(int) -> B<long>; } }
@@ -200,9 +225,14 @@ std::vector<Target> targets() {
   artifact.unit.images[0].variables.push_back({"gain", "gain", 4});
   samples::Artifact cubin("pkg::mod::fn", {"sm_90"});
   cubin.unit.images[0].code = "\177ELF" + std::string(188, '\0');
+  samples::Artifact with_struct;
+  with_struct.with_job();
+  const std::map<std::string, std::string> members{{"pkg/a.bin", artifact.bytes()},
+                                                   {"pkg/b.bin", cubin.bytes()}};
   return {
-      {"container", container, {artifact.bytes(), cubin.bytes()}},
-      {"pack", pack, {write_pack({{"pkg/a.bin", artifact.bytes()}, {"pkg/b.bin", cubin.bytes()}})}},
+      {"container", container, {artifact.bytes(), cubin.bytes(), with_struct.bytes()}},
+      {"dwarf", dwarf, {dwarf_seed}},
+      {"pack", pack, {write_pack(members), *write_compressed_pack(members)}},
       {"foreign",
        foreign,
        {write_fatbin(cubin.unit.images),
@@ -210,7 +240,8 @@ std::vector<Target> targets() {
             {{{*parse_arch("compute_90"), {}, ".version 8.0 .entry k() .reqntid 4, 2 {}"}}})}},
       {"contract",
        contract,
-       {"(n, m, x?[== n * m << 2]) grid(ceil_div(n, m), min(n % m, -~m)) block(0x20u) "
+       {"(n, m, x?[== n * m << 2], job) job.x[job.sizes[1] * Tile] disjoint(x, job.x) "
+        "grid(ceil_div(n, m * block.x + sm_count), min(n % m, -~m)) block(0x20u) "
         "aligned(x, 16) shared(4) cluster(2) requires(n > 0 && !m ? n / m : max(n ^ m, 1))"}},
       {"ptx", splitter, {ptx_seed}},
       {"slicer", slicer, {slicer_seed}},

@@ -91,7 +91,7 @@ GPU_TEST("a call is launched exactly when its contract holds, with the contract'
     artifact.kernel.params = {samples::integer("n"), samples::integer("m"), samples::floats("x")};
     artifact.kernel.contract = cat("(n, m, x[", extent.text, "]) grid(", grid.text, ") block(",
                                    block.text, ") requires(", condition.text, ')');
-    if (!parse_contract(artifact.kernel.contract, artifact.kernel.params)) continue;
+    if (!parse_contract(artifact.kernel)) continue;
     const std::string bytes = artifact.bytes();
     const Kernel kernel = loader.load_bytes(std::as_bytes(std::span(bytes)));
 

@@ -33,6 +33,24 @@ struct Artifact {
     }
   }
 
+  /// Gives the kernel a struct, `{f32* x; i32 n; i32 low : 3; i32 sizes[2];}`, and a contract on
+  /// it.
+  artifacts::KernelInfo& with_job() {
+    kernel.params.push_back(
+        {"job", "Job", artifacts::ParamKind::value, 24, 8, {}, "job", false, 0});
+    kernel.definitions = {{.name = "Job",
+                           .size = 24,
+                           .members = {{floats("x"), 0},
+                                       {integer("n"), 8},
+                                       {integer("low"), 12, {}, 0, 3},
+                                       {integer("sizes"), 16, {2}}}}};
+    kernel.constants = {{"Tile", 4}};
+    kernel.contract =
+        "(n, x[n], job) job.x?[job.sizes[1] * Tile] disjoint(x, job.x) block(32) grid(job.low + "
+        "block.x)";
+    return kernel;
+  }
+
   std::string bytes() const { return write_container(&kernel, unit.hash(), &unit); }
 
   artifacts::KernelInfo kernel;

@@ -14,7 +14,7 @@ using namespace kbuild::samples;
 namespace {
 
 Result<Contract> parse(const std::string& text) {
-  return parse_contract(text, std::vector{integer(""), integer(""), floats("")});
+  return parse_contract({.contract = text, .params = {integer(""), integer(""), floats("")}});
 }
 
 std::string refusal(const std::string& text) {
@@ -80,7 +80,8 @@ TEST_CASE("arithmetic is checked, and mixes signed with unsigned by value") {
 
 TEST_CASE("a wrong contract is refused at its place") {
   CHECK(refusal("(n, m, x[k])") ==
-        "'k' is not a parameter; they are n, m, x\n  (n, m, x[k])\n           ^");
+        "'k' is not a parameter or an integer constant; the parameters are n, m, x\n  (n, m, "
+        "x[k])\n           ^");
   CHECK_HAS(refusal("(n, x)"), "names 2 parameters, but the kernel has 3");
   CHECK_HAS(refusal("(n, n, x)"), "named twice");
   CHECK_HAS(refusal("(n[2], m, x)"), "only a pointer to data");

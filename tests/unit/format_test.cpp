@@ -56,10 +56,13 @@ TEST_CASE("random artifacts and packs come back as they were written") {
     CHECK(encode(*read->kernel, *read->unit) == encode(artifact.kernel, artifact.unit));
     members[text()] = artifact.bytes();
   }
-  const std::string bytes = write_pack(members);
-  const auto pack = Pack::open(bytes);
-  for (const auto& [path, data] : members) CHECK(pack->find(path) == data);
-  CHECK(!pack->find("absent"));
+  members.erase("");
+  for (const std::string& bytes : {write_pack(members), *write_compressed_pack(members)}) {
+    const auto pack = Pack::open(bytes);
+    CHECK(pack->size() == members.size());
+    for (const auto& [path, data] : members) CHECK(*pack->data(pack->find(path).value()) == data);
+    CHECK(!pack->find("absent"));
+  }
 }
 
 TEST_CASE("every flipped bit and truncation of an artifact is refused") {
@@ -68,12 +71,17 @@ TEST_CASE("every flipped bit and truncation of an artifact is refused") {
 }
 
 TEST_CASE("every flipped bit and truncation of a pack is refused, at opening or at use") {
-  const std::string whole =
-      write_pack({{"p/a.bin", Artifact().bytes()}, {"p/b.bin", Artifact().bytes()}});
-  CHECK(damage_accepted(whole, [](std::string_view bytes) {
-          const auto pack = Pack::open(bytes);
-          return pack && read_artifact(pack->data(0)) && read_artifact(pack->data(1));
-        }) == 0);
+  const std::map<std::string, std::string> members{{"p/a.bin", Artifact().bytes()},
+                                                   {"p/b.bin", Artifact().bytes()}};
+  static constexpr auto is_whole = [](const Result<std::string>& data) {
+    return data && read_artifact(*data);
+  };
+  for (const std::string& whole : {write_pack(members), *write_compressed_pack(members)}) {
+    CHECK(damage_accepted(whole, [](std::string_view bytes) {
+            const auto pack = Pack::open(bytes);
+            return pack && is_whole(pack->data(0)) && is_whole(pack->data(1));
+          }) == 0);
+  }
 }
 
 TEST_CASE("truncation, damage and a newer format are told apart") {
@@ -102,12 +110,27 @@ TEST_CASE("an unknown clause of a contract reads as newer") {
   CHECK(read_artifact(artifact.bytes()).problem().kind == Kind::newer_format);
 }
 
+TEST_CASE("names, structs and constants are read back as they were written") {
+  Artifact artifact;
+  const KernelInfo& written = artifact.with_job();
+  CHECK(encode(*read_artifact(artifact.bytes())->kernel) == encode(written));
+}
+
 TEST_CASE("impossible contents are refused behind a right checksum") {
   Artifact artifact;
   SUBCASE("a name") { artifact.kernel.name = "alone"; }
   SUBCASE("a contract") { artifact.kernel.contract = "(n)"; }
   SUBCASE("a size") { artifact.kernel.params[0].size = 3; }
   SUBCASE("an alignment") { artifact.kernel.params[0].align = 0; }
+  SUBCASE("a member past its struct") { artifact.with_job().definitions[0].members[1].offset = 21; }
+  SUBCASE("a struct inside itself") {
+    artifact.with_job().definitions[0].members[1].item.definition = 0;
+  }
+  SUBCASE("a struct of another size") { artifact.with_job().definitions[0].size = 32; }
+  SUBCASE("a bit-field wider than its type") {
+    artifact.with_job().definitions[0].members[2].bits = 33;
+  }
+  SUBCASE("a constant that is absent") { artifact.with_job().constants.clear(); }
   SUBCASE("unended PTX") { artifact.unit.images[0].code = "text"; }
   SUBCASE("a short cubin") { artifact.unit.images[0].code = "\177ELF"; }
   SUBCASE("metadata past its limit") { artifact.kernel.source.resize(max_metadata_bytes); }

@@ -30,9 +30,9 @@ add_library(kbuild_tool_parts STATIC
   plan/flags.cpp plan/mounts.cpp plan/named_paths.cpp plan/plan.cpp plan/project_flags.cpp
   plan/sources.cpp plan/toolkit.cpp
   cache/inputs.cpp cache/manifest.cpp cache/snapshot.cpp cache/steps.cpp cache/store.cpp
-  scan/file_facts.cpp scan/names.cpp scan/tokens.cpp
-  slice/angle_brackets.cpp slice/conditions.cpp slice/declaration.cpp slice/instantiators.cpp
-  slice/lexer.cpp slice/members.cpp slice/outline.cpp slice/pragmas.cpp slice/print.cpp
+  scan/file_facts.cpp scan/headings.cpp scan/names.cpp scan/tokens.cpp
+  slice/angle_brackets.cpp slice/conditions.cpp slice/declaration.cpp slice/headings.cpp
+  slice/instantiators.cpp slice/lexer.cpp slice/members.cpp slice/outline.cpp slice/pragmas.cpp slice/print.cpp
   slice/reach.cpp slice/slicer.cpp slice/uses.cpp slice/words.cpp
   compile/compiler.cpp compile/diagnostics.cpp compile/host_stub.cpp compile/users_names.cpp
   compile/workspace.cpp
@@ -42,17 +42,18 @@ add_library(kbuild_tool_parts STATIC
   nvrtc/includes.cpp nvrtc/nvrtc.cpp nvrtc/precompiled.cpp nvrtc/request.cpp nvrtc/worker.cpp
   nvrtc/workers.cpp
   ptx/merge.cpp ptx/module.cpp ptx/normalize.cpp ptx/origin.cpp ptx/split.cpp
+  reflect/constants.cpp reflect/definitions.cpp reflect/dwarf.cpp reflect/names.cpp
   reflect/probe.cpp reflect/records.cpp reflect/reflect.cpp reflect/signatures.cpp
-  reflect/spelling.cpp
+  reflect/spelling.cpp reflect/type_graph.cpp
   assemble/assemble.cpp assemble/batch.cpp assemble/cut.cpp assemble/elf.cpp
   publish/ledger.cpp publish/publish.cpp
   driver/backend.cpp driver/driver.cpp driver/exports.cpp driver/hints.cpp driver/package.cpp
   driver/pipeline.cpp driver/report.cpp driver/source_builder.cpp driver/source_cache.cpp
   driver/stamp.cpp driver/stand_ins.cpp driver/users_files.cpp
-  run/arguments.cpp run/elements.cpp run/npy.cpp
+  run/arguments.cpp run/values.cpp run/elements.cpp run/npy.cpp
   commands/build.cpp commands/build_plan.cpp commands/cache.cpp commands/collection.cpp
-  commands/doctor.cpp
-  commands/header.cpp commands/inspect.cpp commands/options.cpp commands/pack.cpp commands/run.cpp)
+  commands/doctor.cpp commands/extract.cpp commands/header.cpp commands/header_structs.cpp
+  commands/inspect.cpp commands/options.cpp commands/pack.cpp commands/run.cpp)
 kbuild_configure_target(kbuild_tool_parts)
 # LLVM's headers take longer to compile than most of these files, so each folder is compiled as one.
 # Clang's analyzer looks into the parts of such a file only if its name has "UnifiedSource".

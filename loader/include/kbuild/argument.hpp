@@ -9,6 +9,9 @@
 #include "kbuild/types.hpp"
 
 namespace kbuild {
+
+class TensorMap;
+
 namespace detail {
 
 struct ArgumentData {
@@ -19,9 +22,12 @@ struct ArgumentData {
     buffer,
     pointer,
     null,
+    tensor_map,
     moved_from
   };
   static constexpr std::size_t inline_bytes = 16;
+  /// That of a buffer which is only described.
+  static constexpr std::uintptr_t unknown_address = 4096;
 
   Kind kind;
   bool is_const = false;
@@ -41,6 +47,8 @@ template <class T>
 inline constexpr bool is_device_memory<Buffer<T>> = true;
 template <class T>
 inline constexpr bool is_device_memory<BufferView<T>> = true;
+template <>
+inline constexpr bool is_device_memory<TensorMap> = true;
 
 template <class T>
 inline constexpr bool is_data_pointer =
@@ -76,6 +84,8 @@ class KBUILD_API Argument {
   template <class T>
   KBUILD_LOCAL Argument(const BufferView<T>& view)
       : Argument(view.memory_, Type::of<T>(), std::is_const_v<T>) {}
+  Argument(const TensorMap& map);
+  Argument(const TensorMap&& temporary) = delete;
   Argument(std::nullptr_t) : data_{Kind::null} {}
 
   template <class T, class Value = std::remove_cvref_t<T>>
@@ -107,7 +117,8 @@ class KBUILD_API Argument {
 
   /// A buffer that need not exist, for `Signature::check`. `T` may be const.
   template <class T>
-  KBUILD_LOCAL static Argument describe_buffer(std::size_t count, std::uintptr_t address = 4096) {
+  KBUILD_LOCAL static Argument describe_buffer(std::size_t count,
+                                               std::uintptr_t address = Data::unknown_address) {
     return {{address, count}, Type::of<T>(), std::is_const_v<T>};
   }
   /// Untyped memory as elements of a type chosen at run time.

@@ -47,6 +47,8 @@ enum class ErrorCode {
   out_of_range,
   unknown_variable,
   variable_size,
+  overlap,
+  tensor_map,
 
   // The geometry of a launch.
   missing_geometry = 300,

@@ -3,6 +3,7 @@
 // Runs a kernel on host data, with arguments chosen at run time: for tests and tools.
 
 #include <concepts>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -13,6 +14,9 @@
 #include "kbuild/tensor.hpp"
 
 namespace kbuild {
+namespace detail {
+struct Composite;
+}
 
 /// A buffer for the kernel to fill. It starts poisoned, so elements that are never written show.
 struct Output {
@@ -20,7 +24,7 @@ struct Output {
   const Type* type = nullptr;    ///< the parameter's element type, if not given
 };
 
-/// A scalar or `nullptr`, a tensor to upload, or an output.
+/// A scalar or `nullptr`, a tensor to upload, an output, or what a static function here makes.
 class HostArgument {
  public:
   HostArgument(Tensor tensor) : value_(std::move(tensor)) {}
@@ -31,10 +35,21 @@ class HostArgument {
            !std::same_as<std::remove_cvref_t<T>, HostArgument>) HostArgument(T&& scalar)
       : value_(Argument(std::forward<T>(scalar))) {}
 
+  /// A member's path below its parameter, as in "sizes[1]" or "inner.n", and its value.
+  using Member = std::pair<std::string, HostArgument>;
+  /// A struct, member by member. Each must be given, unless it may be null or the rest is zero.
+  KBUILD_API static HostArgument members(std::vector<Member> given, bool rest_is_zero = false);
+  /// The same memory as another buffer of the call, by its name or path.
+  KBUILD_API static HostArgument same_as(std::string name);
+  /// A tensor map of a `Tensor` or an `Output`, whose shape serves where the options give none.
+  KBUILD_API static HostArgument tensor_map(HostArgument buffer, TensorMapOptions options);
+
   const std::variant<Argument, Tensor, Output>& value() const noexcept { return value_; }
 
  private:
+  friend detail::Access;
   std::variant<Argument, Tensor, Output> value_;
+  std::shared_ptr<const detail::Composite> composite_;
 };
 
 using HostArguments = std::vector<HostArgument>;
@@ -59,18 +74,18 @@ struct KBUILD_API Invocation {
   /// A buffer that the kernel may write.
   struct Result {
     std::size_t argument;
-    std::string name;  ///< the contract's, else "arg1" for the first
+    std::string name;  ///< the parameter's, else "arg1" for the first; for a member, its path
     Tensor tensor;
   };
   /// Something that the kernel did wrong without faulting.
   struct Finding {
-    enum class Kind { out_of_bounds_write, unwritten_output };
+    enum class Kind { out_of_bounds_write, unwritten_output, restricted_overlap };
     Kind kind;
     std::size_t argument;
     std::string message;
   };
 
-  /// Throws where there is no result of that name.
+  /// "arg1" always stands for the first parameter. Throws where there is no such result.
   const Tensor& operator[](const std::string& name) const;
 
   std::vector<Result> results;

@@ -10,4 +10,6 @@
 #include "kbuild/kernel.hpp"
 #include "kbuild/loader.hpp"
 #include "kbuild/stream.hpp"
+#include "kbuild/struct.hpp"
+#include "kbuild/tensor_map.hpp"
 #include "kbuild/types.hpp"

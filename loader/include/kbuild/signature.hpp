@@ -29,7 +29,7 @@ decltype(auto) with_arguments(Use use, Args&... args) {
 }  // namespace detail
 
 struct Parameter {
-  std::string name;  ///< empty unless the contract gives one
+  std::string name;  ///< the contract's, else the source's; empty where neither gives one
   std::string type;  ///< canonical: "const f32*"
   std::size_t size = 0;
   std::size_t align = 0;

@@ -37,14 +37,31 @@ struct KBUILD_API Float8E5M2 {
   explicit operator float() const noexcept;
 };
 
+namespace detail {
+struct Access;
+struct HostStruct;
+/// Argument-dependent lookup finds what KBUILD_STRUCT declares through this, for exactly `T`.
+template <class T>
+struct Tag {};
+template <class T>
+KBUILD_LOCAL HostStruct host_struct_of();
+}  // namespace detail
+
 /// A type as kbuild compares it: by canonical name, size and alignment. Types last until exit.
 class KBUILD_API Type {
  public:
   /// Local, as two libraries may each have a struct of one name.
   template <class T>
   KBUILD_LOCAL static const Type& of() {
-    static const Type& type = from_mangled(mangled<std::remove_cv_t<T>>(), sizeof(T), alignof(T));
-    return type;
+    using Plain = std::remove_cv_t<T>;
+    if constexpr (requires { kbuild_members(detail::Tag<Plain>()); }) {
+      static const Type type(from_mangled(mangled<Plain>(), sizeof(T), alignof(T)),
+                             &detail::host_struct_of<Plain>);
+      return type;
+    } else {
+      static const Type& type = from_mangled(mangled<Plain>(), sizeof(T), alignof(T));
+      return type;
+    }
   }
   /// What a `T*` points to. The size is 0 for void, and for a type that is only declared.
   template <class T>
@@ -68,7 +85,11 @@ class KBUILD_API Type {
   friend bool operator==(const Type& a, const Type& b) noexcept { return a.key_ == b.key_; }
 
  private:
+  friend detail::Access;
+  using Describe = detail::HostStruct (*)();
+
   Type(std::string_view name, std::size_t size, std::size_t align);
+  Type(const Type& plain, Describe describe) : Type(plain) { describe_ = describe; }
 
   /// Takes the name of a pointer to the type.
   static const Type& from_mangled(const char* pointer, std::size_t size, std::size_t align);
@@ -95,6 +116,7 @@ class KBUILD_API Type {
   std::size_t size_;
   std::size_t align_;
   std::string_view name_;
+  Describe describe_ = nullptr;  // where KBUILD_STRUCT lists its members
 };
 
 }  // namespace kbuild

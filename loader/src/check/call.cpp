@@ -1,9 +1,11 @@
 #include "check/call.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 
 #include "artifacts/text.hpp"
+#include "check/host_struct.hpp"
 #include "runtime/allocation.hpp"
 #include "runtime/pointer.hpp"
 
@@ -20,8 +22,9 @@ constexpr const char* null_is_refused = "it is null, which the contract allows o
 bool is_integer(const ArgumentData& argument) { return argument.kind <= Kind::unsigned_integer; }
 bool is_by_value(const ArgumentData& argument) { return argument.kind <= Kind::value; }
 
-// The addresses are nearly always equal, which saves reading the types.
-bool is_same(const Type* a, const Type* b) { return a == b || *a == *b; }
+bool is_memory(const ArgumentData& argument) {
+  return argument.kind == Kind::buffer || argument.kind == Kind::pointer;
+}
 
 Integer integer_of(const ArgumentData& argument) {
   return argument.kind == Kind::signed_integer
@@ -30,7 +33,8 @@ Integer integer_of(const ArgumentData& argument) {
 }
 
 void* bytes_of(const ArgumentData& argument) {
-  if (argument.kind == Kind::value && argument.type->size() > ArgumentData::inline_bytes) {
+  if (argument.kind == Kind::tensor_map ||
+      (argument.kind == Kind::value && argument.type->size() > ArgumentData::inline_bytes)) {
     return reinterpret_cast<void*>(argument.words[0]);
   }
   return const_cast<std::uint64_t*>(argument.words);  // the driver only reads it
@@ -38,6 +42,7 @@ void* bytes_of(const ArgumentData& argument) {
 
 std::string describe(const ArgumentData& argument) {
   if (argument.kind == Kind::null) return "nullptr";
+  if (argument.kind == Kind::tensor_map) return "a tensor map";
   if (argument.kind == Kind::pointer) return cat("a pointer to ", argument.type->name());
   return cat(is_by_value(argument) ? "" : "a buffer of ", argument.type->name());
 }
@@ -48,6 +53,17 @@ std::string layout(const Type& type) {
 
 }  // namespace
 
+[[gnu::always_inline]] inline bool Call::has_kernels_type(int index, const Slot& slot,
+                                                          const Type* given) {
+  // The addresses are nearly always equal, which saves reading the types.
+  if (given == slot.type || given == std::atomic_ref(slot.agreed).load(std::memory_order_relaxed))
+      [[likely]]
+    return true;
+  if (*given != *slot.type) return false;
+  check_host_struct(index, *given);
+  return true;
+}
+
 [[gnu::always_inline]] inline void Call::check_integer(int index, const Slot& slot,
                                                        const ArgumentData& argument) {
   if (!is_integer(argument)) [[unlikely]]
@@ -57,7 +73,8 @@ std::string layout(const Type& type) {
     return;
   refuse(ErrorCode::scalar_range, index, [&slot, &argument] {
     return cat(integer_text(integer_of(argument)), " does not fit ", slot.type->name(),
-               ", which holds ", slot.lowest, " to ", slot.highest);
+               slot.width < 8 * slot.type->size() ? cat(" : ", slot.width) : "", ", which holds ",
+               slot.lowest, " to ", slot.highest);
   });
 }
 
@@ -88,7 +105,7 @@ std::string layout(const Type& type) {
       return cat(is_buffer ? "the buffer was never given memory, so " : "", null_is_refused);
     });
   }
-  if (!is_same(argument.type, slot.type)) [[unlikely]]
+  if (!has_kernels_type(index, slot, argument.type)) [[unlikely]]
     check_other_element(index, argument);
   if (argument.is_const && slot.writable) [[unlikely]] {
     refuse(ErrorCode::const_buffer, index, [is_buffer] {
@@ -120,56 +137,130 @@ std::string layout(const Type& type) {
   refuse_extent(index, value, held, slot.extent_is_exact, "the buffer holds ");
 }
 
-Call::Call(const SignatureState& signature, std::span<const Argument> args,
-           const StreamView* stream)
+[[gnu::always_inline]] inline void Call::check_argument(int index, const Slot& slot,
+                                                        const ArgumentData& argument) {
+  pointers_[index] = bytes_of(argument);
+  if (argument.unchecked || slot.kind == ParamKind::opaque) [[unlikely]] {
+    check_size_only(index, argument);
+  } else if (slot.kind == ParamKind::pointer) {
+    check_pointer(index, slot, argument);
+  } else if (slot.kind <= ParamKind::unsigned_integer) {
+    check_integer(index, slot, argument);
+  } else if (!is_by_value(argument) || !has_kernels_type(index, slot, argument.type)) {
+    slot.kind == ParamKind::floating ? convert_floating(index, argument)
+                                     : check_other_value(index, argument);
+  }
+}
+
+/// A wrong block is refused with the geometry, and what depends on it gets no fault of its own.
+[[gnu::always_inline]] inline void Call::set_launch_facts(const LaunchOptions* options,
+                                                          const LaunchLimits& limits) {
+  Integer* block = &cells_[signature_.program.cell_of(artifacts::LaunchFact::block_x)];
+  cells_[signature_.program.cell_of(artifacts::LaunchFact::sm_count)] =
+      limits.device.multiprocessors;
+  for (int axis = 0; axis < 3; ++axis) {
+    std::int64_t size = signature_.default_block[axis];
+    if (!limits.bounds.block.empty()) [[unlikely]] {
+      size = limits.bounds.block[axis];
+    } else if (options != nullptr && options->block.x.is_set()) {
+      const Size& given = along(options->block, axis);
+      size = !given.is_set() ? 1 : (given.value() > 0 ? given.value() : -1);
+    }
+    block[axis] = size >= 0 ? size : artifacts::no_value::bad_input;
+  }
+}
+
+[[gnu::noinline]] void Call::read_members() {
+  const auto first = static_cast<int>(signature_.parameter_count);
+  for (int i = first; i < static_cast<int>(signature_.slots.size()); ++i) {
+    const Slot& slot = signature_.slots[i];
+    if (!inputs_.members.empty() && inputs_.members[i - first]) [[unlikely]] {
+      check_argument(i, slot, Access::data(*inputs_.members[i - first]));
+    } else if (cells_[slot.param] == artifacts::no_value::bad_input) [[unlikely]] {
+      cells_[i] = artifacts::no_value::bad_input;
+    } else {
+      cells_[i] =
+          artifacts::read_integer(static_cast<const char*>(pointers_[slot.param]) + slot.offset,
+                                  slot.first_bit, slot.kind == ParamKind::pointer ? 64 : slot.width,
+                                  slot.kind == ParamKind::signed_integer);
+    }
+  }
+}
+
+ArgumentData Call::argument_of(int index) {
+  const auto member = static_cast<std::ptrdiff_t>(index - signature_.parameter_count);
+  if (member < 0) return Access::data(inputs_.args[index]);
+  if (!inputs_.members.empty() && inputs_.members[member])
+    return Access::data(*inputs_.members[member]);
+  const Slot& slot = signature_.slots[index];
+  return {.kind = Kind::pointer,
+          .unchecked = !artifacts::has_value(cells_[index]) ||
+                       Access::data(inputs_.args[slot.param]).unchecked,
+          .type = slot.type,
+          .words = {static_cast<std::uint64_t>(cells_[index])}};
+}
+
+[[gnu::noinline]] void Call::check_member_pointers() {
+  const auto first = static_cast<int>(signature_.parameter_count);
+  for (int i = first; i < static_cast<int>(signature_.slots.size()); ++i) {
+    const Slot& slot = signature_.slots[i];
+    if (slot.kind != ParamKind::pointer) continue;
+    const ArgumentData argument = argument_of(i);
+    if (argument.unchecked || !is_memory(argument)) continue;
+    if (inputs_.members.empty() || !inputs_.members[i - first]) check_pointer(i, slot, argument);
+    check_size_rules(i, slot, argument);
+  }
+}
+
+Call::Call(const SignatureState& signature, const Inputs& inputs, const StreamView* stream,
+           const LaunchOptions* options, const LaunchLimits& limits)
     : signature_(signature),
+      inputs_(inputs),
       stream_(stream),
-      pointers_(args.size()),
+      pointers_(signature.slots.size()),
       cells_(signature.program.cell_count()) {
-  if (args.size() != signature.slots.size()) [[unlikely]] {
+  const std::span<const Argument> args = inputs.args;
+  if (args.size() != signature.parameter_count) [[unlikely]] {
     // Which argument is missing cannot be known, so further faults would be guesses.
     refuse(ErrorCode::argument_count, -1, [&signature, count = args.size()] {
-      return cat("the kernel takes ", artifacts::counted(signature.slots.size(), "argument"),
+      return cat("the kernel takes ", artifacts::counted(signature.parameter_count, "argument"),
                  ", but the call has ", count);
     });
     throw_faults();
   }
   const int count = static_cast<int>(args.size());
   const Slot* const slots = signature.slots.data();
-  for (int i = 0; i < count; ++i) {
-    const ArgumentData& argument = Access::data(args[i]);
-    const Slot& slot = slots[i];
-    pointers_[i] = bytes_of(argument);
-    if (argument.unchecked || slot.kind == ParamKind::opaque) [[unlikely]] {
-      check_size_only(i, argument);
-    } else if (slot.kind == ParamKind::pointer) {
-      check_pointer(i, slot, argument);
-    } else if (slot.kind <= ParamKind::unsigned_integer) {
-      check_integer(i, slot, argument);
-    } else if (!is_by_value(argument) || !is_same(argument.type, slot.type)) {
-      slot.kind == ParamKind::floating ? convert_floating(i, argument)
-                                       : check_other_value(i, argument);
-    }
-  }
-  // What depends on a wrong argument gets no fault of its own.
-  for (const Fault& fault : faults_) cells_[fault.argument] = artifacts::no_value::bad_input;
+  const bool has_members = signature.slots.size() > args.size();
+  if (has_members) std::fill_n(cells_.data(), count, 0);
+  for (int i = 0; i < count; ++i) check_argument(i, slots[i], Access::data(args[i]));
+  if (has_members) read_members();
+  set_launch_facts(options, limits);
   signature.program.run(cells_.data());
 
   for (int i = 0; i < count; ++i) {
     const ArgumentData& argument = Access::data(args[i]);
-    if ((argument.kind == Kind::buffer || argument.kind == Kind::pointer) && !argument.unchecked) {
-      check_size_rules(i, slots[i], argument);
-    }
+    if (is_memory(argument) && !argument.unchecked) check_size_rules(i, slots[i], argument);
   }
+  if (has_members) check_member_pointers();
+  if (signature.has_disjoint_sets) check_disjoint_sets();
   for (const Formula requirement : signature.requirements) {
     Integer holds = 0;
     if (evaluate(requirement, holds) && holds == 0) [[unlikely]] {
       refuse(ErrorCode::requirement, -1, [this, requirement] {
         const artifacts::Expression& source = *signature_.sources[requirement.source];
-        return cat("requires(", source.text, ") does not hold", inputs(source));
+        return cat("requires(", source.text, ") does not hold", values_in(source));
       });
     }
   }
+}
+
+void Call::check_host_struct(int index, const Type& given) {
+  const std::vector<std::string> differences = differences_from_kernels(
+      given, signature_.field_of(index).item.definition, signature_.info.definitions);
+  for (const std::string& difference : differences)
+    add_fault(ErrorCode::struct_mismatch, index, difference);
+  if (differences.empty())
+    std::atomic_ref(signature_.slots[index].agreed).store(&given, std::memory_order_relaxed);
 }
 
 void Call::convert_floating(int index, const ArgumentData& argument) {
@@ -195,6 +286,11 @@ void Call::convert_floating(int index, const ArgumentData& argument) {
 
 void Call::check_other_value(int index, const ArgumentData& argument) {
   const Type& wanted = *signature_.slots[index].type;
+  // Its alignment differs between toolkits.
+  if (argument.kind == Kind::tensor_map && wanted.name() == argument.type->name() &&
+      wanted.size() == argument.type->size()) {
+    return check_owner(index, argument);
+  }
   const bool is_function = wanted.name().find("(*)(") != std::string_view::npos;
   if (argument.kind == Kind::null && is_function && wanted.name().ends_with(')')) return;
   if (!is_by_value(argument) || NumberType::of(*argument.type) != nullptr) {
@@ -232,8 +328,11 @@ void Call::check_other_element(int index, const ArgumentData& argument) {
 
 void Call::check_size_only(int index, const ArgumentData& argument) {
   if (argument.kind == Kind::moved_from) return refuse_kind(index, argument);
-  const std::size_t wanted = signature_.info.params[index].size;
-  const std::size_t given = is_by_value(argument) ? argument.type->size() : sizeof(void*);
+  const std::size_t wanted = signature_.slots[index].kind == ParamKind::pointer
+                                 ? sizeof(void*)
+                                 : signature_.slots[index].type->size();
+  const bool is_map = argument.kind == Kind::tensor_map;
+  const std::size_t given = is_by_value(argument) || is_map ? argument.type->size() : sizeof(void*);
   if (given != wanted) {
     return refuse(ErrorCode::argument_type, index, [&] {
       return cat("the kernel takes ", wanted, " bytes, but ", describe(argument), " is passed as ",
@@ -243,7 +342,8 @@ void Call::check_size_only(int index, const ArgumentData& argument) {
   const NumberType* number = signature_.slots[index].number;
   cells_[index] =
       number != nullptr && number->is_integer() ? number->read_integer(argument.words) : 0;
-  if (argument.kind == Kind::buffer && !argument.unchecked) check_owner(index, argument);
+  if ((argument.kind == Kind::buffer || is_map) && !argument.unchecked)
+    check_owner(index, argument);
 }
 
 /// A plain pointer has no length, so its extent need only fit the allocation that it is in.
@@ -269,21 +369,6 @@ void Call::check_allocation(int index, const Slot& slot, const ArgumentData& arg
   }
 }
 
-void Call::refuse_extent(int index, Integer needed, Integer held, bool is_exact,
-                         const char* holder) {
-  const Slot& slot = signature_.slots[index];
-  const std::string& text = signature_.sources[slot.extent.source]->text;
-  const std::string number = integer_text(needed);
-  const std::string equation = text == number ? number : cat(text, " = ", number);
-  if (needed < 0) {
-    return add_fault(ErrorCode::negative_extent, index, "its extent is negative: " + equation);
-  }
-  add_fault(ErrorCode::extent, index,
-            cat("needs ", is_exact ? "exactly " : "", equation,
-                slot.takes_any_element ? " byte" : " element", needed == 1 ? "" : "s", ", but ",
-                holder, integer_text(held)));
-}
-
 void Call::check_alignment(int index, std::uint64_t address, Integer alignment) {
   const auto bytes = static_cast<std::uint64_t>(alignment);
   if (alignment > 0 && ((bytes & (bytes - 1)) == 0 ? address & (bytes - 1) : address % bytes) == 0)
@@ -300,52 +385,12 @@ void Call::refuse_kind(int index, const ArgumentData& argument) {
   if (argument.kind == Kind::moved_from) {
     return add_fault(ErrorCode::moved_from, index, "the buffer was moved from");
   }
-  const artifacts::Param& param = signature_.info.params[index];
+  const artifacts::Param param = signature_.field_of(index).item;
   const bool drops_fraction = param.is_integer() && argument.kind == Kind::value &&
                               NumberType::of(*argument.type) != nullptr;
   add_fault(ErrorCode::argument_type, index,
             cat("the kernel takes ", param.type, ", but the argument is ", describe(argument),
                 drops_fraction ? ", and floating point never converts to an integer" : ""));
-}
-
-void Call::refuse_arithmetic(Formula formula, int argument) {
-  if (cells_[formula.cell] == artifacts::no_value::bad_input) return;
-  const artifacts::Expression& expression = *signature_.sources[formula.source];
-  const bool overflow = cells_[formula.cell] == artifacts::no_value::overflow;
-  add_fault(overflow ? ErrorCode::overflow : ErrorCode::division_by_zero, argument,
-            cat(expression.text, overflow ? " overflows 64 bits" : " divides by zero",
-                inputs(expression)));
-}
-
-void Call::add_fault(ErrorCode code, int argument, const std::string& message) {
-  if (argument < 0) return faults_.push_back({code, argument, message});
-  const std::string& name = signature_.info.params[argument].name;
-  faults_.push_back(
-      {code, argument,
-       cat("argument ", argument + 1, name.empty() ? "" : " (" + name + ")", ": ", message)});
-}
-
-bool Call::has_fault(int index, ErrorCode code) const {
-  return std::any_of(faults_.begin(), faults_.end(), [&](const Fault& fault) {
-    return fault.argument == index && fault.code == code;
-  });
-}
-
-std::string Call::inputs(const artifacts::Expression& expression) {
-  if (expression.params.empty()) return "";
-  return " with " + artifacts::join(expression.params, ", ", [&](std::uint32_t index) {
-           const Integer value = cells_[index];
-           return cat(signature_.contract.params[index].name, " = ",
-                      artifacts::has_value(value) ? integer_text(value) : "?");
-         });
-}
-
-void Call::throw_faults() {
-  // In the order of the arguments, then the rest.
-  std::stable_sort(faults_.begin(), faults_.end(), [](const Fault& a, const Fault& b) {
-    return static_cast<unsigned>(a.argument) < static_cast<unsigned>(b.argument);
-  });
-  throw Error("cannot launch " + signature_.text(), std::move(faults_));
 }
 
 }  // namespace kbuild::detail

@@ -2,10 +2,12 @@
 
 #include <array>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "access.hpp"
+#include "check/limits.hpp"
 #include "check/signature_state.hpp"
 
 namespace kbuild::detail {
@@ -32,15 +34,23 @@ class Scratch {
   std::array<T, 128> near_;
 };
 
+struct Inputs {
+  std::span<const Argument> args;
+  /// Empty, or one for each of the contract's members. One that is not here is read from its
+  /// struct.
+  std::span<const std::optional<Argument>> members{};
+};
+
 /// Checks one call's arguments against a signature and gathers every fault. A right call allocates
 /// nothing and takes no lock: messages are built only inside `refuse`.
 class Call {
  public:
   /// Without a stream, the buffers' owners are not checked.
-  Call(const SignatureState& signature, std::span<const Argument> args, const StreamView* stream);
+  Call(const SignatureState& signature, const Inputs& inputs, const StreamView* stream,
+       const LaunchOptions* options, const LaunchLimits& limits);
 
   const SignatureState& signature() const { return signature_; }
-  /// One pointer to each argument, as the driver takes them.
+  /// One pointer to each argument, as the driver takes them, and then to each member given apart.
   void** pointers() { return pointers_.data(); }
 
   /// False, with a fault recorded here or earlier, where the expression has no value.
@@ -57,6 +67,9 @@ class Call {
     add_fault(code, argument, message());
   }
 
+  /// Buffers that overlap although one is `__restrict__`, and the kernel may write one.
+  std::vector<Fault> restricted_overlaps();
+
   bool is_refused() const { return !faults_.empty(); }
   [[noreturn]] void throw_faults();
   void throw_if_refused() {
@@ -65,6 +78,25 @@ class Call {
   }
 
  private:
+  /// The bytes that the kernel may touch through a pointer.
+  struct Range {
+    Integer begin = 0;
+    Integer end = 0;
+  };
+
+  // An `index` is that of an input.
+  void check_argument(int index, const Slot& slot, const ArgumentData& argument);
+  void set_launch_facts(const LaunchOptions* options, const LaunchLimits& limits);
+  void read_members();
+  void check_member_pointers();
+  /// For a member that is not given apart, only if it is a pointer.
+  ArgumentData argument_of(int index);
+  bool has_kernels_type(int index, const Slot& slot, const Type* given);
+  [[gnu::cold]] void check_host_struct(int index, const Type& given);
+  void check_disjoint_sets();
+  Range range_of(int index);
+  bool overlap(int first, int second);
+
   void check_integer(int index, const Slot& slot, const ArgumentData& argument);
   void check_pointer(int index, const Slot& slot, const ArgumentData& argument);
   void check_owner(int index, const ArgumentData& argument);
@@ -83,9 +115,12 @@ class Call {
   [[gnu::cold]] void refuse_arithmetic(Formula formula, int argument);
   [[gnu::cold]] void add_fault(ErrorCode code, int argument, const std::string& message);
   bool has_fault(int index, ErrorCode code) const;
-  std::string inputs(const artifacts::Expression& expression);
+  /// "argument 1 (job.q): ".
+  std::string label(int index) const;
+  std::string values_in(const artifacts::Expression& expression);
 
   const SignatureState& signature_;
+  Inputs inputs_;
   const StreamView* stream_;
   std::vector<Fault> faults_;
   Scratch<void*> pointers_;

@@ -40,8 +40,7 @@ constexpr Part cluster_part{"cluster", ErrorCode::cluster_size, 1};
   for (std::size_t axis = 0; axis < axes; ++axis) {
     Integer size = 0;
     if (is_given) {
-      const Size& along = axis == 0 ? given.x : (axis == 1 ? given.y : given.z);
-      size = along.is_set() ? along.value() : 1;
+      size = along(given, axis).is_set() ? along(given, axis).value() : 1;
     } else if (!call.evaluate(stated.along[axis], size)) [[unlikely]] {
       valid = false;
       continue;

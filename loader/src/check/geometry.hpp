@@ -6,22 +6,6 @@ namespace kbuild::detail {
 
 inline constexpr unsigned max_portable_cluster = 8;
 
-/// What one kernel may ask of one device.
-struct LaunchLimits {
-  DeviceLimits device;
-  artifacts::Bounds bounds;
-  int max_threads;  ///< as the driver reports it, with the kernel's registers counted
-  int registers;
-  int static_shared_bytes;
-  bool programmatic_launch;
-
-  bool allows_threads(unsigned threads) const {
-    return threads <= static_cast<unsigned>(max_threads) &&
-           (bounds.max_threads == 0 || threads <= bounds.max_threads);
-  }
-  int room_for_shared() const { return device.shared_bytes_per_block - static_shared_bytes; }
-};
-
 struct Geometry {
   unsigned grid[3];
   unsigned block[3];

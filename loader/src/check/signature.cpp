@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include "access.hpp"
-#include "check/geometry.hpp"
+#include "artifacts/text.hpp"
+#include "check/dry_check.hpp"
 
 namespace kbuild {
 
@@ -39,63 +40,56 @@ const SignatureState& state_of(const Signature& signature) {
   return require(Access::state(signature), "the signature");
 }
 
-/// What any GPU allows one of the kernel's images.
-LaunchLimits limits_without_device(const artifacts::Entry& entry) {
-  static constexpr DeviceLimits any{.threads_per_block = 1024,
-                                    .block = {1024, 1024, 64},
-                                    .grid = {INT32_MAX, 65535, 65535},
-                                    .shared_bytes_per_block = 227 * 1024,
-                                    .clusters = true,
-                                    .cooperative_launch = true};
-  return {any, entry.bounds, any.threads_per_block, 0, static_cast<int>(entry.resources.shared),
-          true};
-}
-
-/// Images can differ in their bounds, and a call is right if any of them takes it. Otherwise the
-/// faults are those of the image with the loosest launch bounds.
-Geometry geometry_without_device(const SignatureState& signature, const LaunchOptions& options,
-                                 std::span<const Argument> args) {
-  const std::vector<artifacts::Entry>& entries = signature.info.entries;
-  const auto allowed = [](const artifacts::Entry& entry) {
-    return entry.bounds.max_threads != 0 ? entry.bounds.max_threads : UINT32_MAX;
-  };
-  const auto loosest =
-      std::max_element(entries.begin(), entries.end(),
-                       [&](const auto& a, const auto& b) { return allowed(a) < allowed(b); });
-  Call call(signature, args, nullptr);
-  const Geometry geometry = resolve_geometry(call, &options, limits_without_device(*loosest));
-  if (!call.is_refused()) return geometry;
-  for (const artifacts::Entry& entry : entries) {
-    Call again(signature, args, nullptr);
-    const Geometry other = resolve_geometry(again, &options, limits_without_device(entry));
-    if (!again.is_refused()) return other;
+Slot slot_for(const artifacts::Field& field) {
+  Slot slot = slot_for(field.item);
+  slot.param = static_cast<std::uint16_t>(field.param);
+  slot.offset = static_cast<std::uint16_t>(field.offset);
+  slot.first_bit = static_cast<std::uint8_t>(field.first_bit);
+  if (slot.kind > artifacts::ParamKind::unsigned_integer) return slot;
+  slot.width = static_cast<std::uint8_t>(field.bits != 0 ? field.bits : 8 * field.item.size);
+  if (field.bits != 0 && slot.kind != artifacts::ParamKind::boolean) {
+    slot.lowest >>= 8 * field.item.size - field.bits;
+    slot.highest >>= 8 * field.item.size - field.bits;
   }
-  call.throw_faults();
+  return slot;
 }
-
-Dim3 dim3(const unsigned (&sizes)[3]) { return {sizes[0], sizes[1], sizes[2]}; }
 
 }  // namespace
 
 SignatureState::SignatureState(artifacts::KernelInfo kernel, artifacts::Contract its_contract)
-    : program(kernel.params.size()), info(std::move(kernel)), contract(std::move(its_contract)) {
-  slots.reserve(info.params.size());
-  parameters.reserve(info.params.size());
-  for (const artifacts::Param& param : info.params) {
-    const artifacts::Contract::Rule& rule = contract.params[slots.size()];
-    Slot& slot = slots.emplace_back(slot_for(param));
+    : parameter_count(kernel.params.size()),
+      has_disjoint_sets(!its_contract.disjoint.empty()),
+      program(parameter_count + its_contract.members.size()),
+      info(std::move(kernel)),
+      contract(std::move(its_contract)) {
+  block = compile(contract.block);
+  if (block.axes != 0) default_block = {1, 1, 1};
+  for (std::size_t axis = 0; axis < block.axes; ++axis) {
+    const artifacts::Expression& size = contract.block[axis];
+    default_block[axis] = size.is_constant() ? static_cast<int>(size.nodes.back().value) : 0;
+    if (!size.is_constant())
+      program.set_default(static_cast<artifacts::LaunchFact>(axis), block.along[axis].cell);
+  }
+  slots.reserve(parameter_count + contract.members.size());
+  for (std::size_t input = 0; input < parameter_count + contract.members.size(); ++input) {
+    const artifacts::Contract::Rule& rule = contract.rule(input);
+    Slot& slot = slots.emplace_back(slot_for(field_of(input)));
     slot.nullable = rule.nullable;
     slot.extent_is_exact = rule.exact;
     if (rule.extent) slot.extent = compile(*rule.extent);
     if (rule.alignment) slot.alignment = compile(*rule.alignment);
+  }
+  parameters.reserve(parameter_count);
+  for (const artifacts::Param& param : info.params) {
+    const Slot& slot = slots[parameters.size()];
     const Type* element = slot.kind == artifacts::ParamKind::pointer ? slot.type : nullptr;
-    parameters.push_back({param.name, param.type, param.size, param.align, element, slot.writable});
+    parameters.push_back(
+        {param.best_name(), param.type, param.size, param.align, element, slot.writable});
   }
   for (const artifacts::Expression& requirement : contract.requirements) {
     requirements.push_back(compile(requirement));
   }
   grid = compile(contract.grid);
-  block = compile(contract.block);
   cluster = compile(contract.cluster);
   if (contract.shared) shared = compile(*contract.shared);
 }
@@ -111,6 +105,19 @@ StatedSizes SignatureState::compile(const std::vector<artifacts::Expression>& si
   return stated;
 }
 
+artifacts::Field SignatureState::field_of(std::size_t input) const {
+  if (input >= parameter_count) return contract.members[input - parameter_count].field;
+  const artifacts::Param& param = info.params[input];
+  return artifacts::Field::whole(
+      param, static_cast<std::uint32_t>(input),
+      param.best_name().empty() ? artifacts::cat("arg", input + 1) : param.best_name());
+}
+
+bool SignatureState::reads(artifacts::LaunchFact fact) const {
+  return std::any_of(sources.begin(), sources.end(),
+                     [&](const artifacts::Expression* source) { return source->reads(fact); });
+}
+
 std::string SignatureState::text() const { return info.name + parameter_list(info.params); }
 
 const std::string& Signature::name() const { return state_of(*this).info.name; }
@@ -120,13 +127,7 @@ std::string Signature::to_string() const { return state_of(*this).text(); }
 
 LaunchOptions Signature::check_list(const LaunchOptions& options,
                                     std::span<const Argument> args) const {
-  const Geometry geometry = geometry_without_device(state_of(*this), options, args);
-  LaunchOptions resolved = options;
-  resolved.grid = dim3(geometry.grid);
-  resolved.block = dim3(geometry.block);
-  if (geometry.has_cluster) resolved.cluster = dim3(geometry.cluster);
-  resolved.shared_bytes = geometry.shared_bytes;
-  return resolved;
+  return DryCheck{state_of(*this), options}.run({args});
 }
 
 }  // namespace kbuild

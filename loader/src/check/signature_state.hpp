@@ -30,7 +30,7 @@ struct StatedSizes {
   std::array<Formula, 3> along;
 };
 
-/// A parameter.
+/// An input: a parameter, or a member of one that the contract covers.
 struct Slot {
   artifacts::ParamKind kind;
   bool takes_any_element = false;  ///< `void*`
@@ -44,6 +44,12 @@ struct Slot {
   std::uint64_t highest = 0;
   const Type* also = nullptr;          ///< `T*` elements, where the kernel reads `const T*` ones
   const NumberType* number = nullptr;  ///< for a number passed by value
+  std::uint16_t param = 0;             ///< itself, or the one that it is a member of
+  std::uint16_t offset = 0;
+  std::uint8_t first_bit = 0;
+  std::uint8_t width = 0;  ///< of an integer, in bits
+  /// The last of the host's own descriptions of `type` that agreed with the kernel's.
+  mutable const Type* agreed = nullptr;
 };
 
 struct SignatureState {
@@ -54,7 +60,15 @@ struct SignatureState {
 
   std::string text() const;
 
-  std::vector<Slot> slots;
+  /// An input as a member or parameter, with its path for a name: "arg1" where there is none.
+  artifacts::Field field_of(std::size_t input) const;
+  bool reads(artifacts::LaunchFact fact) const;
+
+  std::vector<Slot> slots;  ///< by input
+  std::size_t parameter_count;
+  /// The contract's block. A size is 0 where the program works it out, and -1 where none is given.
+  std::array<int, 3> default_block{-1, -1, -1};
+  bool has_disjoint_sets;
   artifacts::Program program;
   std::vector<Formula> requirements;
   StatedSizes grid, block, cluster;

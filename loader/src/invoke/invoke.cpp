@@ -1,8 +1,10 @@
 #include "kbuild/invoke.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "artifacts/text.hpp"
+#include "invoke/plan.hpp"
 #include "invoke/shape.hpp"
 #include "runtime/stream_state.hpp"
 
@@ -10,6 +12,7 @@ namespace kbuild {
 
 using artifacts::cat;
 using artifacts::counted;
+using detail::CallPlan;
 using detail::index_text;
 
 namespace {
@@ -27,13 +30,9 @@ void fill(BufferView<std::byte> memory, std::byte value) {
                 "fill a buffer");
 }
 
-/// One argument's device memory, between its guards.
+/// One buffer's device memory, between its guards.
 struct Guarded {
-  std::size_t argument;
-  std::string name;
-  Output layout;
-  const Tensor* input;  // null for an output
-  bool writable;
+  const CallPlan::Buffer& plan;
   std::size_t guard_bytes;
   Buffer<std::byte> memory;
 
@@ -41,17 +40,17 @@ struct Guarded {
   BufferView<std::byte> data() { return memory.slice(guard_bytes, size_bytes()); }
   /// Neighbours differ, so that copying one buffer's guard over another's shows. As floats they are
   /// of like size, so that adding one to another does too.
-  std::byte guard() const { return static_cast<std::byte>(0x41 + argument % 7); }
+  std::byte guard() const { return static_cast<std::byte>(0x41 + plan.input % 7); }
 
   void reset(std::byte poison) {
     fill(memory.slice(0, guard_bytes), guard());
     fill(memory.slice(guard_bytes + size_bytes(), guard_bytes), guard());
-    if (input != nullptr) return data().upload(input->bytes());
+    if (plan.data != nullptr) return data().upload(plan.data->bytes());
     fill(data(), poison);
   }
 
   Tensor download() {
-    Tensor tensor(*layout.type, *layout.shape);
+    Tensor tensor(*plan.layout.type, *plan.layout.shape);
     data().download(tensor.bytes());
     return tensor;
   }
@@ -64,12 +63,12 @@ struct Guarded {
       const auto changed =
           std::find_if(bytes.begin(), bytes.end(), [&](std::byte byte) { return byte != guard(); });
       if (changed == bytes.end()) continue;
-      const std::size_t count = size_bytes() / layout.type->size();
+      const std::size_t count = size_bytes() / plan.layout.type->size();
       const std::size_t distance =
-          static_cast<std::size_t>(changed - bytes.begin()) / layout.type->size();
+          static_cast<std::size_t>(changed - bytes.begin()) / plan.layout.type->size();
       findings.push_back(
-          {Invocation::Finding::Kind::out_of_bounds_write, argument,
-           cat(name, ": the kernel wrote ", after ? "past the end" : "before the start",
+          {Invocation::Finding::Kind::out_of_bounds_write, plan.argument,
+           cat(plan.name, ": the kernel wrote ", after ? "past the end" : "before the start",
                ", at element ", after ? cat(count + distance) : cat('-', distance + 1),
                " of a buffer of ", count)});
     }
@@ -80,60 +79,76 @@ class Run {
  public:
   Run(const Kernel& kernel, StreamView stream, const HostArguments& arguments,
       const InvokeOptions& options)
-      : kernel_(kernel), stream_(stream), options_(options.launch) {
-    const Signature signature = kernel.signature();
-    const ValidatedCall call = validate(signature, arguments, options.launch);
+      : kernel_(kernel),
+        stream_(stream),
+        options_(options.launch),
+        plan_(kernel.signature(), arguments, options.launch,
+              stream.device().limits().multiprocessors) {
     const std::size_t guard_bytes =
         (std::min<std::size_t>(options.guard_bytes, 1 << 30) + 255) / 256 * 256;
-    buffers_.reserve(arguments.size());
-    for (std::size_t i = 0; i < arguments.size(); ++i) {
-      if (!call.buffers[i]) {
-        arguments_.push_back(std::get<Argument>(arguments[i].value()));
-        continue;
-      }
-      const Output& layout = *call.buffers[i];
-      const Parameter& parameter = signature.parameters()[i];
+    for (const CallPlan::Buffer& buffer : plan_.buffers()) {
+      if (&plan_.buffers()[buffer.memory] != &buffer) continue;
+      require_data_if_read_only(buffer);
+      const Output& layout = buffer.layout;
       const std::size_t bytes = detail::element_count(*layout.shape) * layout.type->size();
-      buffers_.push_back({i, parameter.name.empty() ? cat("arg", i + 1) : parameter.name, layout,
-                          std::get_if<Tensor>(&arguments[i].value()),
-                          parameter.writable || parameter.element == nullptr, guard_bytes,
-                          Buffer<std::byte>(bytes + 2 * guard_bytes, stream)});
-      if (buffers_.back().input == nullptr && !buffers_.back().writable) {
-        throw Error(
-            "cannot launch " + signature.to_string(),
-            {{ErrorCode::const_buffer, static_cast<int>(i),
-              cat(buffers_.back().name,
-                  ": the kernel only reads it, so it needs data and cannot be an output")}});
-      }
-      arguments_.push_back(Argument::buffer(buffers_.back().data(), *layout.type));
+      memory_.emplace(buffer.memory, Guarded{buffer, guard_bytes,
+                                             Buffer<std::byte>(bytes + 2 * guard_bytes, stream)});
     }
+    std::vector<Argument> memory;
+    for (const CallPlan::Buffer& buffer : plan_.buffers()) {
+      const Argument plain =
+          Argument::buffer(memory_.at(buffer.memory).data(), *buffer.layout.type);
+      memory.push_back(buffer.map ? Argument(maps_.emplace_back(plain, *buffer.map)) : plain);
+    }
+    arguments_ = plan_.with_memory(memory);
+  }
+
+  const CallPlan& plan() const { return plan_; }
+  std::size_t buffer_bytes() const {
+    std::size_t bytes = 0;
+    for (const auto& [index, buffer] : memory_) bytes += buffer.size_bytes();
+    return bytes;
   }
 
   void reset(std::byte poison) {
-    for (Guarded& buffer : buffers_) buffer.reset(poison);
+    for (auto& [index, buffer] : memory_) buffer.reset(poison);
   }
-  void launch() const { kernel_.launch(options_, stream_, arguments_); }
-  std::vector<Guarded>& buffers() { return buffers_; }
+  void launch() const { kernel_.launch(options_, stream_, arguments_.args); }
 
   Invocation invoke(std::byte poison) {
     reset(poison);
     launch();
     stream_.synchronize();
     Invocation invocation;
-    for (Guarded& buffer : buffers_) {
+    for (const CallPlan::Buffer& buffer : plan_.buffers()) {
       if (buffer.writable)
-        invocation.results.push_back({buffer.argument, buffer.name, buffer.download()});
-      buffer.check_guards(invocation.findings);
+        invocation.results.push_back(
+            {buffer.argument, buffer.name, memory_.at(buffer.memory).download()});
+    }
+    for (auto& [index, buffer] : memory_) buffer.check_guards(invocation.findings);
+    for (const Fault& overlap : plan_.restricted_overlaps()) {
+      invocation.findings.push_back({Invocation::Finding::Kind::restricted_overlap,
+                                     static_cast<std::size_t>(overlap.argument), overlap.message});
     }
     return invocation;
   }
 
  private:
+  void require_data_if_read_only(const CallPlan::Buffer& buffer) const {
+    if (buffer.data != nullptr || buffer.writable) return;
+    throw Error("cannot launch " + kernel_.signature().to_string(),
+                {{ErrorCode::const_buffer, static_cast<int>(buffer.argument),
+                  cat(buffer.name,
+                      ": the kernel only reads it, so it needs data and cannot be an output")}});
+  }
+
   const Kernel& kernel_;
   StreamView stream_;
   LaunchOptions options_;
-  std::vector<Guarded> buffers_;
-  std::vector<Argument> arguments_;
+  CallPlan plan_;
+  std::map<std::size_t, Guarded> memory_;  // by the place of its buffer in the plan
+  std::deque<TensorMap> maps_;
+  CallPlan::Launchable arguments_;
 };
 
 bool holds_poison(const Tensor& tensor, std::size_t index, std::byte poison) {
@@ -148,6 +163,9 @@ const Tensor& Invocation::operator[](const std::string& name) const {
   for (const Result& result : results) {
     if (result.name == name) return result.tensor;
   }
+  for (const Result& result : results) {
+    if (detail::is_name_of(name, result.name, result.argument)) return result.tensor;
+  }
   throw Error(
       ErrorCode::unknown_name,
       cat("the kernel writes no buffer '", name, "'; it writes: ",
@@ -159,9 +177,12 @@ Invocation invoke(const Kernel& kernel, StreamView stream, const HostArguments& 
   Run run(kernel, stream, arguments, options);
   Invocation invocation = run.invoke(first_poison);
   std::optional<Invocation> again;
-  for (std::size_t i = 0; i < invocation.results.size(); ++i) {
+  std::size_t results = 0;
+  for (const CallPlan::Buffer& buffer : run.plan().buffers()) {
+    if (!buffer.writable) continue;
+    const std::size_t i = results++;
     const auto& [argument, name, tensor] = invocation.results[i];
-    if (!std::holds_alternative<Output>(arguments[argument].value())) continue;
+    if (buffer.data != nullptr) continue;
     std::size_t unwritten = 0;
     std::size_t first = 0;
     for (std::size_t index = 0; index < tensor.size(); ++index) {
@@ -237,7 +258,7 @@ Timing time_kernel(const Kernel& kernel, StreamView stream, const HostArguments&
 
   Timing timing{static_cast<int>(times.size()), times[times.size() / 2], times[times.size() / 10],
                 times[times.size() - 1 - times.size() / 10]};
-  for (const Guarded& buffer : run.buffers()) timing.buffer_bytes += buffer.size_bytes();
+  timing.buffer_bytes = run.buffer_bytes();
   return timing;
 }
 

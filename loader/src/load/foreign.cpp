@@ -84,7 +84,7 @@ Kernel load_image(std::string code, const std::string& symbol) {
   const artifacts::KernelInfo info{
       .name = symbol, .params = parameters_of(*module, symbol), .entries = {entry}};
   return Access::wrap<Kernel>(std::make_shared<KernelState>(
-      std::make_shared<const SignatureState>(info, *parse_contract("", info.params)), module));
+      std::make_shared<const SignatureState>(info, *parse_contract(info)), module));
 }
 
 }  // namespace

@@ -52,6 +52,7 @@ struct KernelState {
 
   const std::shared_ptr<const SignatureState> signature;
   const std::shared_ptr<Module> module;
+  std::atomic<bool> has_warned_of_overlap{false};
 
  private:
   const Binding* find(const Context& context) const {

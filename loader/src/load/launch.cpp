@@ -134,6 +134,16 @@ bool is_plain(const Context& context, CUstream_st* stream) {
       stream_label(stream.native_handle()));
 }
 
+/// Programs do this and get away with it, so it is no error.
+[[gnu::cold]] void warn_of_overlaps(KernelState& kernel, Call& call) {
+  const std::vector<Fault> overlaps = call.restricted_overlaps();
+  if (overlaps.empty() || kernel.has_warned_of_overlap.exchange(true)) return;
+  for (const Fault& overlap : overlaps) {
+    const std::string& name = kernel.signature->info.name;
+    std::fputs(cat("kbuild: warning: in ", name, ", ", overlap.message, '\n').c_str(), stderr);
+  }
+}
+
 [[gnu::cold]] void blame_fault(const Kernel& kernel, const Geometry& geometry,
                                const StreamView& stream) {
   const ContextScope cuda(context_of(stream));
@@ -154,7 +164,7 @@ void Kernel::launch_list(const LaunchOptions* options, const StreamView& stream,
   const Context& context = context_of(stream);
   context.require_alive();
   const Binding& binding = kernel.bind(context);
-  Call call(*kernel.signature, args, &stream);
+  Call call(*kernel.signature, {args}, &stream, options, binding.limits);
   const Geometry geometry = resolve_geometry(call, options, binding.limits);
   call.throw_if_refused();
 
@@ -171,7 +181,10 @@ void Kernel::launch_list(const LaunchOptions* options, const StreamView& stream,
     status = launch_in_scope(Access::keep(state_), binding, config, stream, args, call.pointers());
   }
   if (status != cu::Status::success) fail_launch(status, *this, binding, geometry, stream);
-  if (api.sync_launches) blame_fault(*this, geometry, stream);
+  if (api.sync_launches) [[unlikely]] {
+    warn_of_overlaps(kernel, call);
+    blame_fault(*this, geometry, stream);
+  }
 }
 
 }  // namespace kbuild

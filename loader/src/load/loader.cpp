@@ -169,4 +169,13 @@ void detail::require_signature(const Kernel& kernel, std::uint64_t signature_has
           "\n  generate the header again, and rebuild the program"));
 }
 
+void detail::require_definitions(const Kernel& kernel, std::uint64_t definitions_hash) {
+  const std::vector<artifacts::Definition>& own = state_of(kernel).signature->info.definitions;
+  if (own.empty() || artifacts::definitions_hash(own) == definitions_hash) return;
+  throw Error(ErrorCode::header_mismatch, cat("cannot load ", kernel.name(),
+                                              ": a struct or an enum that it takes has changed "
+                                              "since the program's header was made\n  generate the "
+                                              "header again, and rebuild the program"));
+}
+
 }  // namespace kbuild

@@ -83,8 +83,11 @@ class Packed final : public Place {
   bool is_pack() const override { return true; }
 
   std::optional<std::string> read(const std::string& member) const override {
-    const auto data = pack_.find(member);
-    return data ? std::optional<std::string>(*data) : std::nullopt;
+    const auto index = pack_.find(member);
+    if (!index) return std::nullopt;
+    auto data = pack_.data(*index);
+    if (!data) throw damaged(path_of(member), data.problem());
+    return std::move(*data);
   }
 
   std::vector<std::string> list(const std::string& package) const override {
@@ -100,9 +103,9 @@ class Packed final : public Place {
 
  private:
   static artifacts::Pack verified(const std::string& label, std::string_view bytes) {
-    const auto pack = artifacts::Pack::open(bytes);
+    auto pack = artifacts::Pack::open(bytes);
     if (!pack) throw damaged(label, pack.problem());
-    return *pack;
+    return std::move(*pack);
   }
 
   std::shared_ptr<const void> mapping_;
@@ -173,6 +176,9 @@ Error damaged(const std::string& path, const artifacts::Problem& problem) {
           ErrorCode::newer_format,
           cause +
               "\n  link this program with a newer kbuild, or build the kernel with an older one"};
+    case Kind::no_library:
+      return {ErrorCode::unsupported,
+              cause + "\n  install zstd, or make the pack without --compress"};
     default: return {ErrorCode::malformed_artifact, rebuild};
   }
 }

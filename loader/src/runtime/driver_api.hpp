@@ -215,6 +215,9 @@ struct LaunchConfig {
   X(cuStreamQuery, , CUstream_st*)                                                                 \
   X(cuStreamSynchronize, , CUstream_st*)                                                           \
   X(cuStreamWaitEvent, , CUstream_st*, CUevent_st*, unsigned)                                      \
+  X(cuTensorMapEncodeTiled, , void*, unsigned, unsigned, void*, const std::uint64_t*,              \
+    const std::uint64_t*, const std::uint32_t*, const std::uint32_t*, unsigned, unsigned,          \
+    unsigned, unsigned)                                                                            \
   X(cuThreadExchangeStreamCaptureMode, , unsigned*)                                                \
   X(cuUserObjectCreate, , CUuserObject_st**, void*, void (*)(void*), unsigned, unsigned)
 

@@ -4,10 +4,13 @@
 
 #include "artifacts/text.hpp"
 #include "runtime/capture.hpp"
+#include "runtime/own_memory.hpp"
 
 namespace kbuild::detail {
 
 Pointee Pointee::at(cu::Address address, const StreamView& stream) {
+  const Context& context = context_of(stream);
+  if (const auto room = room_in_own_memory(context, address)) return {.room = *room};
   using enum cu::PointerAttribute;
   unsigned type = 0, managed = 0;
   int ordinal = 0;
@@ -15,7 +18,6 @@ Pointee Pointee::at(cu::Address address, const StreamView& stream) {
   std::size_t size = 0;
   std::array wanted{memory_type, is_managed, device_ordinal, range_start, range_size};
   std::array<void*, wanted.size()> answers{&type, &managed, &ordinal, &start, &size};
-  const Context& context = context_of(stream);
   // This one call needs no current context.
   check(context.api.cuPointerGetAttributes(wanted.size(), wanted.data(), answers.data(), address),
         "look up a pointer");

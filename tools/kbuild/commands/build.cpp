@@ -49,7 +49,7 @@ How:
 For build systems:
   @FILE                  read arguments from FILE, one a line
   --header FILE          also do 'kbuild header'
-  --pack FILE            also do 'kbuild pack'; --embed SOURCE goes with it
+  --pack FILE            also do 'kbuild pack'; --embed SOURCE and --compress go with it
   --stamp FILE           touch FILE on success
   --depfile FILE         write the stamp's dependencies, for Make or Ninja
   --rebuild-command TEXT what the loader tells the user to run after a failure
@@ -65,7 +65,8 @@ llvm::Error write_derived_files(const BuildOptions& options) {
   const std::string folder =
       cat(options.out_dir.getValue(), '/', artifacts::sanitize(options.package));
   if (!options.header.empty()) KBUILD_CHECK(write_typed_header(folder, options.header));
-  if (!options.pack.empty()) KBUILD_CHECK(write_pack(folder, options.pack, options.embed));
+  if (!options.pack.empty())
+    KBUILD_CHECK(write_pack(folder, options.pack, options.embed, options.compress));
   return llvm::Error::success();
 }
 
@@ -92,6 +93,8 @@ Expected<BuildSettings> make_settings(const BuildOptions& options,
   if (options.jobs > 4096) return usage_error("-j is at most 4096");
   if (!options.embed.empty() && options.pack.empty())
     return usage_error("--embed needs --pack, which is what it embeds");
+  if (options.compress && options.pack.empty())
+    return usage_error("--compress needs --pack, which is what it compresses");
   const std::string typed = cat("cd ", shell_quoted(real_path(".")), " && kbuild build ",
                                 join(arguments, " ", shell_quoted));
   return BuildSettings{

@@ -34,6 +34,7 @@ struct BuildOptions : Options {
   cl::opt<std::string> header = option<std::string>("header");
   cl::opt<std::string> pack = option<std::string>("pack");
   cl::opt<std::string> embed = option<std::string>("embed");
+  cl::opt<bool> compress = option<bool>("compress");
   cl::opt<std::string> stamp = option<std::string>("stamp");
   cl::opt<std::string> depfile = option<std::string>("depfile");
   cl::opt<std::string> rebuild_command = option<std::string>("rebuild-command");

@@ -17,12 +17,12 @@ struct Subcommand {
   Expected<bool> (*run)(const std::vector<std::string>& arguments);
 };
 
-extern const Subcommand build_command, inspect_command, run_command, pack_command, header_command,
-    cache_command, doctor_command;
+extern const Subcommand build_command, inspect_command, run_command, pack_command, extract_command,
+    header_command, cache_command, doctor_command;
 
 /// The work of `kbuild header` and `kbuild pack`. `embedding` may be empty.
 llvm::Error write_typed_header(const std::string& place, const std::string& header);
 llvm::Error write_pack(const std::string& folder, const std::string& output,
-                       const std::string& embedding);
+                       const std::string& embedding, bool compresses);
 
 }  // namespace kbuild::tool

@@ -2,6 +2,7 @@
 #include "commands/collection.hpp"
 #include "commands/commands.hpp"
 #include "commands/options.hpp"
+#include "reflect/type_graph.hpp"
 #include "support/json.hpp"
 
 namespace kbuild::tool {
@@ -15,7 +16,7 @@ using Object = Json::Object;
 constexpr std::string_view inspect_help =
     R"(Usage: kbuild inspect ARTIFACT_OR_DIR_OR_PACK... [--json]
 
-Verifies artifacts, and shows each kernel's signature, contract, images and variables.
+Verifies artifacts, and shows each kernel's signature, contract, structs, images and variables.
 
   --json    an array with one object a kernel
 
@@ -70,19 +71,82 @@ Object image_json(const Container& artifact, const Entry& entry) {
   return image;
 }
 
+constexpr std::array definition_kinds{"struct", "union", "enum"};
+
+Json integer_json(const artifacts::Constant& constant) {
+  return constant.is_negative ? Json(static_cast<std::int64_t>(constant.bits))
+                              : Json(constant.bits);
+}
+
+Array constants_json(const std::vector<artifacts::Constant>& constants) {
+  Array all;
+  for (const artifacts::Constant& constant : constants)
+    all.push_back(Object{{"name", constant.name}, {"value", integer_json(constant)}});
+  return all;
+}
+
+Object definition_json(const artifacts::Definition& definition) {
+  Object object{{"kind", definition_kinds.at(static_cast<std::size_t>(definition.kind))},
+                {"name", definition.name},
+                {"size", definition.size}};
+  Array members;
+  for (const artifacts::Member& member : definition.members) {
+    Object item{{"name", member.item.name},
+                {"type", member.type()},
+                {"offset", member.offset},
+                {"size", member.size()}};
+    if (member.is_base) item["base"] = true;
+    if (member.bits != 0) item["bits"] = std::vector{member.first_bit, member.bits};
+    if (member.item.definition) item["definition"] = *member.item.definition;
+    members.push_back(item);
+  }
+  if (definition.kind == artifacts::Definition::Kind::enumeration) {
+    object["values"] = constants_json(definition.enumerators);
+  } else {
+    object["members"] = members;
+  }
+  return object;
+}
+
+std::string constants_text(const std::vector<artifacts::Constant>& constants) {
+  return join(constants, ", ", [](const artifacts::Constant& constant) {
+    return cat(constant.name, " = ", artifacts::integer_text(constant.value()));
+  });
+}
+
+std::string member_text(const artifacts::Member& member) {
+  return cat("  at ", member.offset, ": ", member.is_base ? "base " : "", member.type(),
+             member.item.name.empty() ? "" : " ", member.item.name, ", ",
+             member.bits != 0 ? cat(counted(member.bits, "bit"), " from bit ", member.first_bit)
+                              : cat(member.size(), " B"));
+}
+
+bool has_unknown_members(const artifacts::Param& param) {
+  const std::string& whole =
+      param.kind == artifacts::ParamKind::pointer ? param.element.type : param.type;
+  const std::string type = whole.ends_with(']') ? whole.substr(0, whole.find('[')) : whole;
+  return !param.definition && type != "void" && !type.ends_with(')') && !is_built_in_type(type);
+}
+
 Object kernel_json(const std::string& file, const Container& artifact) {
   const artifacts::KernelInfo& kernel = *artifact.kernel;
   const std::vector<std::uint64_t> offsets = parameter_offsets(kernel.params);
   Array params;
   for (const artifacts::Param& param : kernel.params) {
-    Object item{{"name", param.name},
+    Object item{{"name", param.best_name()},
                 {"type", param.type},
                 {"size", param.size},
                 {"align", param.align},
                 {"offset", offsets[params.size()]}};
     if (param.kind == artifacts::ParamKind::pointer) item["element_size"] = param.element.size;
+    if (param.is_restrict) item["restrict"] = true;
+    if (param.definition) item["definition"] = *param.definition;
+    if (has_unknown_members(param)) item["members_unknown"] = true;
     params.push_back(item);
   }
+  Array definitions;
+  for (const artifacts::Definition& definition : kernel.definitions)
+    definitions.push_back(definition_json(definition));
   Array images;
   for (const Entry& entry : kernel.entries) images.push_back(image_json(artifact, entry));
   Array variables;
@@ -96,6 +160,8 @@ Object kernel_json(const std::string& file, const Container& artifact) {
                 {"contract", kernel.contract},
                 {"unit", artifact.unit_hash.hex()},
                 {"params", params},
+                {"definitions", definitions},
+                {"constants", constants_json(kernel.constants)},
                 {"images", images},
                 {"variables", variables}};
 }
@@ -136,6 +202,16 @@ void print_kernel(const std::string& file, const Container& artifact) {
   row("source", cat(kernel.source, ", by ", kernel.backend, ' ',
                     artifacts::cuda_version_text(artifact.unit->cuda_version)));
   if (!kernel.contract.empty()) row("contract", kernel.contract);
+  if (!kernel.constants.empty()) row("constants", constants_text(kernel.constants));
+  for (const artifacts::Definition& definition : kernel.definitions) {
+    row(definition_kinds.at(static_cast<std::size_t>(definition.kind)),
+        cat(definition.name, ", ", definition.size, " B"));
+    for (const artifacts::Member& member : definition.members) row("", member_text(member));
+    if (!definition.enumerators.empty()) row("", "  " + constants_text(definition.enumerators));
+  }
+  for (const artifacts::Param& param : kernel.params) {
+    if (has_unknown_members(param)) row("unknown", "the members of " + param.type);
+  }
   for (const Entry& entry : kernel.entries) row(entry.arch.name(), image_text(artifact, entry));
   for (const auto& [name, size] : variable_sizes(artifact))
     row("variable", cat(name, ", ", artifacts::byte_size(size)));

@@ -12,11 +12,13 @@
 namespace kbuild::tool {
 namespace {
 
-constexpr std::string_view pack_help = R"(Usage: kbuild pack DIR -o FILE [--embed SOURCE]
+constexpr std::string_view pack_help =
+    R"(Usage: kbuild pack DIR -o FILE [--compress] [--embed SOURCE]
 
 Makes one indexed file of a package's folder, or of a whole output folder. The loader and
 'kbuild inspect' take it wherever they take a folder.
 
+  --compress        with zstd; a kernel still loads without unpacking the others
   --embed SOURCE    also write a C++ source that links the pack into a program
 
 Example:
@@ -29,6 +31,7 @@ struct PackOptions : Options {
   cl::list<std::string> input = positionals();
   cl::opt<std::string> output = option<std::string>("o");
   cl::opt<std::string> embed = option<std::string>("embed");
+  cl::opt<bool> compress = option<bool>("compress");
 };
 
 /// As the assembler reads it inside a C++ string literal: every odd byte in octal, for both.
@@ -62,14 +65,14 @@ Expected<bool> pack_main(const std::vector<std::string>& arguments) {
   KBUILD_CHECK(options.parse(arguments));
   if (options.input.size() != 1 || options.output.empty())
     return usage_error("name one folder to pack, and the pack with -o");
-  KBUILD_CHECK(write_pack(options.input[0], options.output, options.embed));
+  KBUILD_CHECK(write_pack(options.input[0], options.output, options.embed, options.compress));
   return true;
 }
 
 }  // namespace
 
 llvm::Error write_pack(const std::string& folder, const std::string& output,
-                       const std::string& embedding) {
+                       const std::string& embedding, bool compresses) {
   std::vector<artifacts::Container> all;
   std::map<artifacts::Hash, std::size_t> users;
   KBUILD_CHECK(for_each_artifact(folder, [&](const std::string&, artifacts::Container& artifact) {
@@ -96,7 +99,10 @@ llvm::Error write_pack(const std::string& folder, const std::string& output,
     }
     artifact.unit.reset();
   }
-  const std::string pack = artifacts::write_pack(members);
+  const auto written =
+      compresses ? artifacts::write_compressed_pack(members) : artifacts::write_pack(members);
+  if (!written) return failure("cannot write ", output, ": ", written.problem().message);
+  const std::string& pack = *written;
   KBUILD_CHECK(update_output(output, pack, artifacts::Pack::magic));
   if (!embedding.empty()) {
     KBUILD_CHECK(update_output(embedding, embedding_source(output, pack, packages),

@@ -6,6 +6,7 @@
 #include "for_tool.hpp"
 #include "run/arguments.hpp"
 #include "run/elements.hpp"
+#include "run/values.hpp"
 #include "support/files.hpp"
 #include "support/json.hpp"
 
@@ -24,7 +25,11 @@ Arguments go by name (n=4) or in order. A buffer is one of:
   1,2,3                      a list
   zeros ones iota random     sized by the contract, or as in zeros:1024 and random:4x8
   out                        the same, but poisoned, so elements never written are reported
+  same:NAME                  the memory of another buffer
   null
+
+A struct goes by its members (job.n=4 job.q=q.npy); with job=zeros, the rest are zero.
+A tensor map is a buffer and its options (map=a.npy map.box=8x32 map.swizzle=128).
 
   --grid X[,Y,Z]  --block X[,Y,Z]  --cluster X[,Y,Z]  --shared BYTES  --cooperative
                              replace the contract's geometry
@@ -112,18 +117,21 @@ struct BufferOption {
 
 Expected<std::vector<BufferOption>> buffer_options(const cl::list<std::string>& given,
                                                    const Signature& signature,
-                                                   const ValidatedCall& call) {
+                                                   const detail::CallPlan& plan) {
   std::vector<BufferOption> options;
   for (const llvm::StringRef text : given) {
     const auto [name, value] = text.split('=');
     if (value.empty())
       return usage_error("--", given.ArgStr.str(), " takes NAME=FILE.npy, not '", text.str(), "'");
-    const std::size_t position = KBUILD_TRY(find_parameter(signature, name));
-    if (!signature.parameters()[position].writable || !call.buffers[position]) {
+    KBUILD_CHECK(find_parameter(signature, name.split('.').first).takeError());
+    const auto buffer = llvm::find_if(plan.buffers(), [wanted = name](const auto& one) {
+      return one.writable && detail::is_name_of(wanted, one.name, one.argument);
+    });
+    if (buffer == plan.buffers().end()) {
       return usage_error("--", given.ArgStr.str(), " names ", name.str(),
                          ", which is not a buffer that the kernel writes");
     }
-    options.push_back({name.str(), value.str(), *call.buffers[position]});
+    options.push_back({buffer->name, value.str(), buffer->layout});
   }
   return options;
 }
@@ -154,6 +162,21 @@ void report_call(const Signature& signature, const LaunchOptions& launch, Report
                        {"shared_bytes", launch.shared_bytes.value()}};
   report.line(cat(signature.to_string(), "\n  grid(", join(sizes(launch.grid), ", "), ") block(",
                   join(sizes(launch.block), ", "), ") shared(", launch.shared_bytes.value(), ')'));
+}
+
+void warn_of_unchanged_grid(const detail::SignatureState& signature, const LaunchOptions& given,
+                            Report& report) {
+  if (!given.block.x.is_set() || given.grid.x.is_set() || !grid_ignores_block(signature.contract))
+    return;
+  const std::array<std::int64_t, 3> block{given.block.x.value(), given.block.y.value(),
+                                          given.block.z.value()};
+  if (std::ranges::equal(block, signature.default_block)) return;
+  const std::string warning =
+      cat("the grid is still that for a block of ", signature.default_block[0],
+          ", so the kernel may do only part of its work; give --grid too, or use block.x in the "
+          "contract");
+  report.json["warnings"] = Array{warning};
+  report.line("warning: " + warning);
 }
 
 void report_results(const Invocation& invocation, Report& report) {
@@ -218,7 +241,11 @@ llvm::Error execute(const RunOptions& options, const std::vector<std::string>& w
   const Signature signature = load_signature(words[0]);
   const CallArguments given =
       KBUILD_TRY(CallArguments::parse(signature, {words.begin() + 1, words.end()}, options.seed));
-  const ValidatedCall call = validate(signature, given.described(), invoke_options.launch);
+  const detail::SignatureState& state = *detail::Access::state(signature);
+  const bool needs_device = state.reads(artifacts::LaunchFact::sm_count) && !options.dry_run;
+  const detail::CallPlan call(signature, given.described(), invoke_options.launch,
+                              needs_device ? Device(options.device).limits().multiprocessors
+                                           : detail::imagined_multiprocessors);
   const auto saves = KBUILD_TRY(buffer_options(options.saves, signature, call));
   const auto expects = KBUILD_TRY(buffer_options(options.expects, signature, call));
   std::vector<Tensor> references;
@@ -227,8 +254,10 @@ llvm::Error execute(const RunOptions& options, const std::vector<std::string>& w
     references.push_back(KBUILD_TRY(read_reference(expect)));
   if (!options.against.empty())
     validate(load_signature(options.against), given.described(), invoke_options.launch);
-  report_call(signature, call.launch, report);
+  report_call(signature, call.launch(), report);
+  warn_of_unchanged_grid(state, invoke_options.launch, report);
   if (options.dry_run) {
+    for (const Fault& overlap : call.restricted_overlaps()) report.fail(overlap.message);
     report.line("the call is valid; it was not run");
     return llvm::Error::success();
   }
@@ -266,7 +295,7 @@ llvm::Error execute(const RunOptions& options, const std::vector<std::string>& w
   }
   if (options.bench)
     report_timing(kernel, stream.device(), time_kernel(kernel, stream, arguments, invoke_options),
-                  call.launch, report);
+                  call.launch(), report);
   return llvm::Error::success();
 }
 

@@ -61,4 +61,13 @@ std::string with_view_paths(std::string_view ptx, const std::string& view) {
   });
 }
 
+std::string probe_text(const Question& question) {
+  std::string text = question.text;
+  for (std::size_t i = 0; i < question.addresses.size(); ++i) {
+    text +=
+        cat("__attribute__((device)) auto kbuild_kept_", i, " = ", question.addresses[i], ";\n");
+  }
+  return text;
+}
+
 }  // namespace kbuild::tool

@@ -14,6 +14,7 @@
 #include "plan/plan.hpp"
 #include "ptx/module.hpp"
 #include "scan/file_facts.hpp"
+#include "scan/headings.hpp"
 #include "support/names.hpp"
 
 namespace kbuild::tool {
@@ -36,6 +37,7 @@ struct Compilation {
   HostStub stub;
   /// Without a stub, the namespaces that may hold an `extern "C"` kernel.
   NameSet namespaces;
+  Headings headings;
   std::vector<std::string> explanation;  ///< lines for --explain
 };
 
@@ -43,12 +45,18 @@ struct Compilation {
 struct Question {
   std::string text;
   std::vector<std::string> addresses;
+  /// The addresses are those of functions, and the answer is their PTX with debug information.
+  bool wants_debug_info = false;
 };
+
+/// A question's text, with variables that make the compiler emit its addresses.
+std::string probe_text(const Question& question);
 
 struct Answer {
   bool succeeded = false;
   std::vector<Diagnostic> diagnostics;
   std::vector<std::string> symbols;
+  std::string ptx;
 };
 
 /// What a source's result depends on, as far as a translation has seen.
@@ -71,6 +79,9 @@ class Translation {
   virtual Expected<Compilation> compile(const Wanted& wanted) = 0;
   /// After a compilation that succeeded. It generates no code for the kernels.
   virtual Expected<Answer> ask(const Question& question) = 0;
+  /// Makes a part of a question see the macros that are defined at the source's end, if the back
+  /// end would not show them to it anyway.
+  virtual Expected<std::string> with_macros(std::string text) { return text; }
   virtual const Sources& sources() const = 0;
 };
 

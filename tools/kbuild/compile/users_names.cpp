@@ -1,7 +1,5 @@
 #include "compile/users_names.hpp"
 
-#include "scan/names.hpp"
-
 namespace kbuild::tool {
 
 void UsersNames::scan() {
@@ -9,8 +7,10 @@ void UsersNames::scan() {
     for (const Input& input : files_.inputs()) {
       if (!Mounts::is_users(input.path)) continue;
       FileNames names = FileNames::of(snapshot_.get(mounts_.real(input.path)).text);
-      identifiers_.merge(names.identifiers);
-      namespaces_.merge(names.namespaces);
+      all_.identifiers.merge(names.identifiers);
+      all_.namespaces.merge(names.namespaces);
+      all_.undefined.merge(names.undefined);
+      all_.headings.merge(names.headings);
     }
   });
 }
@@ -19,13 +19,14 @@ bool UsersNames::may_declare(const std::string& name) {
   if (name.starts_with('$')) return false;
   scan();
   const std::size_t last = name.rfind("::");
-  if (last == std::string::npos) return identifiers_.contains(name);
-  return namespaces_.contains(name.substr(0, last)) && identifiers_.contains(name.substr(last + 2));
+  if (last == std::string::npos) return all_.identifiers.contains(name);
+  return all_.namespaces.contains(name.substr(0, last)) &&
+         all_.identifiers.contains(name.substr(last + 2));
 }
 
-const NameSet& UsersNames::namespaces() {
+const FileNames& UsersNames::all() {
   scan();
-  return namespaces_;
+  return all_;
 }
 
 }  // namespace kbuild::tool

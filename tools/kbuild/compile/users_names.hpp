@@ -4,7 +4,7 @@
 #include <string>
 
 #include "cache/inputs.hpp"
-#include "support/names.hpp"
+#include "scan/names.hpp"
 
 namespace kbuild::tool {
 
@@ -17,7 +17,7 @@ class UsersNames {
 
   /// Whether they open the namespace of this qualified name, and spell its last part.
   bool may_declare(const std::string& name);
-  const NameSet& namespaces();
+  const FileNames& all();
 
  private:
   void scan();
@@ -26,8 +26,7 @@ class UsersNames {
   Snapshot& snapshot_;
   const Mounts& mounts_;
   std::once_flag scanned_;
-  NameSet identifiers_;
-  NameSet namespaces_;
+  FileNames all_;
 };
 
 }  // namespace kbuild::tool

@@ -33,7 +33,7 @@ Expected<artifacts::Image> link_image(const Context& context, Console& console,
   for (const std::string& message : linked.messages) console.diagnostic(message);
   for (Outcome& outcome : outcomes) {
     for (Product::Kernel& kernel : outcome.product.kernels) {
-      for (artifacts::Entry& entry : kernel.entries) {
+      for (artifacts::Entry& entry : kernel.info.entries) {
         if (entry.arch != image.arch) continue;
         // Only now is it known what the functions that it calls need.
         const artifacts::Resources resources = linked.resources_of(entry.symbol);
@@ -66,12 +66,10 @@ Publication publication_of(const Plan& plan, const Outcome& outcome,
   std::set<std::uint32_t> apart;
   for (const Product::Kernel& kernel : outcome.product.kernels) {
     const Packer& packer = packers[kernel.unit];
-    const artifacts::KernelInfo info{kernel_name(plan, source, kernel.function),
-                                     source.relative,
-                                     outcome.product.backend,
-                                     kernel.contract,
-                                     kernel.params,
-                                     kernel.entries};
+    artifacts::KernelInfo info = kernel.info;
+    info.name = kernel_name(plan, source, kernel.function);
+    info.source = source.relative;
+    info.backend = outcome.product.backend;
     publication.artifacts.push_back(
         {file_of(plan, source, kernel.function),
          write_container(&info, packer.hash, packer.is_apart ? nullptr : packer.unit),

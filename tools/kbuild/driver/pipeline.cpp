@@ -63,7 +63,9 @@ class Pipeline {
                   std::move(compilation.explanation)};
     if (!report.succeeded) return report;
     const Trace::Span span(context_.steps.trace(), "reflect", source_.relative);
-    Reflection reflection = KBUILD_TRY(reflect(compilation, *translations_[index]));
+    UsersNames names(translations_[index]->sources().files, context_.snapshot,
+                     plan_.mounts_of(source_));
+    Reflection reflection = KBUILD_TRY(reflect(compilation, *translations_[index], names));
     targets_[index].module = std::move(compilation.module);
     targets_[index].kernels = std::move(reflection.kernels);
     report.succeeded = reflection.errors.empty();
@@ -88,6 +90,7 @@ class Pipeline {
       return llvm::Error::success();
     }
     signatures_ = settle_signatures(targets_);
+    add_diagnostics(signatures_.notes);
     add_diagnostics(signatures_.errors);
     if (!signatures_.errors.empty()) product_.fail("failed to build");
     return llvm::Error::success();
@@ -151,8 +154,7 @@ class Pipeline {
             product_.unselected.push_back(named->function);
             continue;
           }
-          product_.kernels.push_back(
-              {named->function, named->declaration, named->contract, named->params, {}, unit});
+          product_.kernels.push_back({named->function, named->declaration, named->info, unit});
           origins_.push_back(kernel);
         }
       }
@@ -200,7 +202,7 @@ class Pipeline {
     for (std::size_t unit = 0; unit < groups_.size(); ++unit) {
       for (; kernel < product_.kernels.size() && product_.kernels[kernel].unit == unit; ++kernel) {
         if (const ptx::Symbol* symbol = symbol_of(origins_[kernel], target)) {
-          product_.kernels[kernel].entries.push_back(
+          product_.kernels[kernel].info.entries.push_back(
               {image, symbol->name, symbol->bounds, assembly->resources_of(symbol->name)});
         }
       }

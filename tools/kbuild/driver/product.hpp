@@ -14,13 +14,11 @@ struct Product {
   struct Kernel {
     std::string function;
     std::string declaration;
-    std::string contract;
-    std::vector<artifacts::Param> params;
-    std::vector<artifacts::Entry> entries;
+    artifacts::KernelInfo info;  ///< with no name, source or back end
     std::uint32_t unit = 0;
 
     static void fields(auto& self, auto& visit) {
-      visit(self.function, self.declaration, self.contract, self.params, self.entries, self.unit);
+      visit(self.function, self.declaration, self.info, self.unit);
     }
   };
 

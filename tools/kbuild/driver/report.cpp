@@ -7,7 +7,7 @@ namespace {
 
 void note_spills(Console& console, const Outcome& outcome) {
   for (const Product::Kernel& kernel : outcome.product.kernels) {
-    for (const artifacts::Entry& entry : kernel.entries) {
+    for (const artifacts::Entry& entry : kernel.info.entries) {
       if (entry.resources.spill_stores == 0) continue;
       console.diagnostic(cat(display_path(outcome.source->path()), ": note: ", kernel.function,
                              " spills ", entry.resources.spill_stores, " bytes of registers on ",

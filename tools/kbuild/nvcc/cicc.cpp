@@ -32,13 +32,17 @@ Expected<Done<CiccOutput>> run_cicc(const Context& context, const Toolchain& too
   const Commands& commands = *toolchain.commands;
   std::vector<std::string> arguments = commands.compiler;
   if (purpose != Purpose::whole) std::erase(arguments, "--promote_warnings");
-  if (purpose == Purpose::probe) {
+  if (purpose >= Purpose::probe) {
     std::erase_if(arguments, [](const std::string& flag) {
       return flag.size() == 3 && flag.starts_with("-O");
     });
     arguments.emplace_back("-O0");
   }
-  static constexpr std::array kinds{"compile-whole", "compile", "census", "probe"};
+  if (purpose == Purpose::layouts && !llvm::is_contained(arguments, "-g")) {
+    std::erase(arguments, "-generate-line-info");
+    arguments.insert(arguments.end(), {"--debug_mode", "-g"});
+  }
+  static constexpr std::array kinds{"compile-whole", "compile", "census", "probe", "layouts"};
   Step step{kinds[static_cast<std::size_t>(purpose)], source.relative};
   step.inputs.add("programs", toolchain.compiler, compiler_environment())
       .add("flags", std::vector(arguments.begin() + 1, arguments.end()))
@@ -56,21 +60,13 @@ Expected<Done<CiccOutput>> run_cicc(const Context& context, const Toolchain& too
   });
 }
 
-std::string probe_text(const Question& question) {
-  std::string text = question.text;
-  for (std::size_t i = 0; i < question.addresses.size(); ++i) {
-    text += cat("__attribute__((device)) const void* kbuild_kept_", i, " = ", question.addresses[i],
-                ";\n");
-  }
-  return text;
-}
-
 Answer answer_from(CiccOutput output) {
   Answer answer{output.succeeded, std::move(output.diagnostics)};
   for (const llvm::StringRef line : artifacts::split(output.ptx, "\n")) {
     if (line.contains(" kbuild_kept_") && line.contains("generic("))
       answer.symbols.push_back(line.split("generic(").second.split(')').first.str());
   }
+  answer.ptx = std::move(output.ptx);
   return answer;
 }
 

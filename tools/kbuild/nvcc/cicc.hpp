@@ -25,7 +25,8 @@ enum class Purpose : std::uint8_t {
   /// For these, warnings stay warnings: a slice draws some that its source does not.
   group,
   census,
-  probe,  ///< not optimized
+  probe,    ///< not optimized
+  layouts,  ///< a probe with debug information
 };
 
 /// The step from preprocessed text to PTX. Its key is the compiler's whole input.
@@ -38,8 +39,6 @@ std::vector<std::string> stub_flags(const std::string& stem);
 Expected<CiccOutput> take_output(bool succeeded, std::string_view log, const std::string& view,
                                  const std::string& stem);
 
-/// A question's text, with variables that make the compiler emit its addresses.
-std::string probe_text(const Question& question);
 Answer answer_from(CiccOutput output);
 
 }  // namespace kbuild::tool::nvcc

@@ -34,11 +34,15 @@ class PlainTranslation final : public Translation {
         KBUILD_TRY(read_ptx(std::move(output.ptx), context_.plan, job_.source,
                             [&](const std::string& name) { return spelt.may_declare(name); }));
     compilation.stub = std::move(output.stub);
+    compilation.headings = spelt.all().headings;
     return compilation;
   }
 
   Expected<Answer> ask(const Question& question) override {
-    return answer_from(KBUILD_TRY(run("probe", probe_text(question), {"-O0"})));
+    std::vector<std::string> flags{"-O0"};
+    if (question.wants_debug_info && !context_.plan.flags.debug)
+      flags.insert(flags.end(), {"--debug_mode", "-g"});
+    return answer_from(KBUILD_TRY(run("probe", probe_text(question), flags)));
   }
 
   const Sources& sources() const override { return sources_; }

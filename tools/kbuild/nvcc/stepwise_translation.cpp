@@ -1,6 +1,7 @@
 #include "compile/users_names.hpp"
 #include "nvcc/sliced_build.hpp"
 #include "nvcc/translations.hpp"
+#include "slice/headings.hpp"
 
 namespace kbuild::tool::nvcc {
 namespace {
@@ -21,15 +22,36 @@ class StepwiseTranslation final : public Translation {
     const auto messages = parse_diagnostics(preprocessor_.toolchain.commands->warnings + log_);
     compilation.diagnostics.insert(compilation.diagnostics.begin(), messages.begin(),
                                    messages.end());
+    if (!compilation.succeeded) return compilation;
+    compilation.headings =
+        slicer_
+            ? slice::headings_in(slicer_->outline())
+            : UsersNames(sources_.files, context_.snapshot, preprocessor_.mounts).all().headings;
     return compilation;
   }
 
   Expected<Answer> ask(const Question& question) override {
     const std::string text = probe_text(question);
+    const Purpose purpose = question.wants_debug_info ? Purpose::layouts : Purpose::probe;
     if (slicer_ && !slices_failed_)
-      return answer_from(
-          KBUILD_TRY(cicc(slicer_->before(text).printed.text, Purpose::probe)).value);
-    return answer_from(KBUILD_TRY(cicc(*text_ + text, Purpose::probe)).value);
+      return answer_from(KBUILD_TRY(cicc(slicer_->before(text).printed.text, purpose)).value);
+    return answer_from(KBUILD_TRY(cicc(*text_ + text, purpose)).value);
+  }
+
+  Expected<std::string> with_macros(std::string text) override {
+    constexpr std::string_view mark = "\nkbuild_question_begins\n";
+    const Job job{job_.source, job_.target, cat(job_.appendix, mark, text)};
+    std::optional<std::string> all;
+    if (is_text_pieced_) all = KBUILD_TRY(openings_.preprocess(job, preprocessor_, sources_));
+    if (!all) {
+      all =
+          KBUILD_TRY(preprocessor_.run(stem_of(job), wrapper_text(job, preprocessor_.mounts), true))
+              .text;
+    }
+    const std::size_t at = all->rfind(mark);
+    if (at == std::string::npos)
+      return failure("the preprocessor refuses a term in a contract; check its macros");
+    return all->substr(at + mark.size());
   }
 
   const Sources& sources() const override { return sources_; }

@@ -52,13 +52,15 @@ class NvrtcTranslation final : public Translation {
     compilation.module =
         KBUILD_TRY(read_ptx(ptx::without_file_ids(reply.ptx), plan_, job_.source,
                             [&](const std::string& name) { return spelt.may_declare(name); }));
-    compilation.namespaces = spelt.namespaces();
+    compilation.namespaces = spelt.all().namespaces;
+    compilation.headings = spelt.all().headings;
     return compilation;
   }
 
   Expected<Answer> ask(const Question& question) override {
     NvrtcReply reply = KBUILD_TRY(run(question));
-    return Answer{reply.succeeded, parse_diagnostics(reply.log), std::move(reply.symbols)};
+    return Answer{reply.succeeded, parse_diagnostics(reply.log), std::move(reply.symbols),
+                  std::move(reply.ptx)};
   }
 
   const Sources& sources() const override { return sources_; }
@@ -94,7 +96,13 @@ class NvrtcTranslation final : public Translation {
     KBUILD_CHECK(worker.wait_until_ready());
     std::optional<PrecompiledHeaders::Header> header;
     Key key = context_.steps.key("precompiled header");
-    if (can_precompile()) {
+    if (question.wants_debug_info) {
+      std::erase_if(request.options, [](const std::string& option) {
+        return option.starts_with("--split-compile") || option == "--generate-line-info" ||
+               option == "--device-debug";
+      });
+      request.options.emplace_back("--device-debug");
+    } else if (can_precompile()) {
       key.add("NVRTC", context_.steps.program(plan_.toolkit.nvrtc), worker.layout())
           .add("prefix", graph_->prefix)
           .add("options", request.options);
@@ -103,9 +111,9 @@ class NvrtcTranslation final : public Translation {
       const bool pays = shared_.prefix_uses.at(graph_->prefix) >= uses_that_pay;
       header = KBUILD_TRY(shared_.precompiled.get(key, worker, std::move(alone), pays));
     }
-    request.text += question.text;
-    request.expressions = question.addresses;
-    if (!question.addresses.empty() && plan_.cuda_version >= 12080)
+    request.text += question.wants_debug_info ? probe_text(question) : question.text;
+    if (!question.wants_debug_info) request.expressions = question.addresses;
+    if (!request.expressions.empty() && plan_.cuda_version >= 12080)
       request.options.emplace_back("--fdevice-syntax-only");
     const Trace::Span span(context_.steps.trace(),
                            question.addresses.empty() ? "nvrtc" : "nvrtc-probe",

@@ -23,6 +23,9 @@ template <class... Ts>
 __attribute__((device)) Params<typename Describe<Ts>::Type...> describe(void (*)(Ts...));
 template <class Function> __attribute__((device)) Function* address(Function*);
 template <int, class> __attribute__((device)) char probe;
+template <class T> __attribute__((device)) char whole(T);
+__attribute__((device)) char whole(float) = delete;
+__attribute__((device)) char whole(double) = delete;
 }
 )";
 
@@ -37,6 +40,23 @@ std::string in_namespace(const std::string& scope, std::string body) {
     body = cat("namespace ", name, " { ", body, " }");
   }
   return body + '\n';
+}
+
+std::string line_of(std::size_t question) {
+  return cat("#line ", question + 1, " \"", probe_file, "\"\n");
+}
+
+constexpr std::string_view last_line = "#line 1 \"kbuild-probe-end\"\n";
+
+/// An error elsewhere, as inside a template that a question set off, could be anyone's.
+bool is_refused(std::size_t question, const Answer& answer) {
+  bool names_another = false;
+  for (const Diagnostic& diagnostic : answer.diagnostics) {
+    if (diagnostic.path != probe_file || diagnostic.is_warning()) continue;
+    if (diagnostic.line == question + 1) return true;
+    names_another = true;
+  }
+  return !names_another;
 }
 
 }  // namespace
@@ -59,6 +79,41 @@ std::size_t Probe::ask_in_scope(const std::string& scope, const std::string& ker
   return questions_.size() - 1;
 }
 
+std::size_t Probe::ask_value(const std::vector<std::string>& scope, const std::string& bindings,
+                             const std::string& term) {
+  const std::string own = cat("kbuild_scope_", questions_.size());
+  std::string text =
+      cat("namespace ", own, " { ", bindings,
+          "using kbuild_value = ::kbuild_probe::Param<char[sizeof(::kbuild_probe::whole(", term,
+          "))], static_cast<decltype(sizeof 0)>(", term, "), (static_cast<double>(", term,
+          ") < 0)>; }");
+  for (const std::string& name : llvm::reverse(scope))
+    text = cat("namespace ", name, " { ", text, " }");
+  const std::string path =
+      join(scope, "", [](const std::string& name) { return name.empty() ? "" : "::" + name; });
+  questions_.push_back(
+      {{cat("::kbuild_probe::Params< ", path, "::", own, "::kbuild_value>")}, {}, std::move(text)});
+  return questions_.size() - 1;
+}
+
+Expected<std::string> Probe::debug_info_of(Translation& translation, std::string_view preamble,
+                                           const std::vector<Item>& items) {
+  std::set<std::size_t> open;
+  for (std::size_t i = 0; i < items.size(); ++i) open.insert(i);
+  while (!open.empty()) {
+    Question question{std::string(preamble), {}, true};
+    for (const std::size_t i : open) {
+      question.text += cat(line_of(i), items[i].text, '\n');
+      question.addresses.push_back(items[i].address);
+    }
+    question.text += last_line;
+    Answer answer = KBUILD_TRY(translation.ask(question));
+    if (answer.succeeded) return std::move(answer.ptx);
+    if (std::erase_if(open, [&](std::size_t i) { return is_refused(i, answer); }) == 0) break;
+  }
+  return "";
+}
+
 llvm::Error Probe::run(Translation& translation) {
   // A qualified lookup follows a using-directive only where the scope itself has no such name, so
   // asking in the wrong scope finds a decoy and is no error.
@@ -71,14 +126,23 @@ llvm::Error Probe::run(Translation& translation) {
 
   for (;;) {
     Question question{preamble};
+    std::string declarations;
+    for (std::size_t i = 0; i < questions_.size(); ++i) {
+      if (!questions_[i].facts.empty() && !questions_[i].declarations.empty())
+        declarations += cat(line_of(i), questions_[i].declarations, '\n');
+    }
+    const auto undefine = [](const std::string& name) { return cat("#undef ", name, '\n'); };
+    if (!declarations.empty())
+      question.text +=
+          KBUILD_TRY(translation.with_macros(join(hidden_macros_, "", undefine) + declarations));
     for (std::size_t i = 0; i < questions_.size(); ++i) {
       if (questions_[i].facts.empty()) continue;
-      question.text += cat("#line ", i + 1, " \"", probe_file, "\"\nusing kbuild_probe_", i,
-                           " = ::kbuild_probe::Probe<", questions_[i].facts.front(), ">;\n");
+      question.text += cat(line_of(i), "using kbuild_probe_", i, " = ::kbuild_probe::Probe<",
+                           questions_[i].facts.front(), ">;\n");
       question.addresses.push_back(cat("&::kbuild_probe::probe<", i, ", kbuild_probe_", i, '>'));
     }
     if (question.addresses.empty()) return llvm::Error::success();
-    question.text += "#line 1 \"kbuild-probe-end\"\n";
+    question.text += last_line;
     const Answer run = KBUILD_TRY(translation.ask(question));
     if (run.succeeded && run.symbols.size() != question.addresses.size()) {
       return failure(
@@ -91,15 +155,9 @@ llvm::Error Probe::run(Translation& translation) {
     }
     if (run.succeeded) return llvm::Error::success();
 
-    std::set<std::size_t> refused;
-    for (const Diagnostic& diagnostic : run.diagnostics) {
-      if (diagnostic.path == probe_file && !diagnostic.is_warning())
-        refused.insert(diagnostic.line - 1);
-    }
-    // An error elsewhere, as inside a template that a question set off, could be anyone's.
     for (std::size_t i = 0; i < questions_.size(); ++i) {
       std::vector<std::string>& facts = questions_[i].facts;
-      if (!facts.empty() && (refused.empty() || refused.contains(i))) facts.erase(facts.begin());
+      if (!facts.empty() && is_refused(i, run)) facts.erase(facts.begin());
     }
   }
 }

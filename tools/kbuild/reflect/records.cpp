@@ -65,6 +65,12 @@ std::vector<Annotation> read_annotations(const ptx::Module& module) {
     Annotation& annotation = annotations.emplace_back();
     const TermPtr function = artifacts::parse_mangled_symbol(symbol.name);
     if (function && function->parts.size() > 3) {
+      for (TermPtr name = function->parts[0]; !name->parts.empty();) {
+        name = name->parts[0];
+        if (name->text.starts_with("_INTERNAL")) continue;
+        annotation.scope.insert(annotation.scope.begin(),
+                                name->text.starts_with("_GLOBAL__N_") ? "" : name->text);
+      }
       annotation.record =
           read_record(llvm::ArrayRef<TermPtr>(function->parts).drop_front(3)).value_or(Record{});
       const auto line = arguments_of(function->parts[2], "KbuildAnnotationLine");

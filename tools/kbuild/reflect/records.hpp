@@ -27,6 +27,8 @@ struct Annotation {
   unsigned line = 0;
   std::string name;  ///< empty for KBUILD_KERNEL
   std::string contract;
+  std::vector<std::string> scope;  ///< the namespaces around it; an unnamed one is empty
+  std::vector<artifacts::Constant> constants;
 };
 
 std::vector<Annotation> read_annotations(const ptx::Module& module);

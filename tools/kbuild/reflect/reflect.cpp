@@ -2,6 +2,8 @@
 
 #include <map>
 
+#include "reflect/constants.hpp"
+#include "reflect/names.hpp"
 #include "reflect/probe.hpp"
 #include "reflect/spelling.hpp"
 
@@ -144,9 +146,22 @@ std::vector<Pending> find_kernels(const Compilation& compilation) {
   return kernels;
 }
 
+llvm::Error learn_structs(std::vector<FoundKernel>& kernels, Translation& translation) {
+  TypeGraph graph;
+  for (const FoundKernel& kernel : kernels) {
+    for (const ParamType& param : kernel.types) {
+      if (const TermPtr type = defined_type_of(param)) graph.add_root(*type);
+    }
+  }
+  KBUILD_CHECK(graph.learn(translation));
+  for (FoundKernel& kernel : kernels) kernel.structs = types_of(kernel.types, graph);
+  return llvm::Error::success();
+}
+
 }  // namespace
 
-Expected<Reflection> reflect(const Compilation& compilation, Translation& translation) {
+Expected<Reflection> reflect(const Compilation& compilation, Translation& translation,
+                             UsersNames& users_names) {
   Reflection reflection;
   std::vector<Pending> kernels = find_kernels(compilation);
   std::vector<Annotation> annotations = read_annotations(compilation.module);
@@ -187,8 +202,11 @@ Expected<Reflection> reflect(const Compilation& compilation, Translation& transl
       pending.kernel.types = record->params;
     pending.kernel.types.resize(pending.symbol->params.size());
     if (pending.entity) pending.kernel.name = pending.entity->parts[0];
+    pending.kernel.heading = heading_of(pending.kernel, compilation.headings);
     reflection.kernels.push_back(std::move(pending.kernel));
   }
+  KBUILD_CHECK(learn_structs(reflection.kernels, translation));
+  KBUILD_CHECK(learn_constants(reflection.kernels, translation, users_names));
   return reflection;
 }
 

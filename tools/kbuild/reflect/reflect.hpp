@@ -5,7 +5,8 @@
 
 #include "compile/compiler.hpp"
 #include "compile/diagnostics.hpp"
-#include "reflect/records.hpp"
+#include "compile/users_names.hpp"
+#include "reflect/definitions.hpp"
 
 namespace kbuild::tool {
 
@@ -15,6 +16,8 @@ struct FoundKernel {
   artifacts::TermPtr name;  ///< null where the symbol is beyond our reader
   std::vector<ParamType> types;
   std::vector<Annotation> annotations;
+  Heading heading;  ///< with a parameter for each of `types`
+  KernelTypes structs;
 };
 
 struct Reflection {
@@ -23,7 +26,8 @@ struct Reflection {
 };
 
 /// Finds the user's kernels, and their types: from annotations, else from their symbols, else from
-/// a probe.
-Expected<Reflection> reflect(const Compilation& compilation, Translation& translation);
+/// a probe. Then their parameters' names, their structs and their contracts' constants.
+Expected<Reflection> reflect(const Compilation& compilation, Translation& translation,
+                             UsersNames& users_names);
 
 }  // namespace kbuild::tool

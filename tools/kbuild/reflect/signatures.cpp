@@ -40,7 +40,24 @@ struct Merged {
   std::vector<Param> params;
   std::vector<std::optional<std::size_t>> symbols;
   std::vector<const Annotation*> annotations;
+  bool has_same_structs = true;
 };
+
+/// Structs whose members differ between architectures are left unknown.
+artifacts::KernelInfo info_of(const Merged& kernel) {
+  artifacts::KernelInfo info{.params = kernel.params};
+  const KernelTypes& structs = kernel.first->structs;
+  if (kernel.has_same_structs) info.definitions = structs.definitions;
+  for (std::size_t i = 0; i < info.params.size(); ++i) {
+    Param& param = info.params[i];
+    param.source_name = kernel.first->heading.params[i].name;
+    param.is_restrict = kernel.first->heading.params[i].is_restrict;
+    const auto place = kernel.has_same_structs ? structs.by_param[i] : std::nullopt;
+    if (place && (param.kind == ParamKind::pointer || info.definitions[*place].size == param.size))
+      param.definition = place;
+  }
+  return info;
+}
 
 class Settler {
  public:
@@ -98,6 +115,7 @@ class Settler {
                cat("  ", cubin_name(*merged.first_target), ": ", parameter_list(merged.params)),
                cat("  ", cubin_name(target), ": ", parameter_list(params))}});
     }
+    merged.has_same_structs = merged.has_same_structs && kernel.structs == merged.first->structs;
     for (const Annotation& annotation : kernel.annotations) add_annotation(merged, annotation);
   }
 
@@ -111,6 +129,10 @@ class Settler {
       if (earlier->contract != annotation.contract) {
         fail(annotation, cat("the kernel has another contract under the same name, at line ",
                              earlier->line, "; one contract holds for every architecture"));
+      } else if (earlier->constants != annotation.constants) {
+        fail(annotation,
+             "a constant in this contract differs between architectures; one contract "
+             "holds for all of them");
       }
       return;
     }
@@ -143,14 +165,15 @@ class Settler {
   void name(const Merged& kernel) {
     const NamedKernel plain{
         shortened(own_name(kernel)),
-        cpp_name(*kernel.first, *kernel.first_target) + parameter_list(kernel.params), "",
-        kernel.params, out_.symbols.size()};
+        cpp_name(*kernel.first, *kernel.first_target) + parameter_list(kernel.params),
+        info_of(kernel), out_.symbols.size()};
     out_.symbols.push_back(kernel.symbols);
     if (kernel.annotations.empty()) out_.named.push_back(plain);
     for (const Annotation* annotation : kernel.annotations) {
       NamedKernel& named = out_.named.emplace_back(plain);
       if (!annotation->name.empty()) named.function = shortened(given_name(annotation->name));
-      named.contract = annotation->contract;
+      named.info.contract = annotation->contract;
+      named.info.constants = annotation->constants;
       apply_contract(named, *annotation, symbol_of(*kernel.first, *kernel.first_target).bounds);
     }
   }
@@ -165,16 +188,22 @@ class Settler {
                       const artifacts::Bounds& bounds) {
     const std::string heading = cat("in the contract of ", named.function, ": ");
     if (named.function.empty()) return fail(annotation, "the name given to the kernel is empty");
-    const auto contract = parse_contract(annotation.contract, named.params);
+    const auto contract = parse_contract(named.info);
     if (!contract) return fail(annotation, heading + contract.problem().message);
-    for (std::size_t i = 0; i < named.params.size(); ++i)
-      named.params[i].name = contract->params[i].name;
+    for (std::size_t i = 0; i < named.info.params.size(); ++i)
+      named.info.params[i].name = contract->params[i].name;
+    if (grid_ignores_block(*contract)) {
+      out_.notes.push_back({annotation.path, annotation.line, 0,
+                            cat("note: the grid of ", named.function,
+                                " divides by its block's own size, "
+                                "and would stay the same for another block; write block.x there")});
+    }
 
     const artifacts::Integer most =
         bounds.max_threads != 0 ? bounds.max_threads : max_threads_per_block;
     artifacts::Integer threads = 1;
     for (const artifacts::Expression& size : contract->block) {
-      if (size.params.empty())
+      if (size.is_constant())
         threads *= std::min(size.nodes.back().value, max_threads_per_block + 1);
     }
     if (threads > most) {

@@ -17,11 +17,10 @@ struct ReflectedTarget {
 
 /// What becomes one artifact.
 struct NamedKernel {
-  std::string function;     ///< the `fn` of `pkg::mod::fn`
-  std::string declaration;  ///< for messages
-  std::string contract;
-  std::vector<artifacts::Param> params;
-  std::size_t kernel;  ///< two annotations may name the same one
+  std::string function;        ///< the `fn` of `pkg::mod::fn`
+  std::string declaration;     ///< for messages
+  artifacts::KernelInfo info;  ///< its contract, parameters and what those need
+  std::size_t kernel;          ///< two annotations may name the same one
 };
 
 struct Signatures {
@@ -29,6 +28,7 @@ struct Signatures {
   /// For each kernel, its symbol in each target.
   std::vector<std::vector<std::optional<std::size_t>>> symbols;
   std::vector<Diagnostic> errors;
+  std::vector<Diagnostic> notes;
 };
 
 /// Matches the kernels of all targets, names them, and checks their signatures and contracts.

@@ -1,103 +1,45 @@
 #include "run/arguments.hpp"
 
-#include <llvm/ADT/StringExtras.h>
-
-#include <cstring>
-#include <random>
-
-#include "for_tool.hpp"
+#include "artifacts/contract_tokens.hpp"
 #include "run/elements.hpp"
+#include "run/values.hpp"
 
 namespace kbuild::tool {
 namespace {
 
-using detail::NumberType;
-using llvm::StringRef;
+using artifacts::Field;
+using artifacts::ParamKind;
+using detail::CallPlan;
 
-/// Integers wrap to the type's size.
-void store(const NumberType& type, std::uint64_t integer, double real, std::byte* out) {
-  if (!type.is_integer()) return type.encode(real, out);
-  if (type.highest == 1) integer &= 1;
-  std::memcpy(out, &integer, type.type.size());
+bool is_tensor_map(const Field& field) {
+  return field.lengths.empty() && field.item.type == detail::tensor_map_type().name();
 }
 
-/// `random` is uniform in [-1, 1) for floating point, and in [0, 100) for integers.
-Tensor generate(const std::string& pattern, const Output& layout, std::uint64_t seed) {
-  Tensor tensor(*layout.type, *layout.shape);
-  if (pattern == "zeros") return tensor;
-  const NumberType& lane = *NumberType::of(*Lanes::of(*layout.type).lane);
-  const bool is_random = pattern == "random";
-  const bool is_iota = pattern == "iota";
-  std::mt19937_64 random(seed);  // its sequence is the same everywhere, unlike the distributions'
-  for (std::uint64_t i = 0; i < tensor.bytes().size() / lane.type.size(); ++i) {
-    const std::uint64_t number = is_random ? random() : (is_iota ? i : 1);
-    store(lane, is_random ? number % 100 : number,
-          is_random ? static_cast<double>(number >> 40) * 0x1p-23 - 1 : static_cast<double>(number),
-          &tensor.bytes()[i * lane.type.size()]);
-  }
-  return tensor;
+const Output& layout_of(const std::string& path, const CallPlan& plan) {
+  return llvm::find_if(plan.buffers(), [&](const auto& buffer) { return buffer.name == path; })
+      ->layout;
 }
 
-Expected<Shape> parse_shape(std::string_view text) {
-  Shape shape;
-  for (const std::string_view size : artifacts::split(text, "x")) {
-    if (StringRef(size).getAsInteger(10, shape.emplace_back()))
-      return failure('\'', text, "' is not a length, or a shape such as 4x8");
+/// The value of an enumerator by its name; other text as it is.
+Expected<std::string> enumerator_value(const artifacts::Definition& type, std::string_view text) {
+  for (const artifacts::Constant& known : type.enumerators) {
+    if (known.name == text) return artifacts::integer_text(known.value());
   }
-  if (shape.empty()) return failure("a length is missing after the ':'");
-  return shape;
-}
-
-Expected<Tensor> parse_list(StringRef text, const Type& element) {
-  if (text.consume_front("bytes:")) {
-    std::string bytes;
-    if (text.size() % 2 != 0 || !llvm::tryGetFromHex(text, bytes) ||
-        bytes.size() % element.size() != 0) {
-      return failure("after 'bytes:' come two hexadecimal digits for each of ", element.name(),
-                     "'s ", element.size(), " bytes");
-    }
-    return Tensor(element, {bytes.size() / element.size()}, std::as_bytes(std::span(bytes)));
-  }
-  const Lanes lanes = Lanes::of(element);
-  if (lanes.lane == nullptr)
-    return failure(element.name(),
-                   " is not made of numbers; give it as bytes:HEX, or in a .npy file of type V",
-                   element.size());
-  const std::vector<std::string_view> words = artifacts::split(text, "[], ");
-  if (words.size() % lanes.count != 0)
-    return failure("each ", element.name(), " takes ", lanes.count, " numbers, but there are ",
-                   words.size());
-  Tensor tensor(element, {words.size() / lanes.count});
-  for (std::size_t i = 0; i < words.size(); ++i) {
-    KBUILD_CHECK(parse_number(words[i], *lanes.lane, &tensor.bytes()[i * lanes.lane->size()]));
-  }
-  return tensor;
-}
-
-bool is_array_file(std::string_view text) {
-  return llvm::StringRef(text).endswith_insensitive(".npy") ||
-         llvm::StringRef(text).endswith_insensitive(".npz") ||
-         text.find('/') != std::string_view::npos;
+  if (!artifacts::is_name(text) || text.starts_with("bytes:")) return std::string(text);
+  return failure(type.name, " has no value '", text, "'; it has ",
+                 join(type.enumerators, ", ", [](const auto& known) { return known.name; }));
 }
 
 }  // namespace
 
-Expected<Tensor> read_tensor(std::string_view text, const Type& wanted) {
-  if (!is_array_file(text)) return parse_list(text, wanted);
-  const ArrayFile file = KBUILD_TRY(ArrayFile::open(std::string(text)));
-  return file.read(file.layout_as(wanted));
-}
-
-std::string parameter_name(const Signature& signature, std::size_t position) {
-  const std::string& name = signature.parameters()[position].name;
-  return name.empty() ? cat("arg", position + 1) : name;
-}
-
 Expected<std::size_t> find_parameter(const Signature& signature, std::string_view name) {
+  const detail::SignatureState& state = *detail::Access::state(signature);
   std::vector<std::string> names;
-  for (std::size_t i = 0; i < signature.parameters().size(); ++i) {
-    names.push_back(parameter_name(signature, i));
-    if (names.back() == name) return i;
+  for (std::size_t i = 0; i < state.parameter_count; ++i) {
+    if (names.emplace_back(state.field_of(i).path()) == name) return i;
+  }
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (name == cat("arg", i + 1)) return i;
   }
   return usage_error(signature.to_string(), " has no parameter '", name,
                      names.empty() ? "'" : "'; they are " + join(names, ", "));
@@ -106,86 +48,155 @@ Expected<std::size_t> find_parameter(const Signature& signature, std::string_vie
 Expected<CallArguments> CallArguments::parse(const Signature& signature,
                                              const std::vector<std::string>& words,
                                              std::uint64_t seed) {
-  std::vector<std::optional<std::string_view>> texts(signature.parameters().size());
+  std::vector<Words> given(signature.parameters().size());
   std::vector<std::string_view> positional;
   for (const std::string_view word : words) {
-    const std::string_view name = word.substr(0, word.find('='));
-    if (name == word || !llvm::all_of(name, artifacts::is_word_char)) {
+    const std::string_view path = word.substr(0, word.find('='));
+    const std::string_view name = path.substr(0, path.find('.'));
+    if (path == word || name.empty() || !llvm::all_of(name, artifacts::is_word_char)) {
       positional.push_back(word);
       continue;
     }
-    auto& text = texts[KBUILD_TRY(find_parameter(signature, name))];
-    if (text) return usage_error(name, " is given twice");
-    text = word.substr(name.size() + 1);
+    Words& its = given[KBUILD_TRY(find_parameter(signature, name))];
+    const std::string_view text = word.substr(path.size() + 1);
+    const bool is_first = name == path
+                              ? !std::exchange(its.own, text)
+                              : its.parts.emplace(path.substr(name.size() + 1), text).second;
+    if (!is_first) return usage_error(path, " is given twice");
   }
-  CallArguments arguments;
+  CallArguments arguments(signature, seed);
   std::string faults;
   auto next = positional.begin();
-  for (std::size_t i = 0; i < texts.size(); ++i) {
-    if (!texts[i] && next != positional.end()) texts[i] = *next++;
-    llvm::Error error = texts[i] ? arguments.add(signature, i, *texts[i], seed + 1000003 * i)
-                                 : failure("it is missing");
-    if (error)
-      faults += cat("\n  argument ", i + 1, " (", parameter_name(signature, i),
-                    "): ", toString(std::move(error)));
+  for (std::size_t i = 0; i < given.size(); ++i) {
+    const Field field = arguments.state_->field_of(i);
+    const bool lacks_word = !given[i].own && (given[i].parts.empty() || is_tensor_map(field));
+    if (lacks_word && next != positional.end()) given[i].own = *next++;
+    if (auto maker = arguments.read(field, given[i])) {
+      arguments.described_.push_back((*maker)(nullptr));
+      arguments.makers_.push_back(std::move(*maker));
+    } else {
+      faults += cat("\n  argument ", i + 1, " (", field.path(), "): ", toString(maker.takeError()));
+    }
   }
   if (next != positional.end())
-    faults += cat("\n  the kernel takes ", counted(texts.size(), "argument"), ", but the call has ",
-                  words.size());
+    faults += cat("\n  the kernel takes ", counted(given.size(), "argument"), ", but the call has ",
+                  given.size() + static_cast<std::size_t>(positional.end() - next));
   if (!faults.empty()) return failure("cannot launch ", signature.to_string(), faults);
   return arguments;
 }
 
-llvm::Error CallArguments::add(const Signature& signature, std::size_t position,
-                               std::string_view text, std::uint64_t seed) {
-  const detail::SignatureState& state = *detail::Access::state(signature);
-  const Type& type = *state.slots[position].type;
-  fills_.emplace_back();
-  if (text == "null") {
-    described_.emplace_back(nullptr);
-    return llvm::Error::success();
-  }
-  const artifacts::ParamKind kind = state.info.params[position].kind;
-  if (kind != artifacts::ParamKind::pointer)
-    return add_value(type, kind == artifacts::ParamKind::enumeration, text);
-  if (text.substr(0, text.find(':')) == "out" && !state.slots[position].writable) {
+Expected<CallArguments::Maker> CallArguments::read(const Field& field, const Words& words) {
+  const auto always = [](const HostArgument& argument) {
+    return Maker([argument](const CallPlan*) { return argument; });
+  };
+  if (is_tensor_map(field) && !words.parts.empty()) return read_map(field, words);
+  const bool is_struct = field.item.kind == ParamKind::value && field.item.definition;
+  if (!words.parts.empty() || (is_struct && words.own == "zeros")) return read_struct(field, words);
+  if (!words.own) return failure("it is missing");
+  llvm::StringRef text = *words.own;
+  if (text == "null") return always(nullptr);
+  if (is_tensor_map(field) && !text.startswith("bytes:"))
+    return failure("a tensor map needs a box, as in ", field.path(), ".box=8x32");
+  if (field.item.kind != ParamKind::pointer)
+    return always(KBUILD_TRY(read_value(field.item, text)));
+  if (text.consume_front("same:")) return always(HostArgument::same_as(text.str()));
+  const artifacts::Element& element = field.item.element;
+  if (text.split(':').first == "out" && element.is_const)
     return failure("the kernel only reads it, so it needs data and cannot be 'out'");
-  }
-  return add_buffer(type.size() != 0 ? type : Type::of<std::uint8_t>(), text, seed);
+  return read_buffer(field,
+                     element.size != 0 ? Type::named(element.type, element.size, element.align)
+                                       : Type::of<std::uint8_t>(),
+                     text);
 }
 
-llvm::Error CallArguments::add_buffer(const Type& element, std::string_view text,
-                                      std::uint64_t seed) {
-  const std::string pattern(text.substr(0, text.find(':')));
+Expected<CallArguments::Maker> CallArguments::read_struct(const Field& field, const Words& words) {
+  if (words.own && words.own != "zeros")
+    return failure("it is given both whole and by members; only ", field.path(),
+                   "=zeros goes with those");
+  const auto find = [&](std::string_view path) {
+    return member_at(field, path, state_->info.definitions);
+  };
+  std::map<std::string, Words> members;
+  for (const auto& [path, text] : words.parts) {
+    const std::string holder = path.substr(0, path.rfind('.'));
+    const auto member = find(path);
+    if (const auto map = find(holder); holder != path && map && is_tensor_map(*map)) {
+      members[holder].parts.emplace(path.substr(holder.size() + 1), text);
+    } else if (!member) {
+      return failure(member.problem().message);
+    } else if (member->lengths.size() != 1) {
+      members[path].own = text;
+    } else {
+      const std::vector<std::string_view> items = artifacts::split(text, "[], ");
+      if (items.size() != member->lengths[0])
+        return failure(member->path(), " has type ", member->type(), ", but '", text, "' is ",
+                       counted(items.size(), "value"));
+      for (std::size_t i = 0; i < items.size(); ++i) members[cat(path, '[', i, ']')].own = items[i];
+    }
+  }
+  std::vector<std::pair<std::string, Maker>> makers;
+  for (const auto& [path, its_words] : members) {
+    const Field member = *find(path);
+    auto maker = read(member, its_words);
+    if (!maker) return failure(member.path(), ": ", toString(maker.takeError()));
+    makers.emplace_back(path, std::move(*maker));
+  }
+  return [makers, rest_is_zero = words.own.has_value()](const CallPlan* plan) {
+    std::vector<HostArgument::Member> given;
+    given.reserve(makers.size());
+    for (const auto& [path, maker] : makers) given.emplace_back(path, maker(plan));
+    return HostArgument::members(std::move(given), rest_is_zero);
+  };
+}
+
+Expected<CallArguments::Maker> CallArguments::read_map(const Field& field, const Words& words) {
+  TensorMapOptions options;
+  const Type* type = &Type::of<float>();
+  for (const auto& [name, text] : words.parts)
+    KBUILD_CHECK(set_map_option(name, text, options, type));
+  if (!words.own) return failure("its buffer is missing, as in ", field.path(), "=a.npy");
+  const Maker buffer = KBUILD_TRY(read_buffer(field, *type, *words.own));
+  return [buffer, options](const CallPlan* plan) {
+    return HostArgument::tensor_map(buffer(plan), options);
+  };
+}
+
+Expected<CallArguments::Maker> CallArguments::read_buffer(const Field& field, const Type& element,
+                                                          std::string_view text) const {
+  const auto filled = [&](const Output& layout, std::function<Tensor(const Output&)> fill) {
+    return [layout, fill = std::move(fill), path = field.path()](const CallPlan* plan) {
+      return plan != nullptr && fill ? HostArgument(fill(layout_of(path, *plan)))
+                                     : HostArgument(layout);
+    };
+  };
   if (is_array_file(text)) {
     const ArrayFile file = KBUILD_TRY(ArrayFile::open(std::string(text)));
-    described_.emplace_back(file.layout_as(element));
-    fills_.back() = [file](const Output& layout) { return file.read(layout); };
-  } else if (pattern == "out" || pattern == "zeros" || pattern == "ones" || pattern == "iota" ||
-             pattern == "random") {
-    if (pattern != "out" && pattern != "zeros" && Lanes::of(element).lane == nullptr) {
-      return failure(element.name(), " is not made of numbers, so it cannot be '", pattern,
-                     "'; use zeros, or a .npy file");
-    }
-    Output layout{.type = &element};
-    if (pattern != text) layout.shape = KBUILD_TRY(parse_shape(text.substr(pattern.size() + 1)));
-    described_.emplace_back(layout);
-    if (pattern != "out")
-      fills_.back() = [pattern, seed](const Output& sized) {
-        return generate(pattern, sized, seed);
-      };
-  } else {
+    return filled(file.layout_as(element),
+                  [file](const Output& layout) { return file.read(layout); });
+  }
+  const std::string pattern(text.substr(0, text.find(':')));
+  if (pattern != "out" && pattern != "zeros" && pattern != "ones" && pattern != "iota" &&
+      pattern != "random") {
     auto list = parse_list(text, element);
     if (!list)
       return failure(toString(list.takeError()),
                      "; a buffer is a .npy file, a list, zeros, ones, iota, random, out or null");
-    described_.emplace_back(Output{list->shape(), &element});
-    fills_.back() = [tensor = std::move(*list)](const Output&) { return tensor; };
+    return filled({list->shape(), &element}, [tensor = *list](const Output&) { return tensor; });
   }
-  return llvm::Error::success();
+  if (pattern != "out" && pattern != "zeros" && Lanes::of(element).lane == nullptr) {
+    return failure(element.name(), " is not made of numbers, so it cannot be '", pattern,
+                   "'; use zeros, or a .npy file");
+  }
+  Output layout{.type = &element};
+  if (pattern != text) layout.shape = KBUILD_TRY(parse_shape(text.substr(pattern.size() + 1)));
+  if (pattern == "out") return filled(layout, nullptr);
+  const std::uint64_t seed = seed_ + std::uint64_t{1000003} * field.param + 101 * field.offset;
+  return filled(layout,
+                [pattern, seed](const Output& sized) { return generate(pattern, sized, seed); });
 }
 
-llvm::Error CallArguments::add_value(const Type& type, bool is_enum, std::string_view text) {
+Expected<Argument> CallArguments::read_value(const artifacts::Param& item, std::string_view text) {
+  const Type& type = Type::named(item.type, item.size, item.align);
   const Type* given = &type;
   if (is_array_file(text)) {
     const ArrayFile file = KBUILD_TRY(ArrayFile::open(std::string(text)));
@@ -196,24 +207,25 @@ llvm::Error CallArguments::add_value(const Type& type, bool is_enum, std::string
     }
     given = layout.type;
     values_.push_back(file.read(layout));
-  } else if (is_enum && type.size() <= 8) {
-    const Type& number = Type::named(cat(text.starts_with('-') ? 'i' : 'u', 8 * type.size()));
-    values_.push_back(KBUILD_TRY(parse_list(text, number)));
+  } else if (item.kind == ParamKind::enumeration && type.size() <= 8) {
+    const std::string value =
+        item.definition
+            ? KBUILD_TRY(enumerator_value(state_->info.definitions[*item.definition], text))
+            : std::string(text);
+    const Type& number = Type::named(cat(value.starts_with('-') ? 'i' : 'u', 8 * type.size()));
+    values_.push_back(KBUILD_TRY(parse_list(value, number)));
   } else {
     values_.push_back(KBUILD_TRY(parse_list(text, type)));
   }
   if (values_.back().size() != 1)
     return failure("the kernel takes one ", type.name(), ", but '", text, "' is ",
                    values_.back().size());
-  described_.emplace_back(Argument::value(values_.back().bytes().data(), *given));
-  return llvm::Error::success();
+  return Argument::value(values_.back().bytes().data(), *given);
 }
 
-HostArguments CallArguments::with_data(const ValidatedCall& call) const {
-  HostArguments arguments = described_;
-  for (std::size_t i = 0; i < arguments.size(); ++i) {
-    if (fills_[i]) arguments[i] = fills_[i](*call.buffers[i]);
-  }
+HostArguments CallArguments::with_data(const CallPlan& plan) const {
+  HostArguments arguments;
+  for (const Maker& maker : makers_) arguments.push_back(maker(&plan));
   return arguments;
 }
 

@@ -3,10 +3,11 @@
 #include <cstdint>
 #include <functional>
 #include <list>
+#include <map>
 #include <string>
 #include <vector>
 
-#include "kbuild/invoke.hpp"
+#include "for_tool.hpp"
 #include "support/error.hpp"
 
 namespace kbuild::tool {
@@ -20,26 +21,35 @@ class CallArguments {
 
   /// With each buffer as an `Output` of its shape and type.
   const HostArguments& described() const { return described_; }
-  HostArguments with_data(const ValidatedCall& call) const;
+  HostArguments with_data(const detail::CallPlan& plan) const;
 
  private:
-  using Fill = std::function<Tensor(const Output& layout)>;
+  /// The words for a parameter or a member: `job=...`, and `job.n=...` by what follows the dot.
+  struct Words {
+    std::optional<std::string_view> own;
+    std::map<std::string, std::string_view> parts;
+  };
+  /// Makes an argument: with its data, if there is a plan.
+  using Maker = std::function<HostArgument(const detail::CallPlan* plan)>;
 
-  llvm::Error add(const Signature& signature, std::size_t position, std::string_view text,
-                  std::uint64_t seed);
-  llvm::Error add_buffer(const Type& element, std::string_view text, std::uint64_t seed);
-  llvm::Error add_value(const Type& type, bool is_enum, std::string_view text);
+  CallArguments(const Signature& signature, std::uint64_t seed)
+      : state_(detail::Access::state(signature)), seed_(seed) {}
 
+  Expected<Maker> read(const artifacts::Field& field, const Words& words);
+  Expected<Maker> read_struct(const artifacts::Field& field, const Words& words);
+  Expected<Maker> read_map(const artifacts::Field& field, const Words& words);
+  Expected<Maker> read_buffer(const artifacts::Field& field, const Type& element,
+                              std::string_view text) const;
+  Expected<Argument> read_value(const artifacts::Param& item, std::string_view text);
+
+  const detail::SignatureState* state_;
+  std::uint64_t seed_;
+  std::vector<Maker> makers_;
   HostArguments described_;
-  std::vector<Fill> fills_;   // empty for scalars and outputs
   std::list<Tensor> values_;  // large values are borrowed by their arguments
 };
 
-/// A .npy file or a list, as elements of `wanted` where it can be that.
-Expected<Tensor> read_tensor(std::string_view text, const Type& wanted);
-
-/// The contract's name for a parameter, else "arg1" for the first.
-std::string parameter_name(const Signature& signature, std::size_t position);
+/// By its name, or as "arg1" for the first.
 Expected<std::size_t> find_parameter(const Signature& signature, std::string_view name);
 
 }  // namespace kbuild::tool

@@ -45,6 +45,7 @@ FileNames FileNames::of(std::string_view text) {
   std::vector<std::string_view> all;
   std::vector<std::string_view> code;
   for (const TokenLine& line : lines) {
+    if (line.directive() == "undef") names.undefined.insert(line.tokens.back());
     for (const std::string& token : line.tokens) {
       if (is_identifier(token)) names.identifiers.insert(token);
       all.emplace_back(token);
@@ -53,6 +54,7 @@ FileNames FileNames::of(std::string_view text) {
   }
   read_namespaces(code, names);
   read_kernels(all, names);
+  names.headings = find_headings(code);
   return names;
 }
 

@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "scan/headings.hpp"
 #include "support/names.hpp"
 
 namespace kbuild::tool {
@@ -13,6 +14,8 @@ struct FileNames {
   NameSet identifiers;
   NameSet namespaces;  ///< `a::b`
   NameSet kernels;     ///< names declared `__global__`, as far as tokens tell
+  NameSet undefined;   ///< by `#undef`
+  Headings headings;
 };
 
 }  // namespace kbuild::tool

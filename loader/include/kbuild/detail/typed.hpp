@@ -3,6 +3,7 @@
 // The parameter types of generated headers. Each converts only from what could be right, so a
 // wrong type is a failed conversion at the call, and hands the rest to the checks of a launch.
 
+#include <cstddef>
 #include <cstdint>
 #include <string_view>
 #include <type_traits>
@@ -13,10 +14,14 @@ namespace kbuild::detail {
 
 /// Refuses a kernel unless it has the signature that the header was made from.
 KBUILD_API void require_signature(const Kernel& kernel, std::uint64_t signature_hash);
+/// The same for the members of its structs, where both sides know them.
+KBUILD_API void require_definitions(const Kernel& kernel, std::uint64_t definitions_hash);
 
-KBUILD_LOCAL inline Kernel load_typed(const char* name, std::uint64_t signature_hash) {
+KBUILD_LOCAL inline Kernel load_typed(const char* name, std::uint64_t signature_hash,
+                                      std::uint64_t definitions_hash = 0) {
   Kernel kernel = load_kernel(name);
   require_signature(kernel, signature_hash);
+  if (definitions_hash != 0) require_definitions(kernel, definitions_hash);
   return kernel;
 }
 
@@ -70,11 +75,61 @@ struct Name {
 };
 
 /// Loads on first use. A failure is thrown, and the next use tries again.
-template <Name name, std::uint64_t signature_hash>
+template <Name name, std::uint64_t signature_hash, std::uint64_t definitions_hash = 0>
 KBUILD_LOCAL const Kernel& typed_kernel() {
-  static const Kernel kernel = load_typed(name.text, signature_hash);
+  static const Kernel kernel = load_typed(name.text, signature_hash, definitions_hash);
   return kernel;
 }
+
+/// Has a header's class hold `T` against the kernel's struct. A type that is only declared passes.
+template <class Checker, class T>
+void check_struct() {
+  if constexpr (!std::is_void_v<Checker> && (std::is_class_v<T> || std::is_union_v<T>)) {
+    // It is compiled but never run, as a struct may point to its own kind.
+    if constexpr (requires { sizeof(T); }) (void)&Checker::template check<std::remove_cv_t<T>>;
+  }
+}
+
+/// A name that both bases have is ambiguous here even if it is private, unlike one that `T` lacks.
+template <class T, class Probe>
+struct Beside : T, Probe {};
+template <class T>
+concept Derivable = std::is_class_v<T> && !std::is_final_v<T>;
+
+enum class MemberUse : std::uint8_t { value, reads, writes };
+
+template <class Member, Name name, MemberUse use, class Checker>
+struct MemberCheck {
+  using Item = std::remove_all_extents_t<Member>;
+  using Target = std::conditional_t<use == MemberUse::value, Item, std::remove_pointer_t<Item>>;
+
+  static constexpr bool has_type =
+      name.template fits<Target>() && (use == MemberUse::value || std::is_pointer_v<Item>)&&(
+                                          use != MemberUse::writes || !std::is_const_v<Target>);
+  static void descend() { check_struct<Checker, Target>(); }
+};
+
+// NOLINTBEGIN(bugprone-macro-parentheses): these take the names of members
+#define KBUILD_DETAIL_CHECK_MEMBER(member, Probe, path, type, name, use, Checker)               \
+  if constexpr (requires(T & object) { object.member; }) {                                      \
+    using Check = ::kbuild::detail::MemberCheck<decltype(T::member), name,                      \
+                                                ::kbuild::detail::MemberUse::use, Checker>;     \
+    static_assert(Check::has_type, "kbuild: " path " is " type " in the kernel, but not here"); \
+    Check::descend();                                                                           \
+  } else if constexpr (::kbuild::detail::Derivable<T>) {                                        \
+    static_assert(                                                                              \
+        !requires(::kbuild::detail::Beside<T, Probe> & object) { object.member; },              \
+        "kbuild: the kernel has " path ", but this struct has no such member");                 \
+  }                                                                                             \
+  static_assert(true)
+#define KBUILD_DETAIL_CHECK_PLACE(member, path, offset, size)                 \
+  if constexpr (requires(T & object) { sizeof(object.member); }) {            \
+    static_assert(offsetof(T, member) == offset && sizeof(T::member) == size, \
+                  "kbuild: " path " is " #size " bytes at offset " #offset    \
+                  " in the kernel, but not here");                            \
+  }                                                                           \
+  static_assert(true)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /// What `unchecked` gives is taken everywhere.
 #define KBUILD_TYPED_PARAMETER(Self)  \
@@ -94,39 +149,55 @@ struct Real : Argument {
   requires(std::is_arithmetic_v<T> || name.template fits<T>()) Real(T value) : Argument(value) {}
 };
 
-template <Name name>
+template <Name name, class Checker = void>
 struct Value : Argument {
   KBUILD_TYPED_PARAMETER(Value)
   template <class T>
   requires(!std::is_same_v<T, Argument> && !is_device_memory<T> && name.template fits<T>())
       Value(const T& value)
-      : Argument(value) {}
+      : Argument(value) {
+    check_struct<Checker, T>();
+  }
+  Value(const TensorMap& map) requires(std::string_view(name.text) == "CUtensorMap_st")
+      : Argument(map) {}
 };
 
-template <Name element>
+template <Name element, class Checker = void>
 struct Writable : Argument {
   KBUILD_TYPED_PARAMETER(Writable)
   Writable(std::nullptr_t) : Argument(nullptr) {}
   template <class T>
-  requires(element.template fits<T>()) Writable(Buffer<T>& buffer) : Argument(buffer) {}
+  requires(element.template fits<T>()) Writable(Buffer<T>& buffer) : Argument(buffer) {
+    check_struct<Checker, T>();
+  }
   template <class T>
   requires(!std::is_const_v<T> && element.template fits<T>()) Writable(T* pointer)
-      : Argument(pointer) {}
+      : Argument(pointer) {
+    check_struct<Checker, T>();
+  }
   template <class T>
   requires(!std::is_const_v<T> && element.template fits<T>()) Writable(const BufferView<T>& view)
-      : Argument(view) {}
+      : Argument(view) {
+    check_struct<Checker, T>();
+  }
 };
 
-template <Name element>
+template <Name element, class Checker = void>
 struct Readable : Argument {
   KBUILD_TYPED_PARAMETER(Readable)
   Readable(std::nullptr_t) : Argument(nullptr) {}
   template <class T>
-  requires(element.template fits<T>()) Readable(const Buffer<T>& buffer) : Argument(buffer) {}
+  requires(element.template fits<T>()) Readable(const Buffer<T>& buffer) : Argument(buffer) {
+    check_struct<Checker, T>();
+  }
   template <class T>
-  requires(element.template fits<T>()) Readable(T* pointer) : Argument(pointer) {}
+  requires(element.template fits<T>()) Readable(T* pointer) : Argument(pointer) {
+    check_struct<Checker, T>();
+  }
   template <class T>
-  requires(element.template fits<T>()) Readable(const BufferView<T>& view) : Argument(view) {}
+  requires(element.template fits<T>()) Readable(const BufferView<T>& view) : Argument(view) {
+    check_struct<Checker, T>();
+  }
 };
 
 #undef KBUILD_TYPED_PARAMETER

@@ -3,7 +3,7 @@
 
 // Annotations, at namespace scope after the kernel:
 //
-//   KBUILD_KERNEL(saxpy, "(n, a, x[n], y[n]) block(256) grid(ceil_div(n, 256))");
+//   KBUILD_KERNEL(saxpy, "(n, a, x[n], y[n]) block(256) grid(ceil_div(n, block.x))");
 //   KBUILD_KERNEL_AS(sum_f32, "(in[n], out[1], n) block(256)", sum<float, 256>);
 //
 // Under any other build they do nothing.

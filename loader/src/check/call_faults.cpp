@@ -1,0 +1,80 @@
+// How a call words and reports what is wrong with it.
+
+#include <algorithm>
+
+#include "artifacts/text.hpp"
+#include "check/call.hpp"
+
+namespace kbuild::detail {
+
+using artifacts::cat;
+using artifacts::integer_text;
+
+void Call::refuse_extent(int index, Integer needed, Integer held, bool is_exact,
+                         const char* holder) {
+  const Slot& slot = signature_.slots[index];
+  const std::string& text = signature_.sources[slot.extent.source]->text;
+  const std::string number = integer_text(needed);
+  const std::string equation = text == number ? number : cat(text, " = ", number);
+  if (needed < 0) {
+    return add_fault(ErrorCode::negative_extent, index, "its extent is negative: " + equation);
+  }
+  add_fault(ErrorCode::extent, index,
+            cat("needs ", is_exact ? "exactly " : "", equation,
+                slot.takes_any_element ? " byte" : " element", needed == 1 ? "" : "s", ", but ",
+                holder, integer_text(held)));
+}
+
+void Call::refuse_arithmetic(Formula formula, int argument) {
+  if (cells_[formula.cell] == artifacts::no_value::bad_input) return;
+  const artifacts::Expression& expression = *signature_.sources[formula.source];
+  const bool overflow = cells_[formula.cell] == artifacts::no_value::overflow;
+  add_fault(overflow ? ErrorCode::overflow : ErrorCode::division_by_zero, argument,
+            cat(expression.text, overflow ? " overflows 64 bits" : " divides by zero",
+                values_in(expression)));
+}
+
+void Call::add_fault(ErrorCode code, int argument, const std::string& message) {
+  if (argument < 0) return faults_.push_back({code, argument, message});
+  faults_.push_back({code, signature_.slots[argument].param, label(argument) + message});
+  // What depends on a wrong input gets no fault of its own.
+  cells_[argument] = artifacts::no_value::bad_input;
+}
+
+std::string Call::label(int index) const {
+  const std::string number = cat(signature_.slots[index].param + 1);
+  const std::string path = signature_.field_of(index).path();
+  return cat("argument ", number, path == "arg" + number ? "" : " (" + path + ")", ": ");
+}
+
+bool Call::has_fault(int index, ErrorCode code) const {
+  return std::any_of(faults_.begin(), faults_.end(), [&](const Fault& fault) {
+    return fault.code == code && fault.message.starts_with(label(index));
+  });
+}
+
+std::string Call::values_in(const artifacts::Expression& expression) {
+  std::string text;
+  const auto add = [&](std::string_view name, Integer value) {
+    text += cat(text.empty() ? " with " : ", ", name, " = ",
+                artifacts::has_value(value) ? integer_text(value) : "?");
+  };
+  for (const std::uint32_t index : expression.params)
+    add(signature_.field_of(index).path(), cells_[index]);
+  for (std::size_t i = 0; i < artifacts::launch_fact_names.size(); ++i) {
+    const auto fact = static_cast<artifacts::LaunchFact>(i);
+    if (expression.reads(fact))
+      add(artifacts::launch_fact_names[i], cells_[signature_.program.cell_of(fact)]);
+  }
+  return text;
+}
+
+void Call::throw_faults() {
+  // In the order of the arguments, then the rest.
+  std::stable_sort(faults_.begin(), faults_.end(), [](const Fault& a, const Fault& b) {
+    return static_cast<unsigned>(a.argument) < static_cast<unsigned>(b.argument);
+  });
+  throw Error("cannot launch " + signature_.text(), std::move(faults_));
+}
+
+}  // namespace kbuild::detail
