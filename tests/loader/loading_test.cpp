@@ -118,8 +118,8 @@ GPU_TEST("variables are shared by their kernels, and checked by name and size") 
 }
 
 GPU_TEST("preloading leaves nothing for a first launch to do") {
-  CHECK(loader.preload("fixtures", device).size() == 24);
-  CHECK(loader.preload("fixtures", Device{2}).size() == 23);
+  CHECK(loader.preload("fixtures", device).size() == 28);
+  CHECK(loader.preload("fixtures", Device{2}).size() == 27);
   fake::reset();
   load("shared_state::count").launch({.grid = 1, .block = 1}, stream);
   CHECK(fake::calls() ==

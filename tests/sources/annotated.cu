@@ -4,7 +4,7 @@ __global__ void saxpy(int n, float a, const float* x, float* y) {
   const int i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i < n) y[i] += a * x[i];
 }
-KBUILD_KERNEL(saxpy, "(n, a, x[n], y[n]) block(256) grid(ceil_div(n, 256))");
+KBUILD_KERNEL(saxpy, "(n, a, x[n], y[n]) block(256) grid(ceil_div(n, block.x))");
 
 namespace grid {
 struct Cell {
@@ -47,4 +47,4 @@ __global__ void atomic_sum(int n, const float* x, float* sum) {
   const int i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i < n) atomicAdd(sum, x[i]);
 }
-KBUILD_KERNEL(atomic_sum, "(n, x[n], sum[1]) block(256) grid(ceil_div(n, 256))");
+KBUILD_KERNEL(atomic_sum, "(n, x[n], sum[1]) block(256) grid(ceil_div(n, block.x))");
