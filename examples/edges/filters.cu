@@ -2,7 +2,9 @@
 
 #include <kbuild/kernel.cuh>
 
-#define PER_PIXEL " block(16, 16) grid(ceil_div(width, 16), ceil_div(height, 16))"
+#define PER_PIXEL                                           \
+  " block(16, 16) requires(block.x == 16 && block.y == 16)" \
+  " grid(ceil_div(width, block.x), ceil_div(height, block.y))"
 
 // Past the border, the nearest pixel repeats.
 __device__ int pixel(const uint8_t* image, int width, int height, int x, int y) {
@@ -52,11 +54,13 @@ __global__ void greatest(size_t n, const T* values, T* result) {
   }
   if (threadIdx.x == 0) atomicMax(result, best[0]);
 }
-KBUILD_KERNEL_AS(greatest_i32, "(n, values[n], result[1]) block(256) grid(ceil_div(n, 256))",
+KBUILD_KERNEL_AS(greatest_i32,
+                 "(n, values[n], result[1]) block(Block) requires(block.x == Block)"
+                 " grid(ceil_div(n, block.x))",
                  greatest<int, 256>);
 
 __global__ void stretch(size_t n, const int* values, const int* top, uint8_t* out) {
-  const size_t i = blockIdx.x * size_t{256} + threadIdx.x;
+  const size_t i = blockIdx.x * size_t{blockDim.x} + threadIdx.x;
   if (i < n) out[i] = values[i] * 255 / max(*top, 1);
 }
-KBUILD_KERNEL(stretch, "(n, values[n], top[1], out[n]) block(256) grid(ceil_div(n, 256))");
+KBUILD_KERNEL(stretch, "(n, values[n], top[1], out[n]) block(256) grid(ceil_div(n, block.x))");

@@ -2,14 +2,14 @@
 
 namespace {
 
-// A block covers 256 threads x 2 packs x 4 elements; the contracts' 2048 is that.
-constexpr int threads = 256;
+// A thread covers this many packs, of this many elements.
 constexpr int packs = 2;
 constexpr int width = 4;
 
 // `out` may be `x` or `y`. With one input, `y` is ignored.
 template <int Inputs, class In, class Out, class Function>
 __device__ void map(int64_t n, const In* x, const In* y, Out* out, Function function) {
+  const int threads = static_cast<int>(blockDim.x);
   const int64_t first = (int64_t{blockIdx.x} * packs * threads + threadIdx.x) * width;
   Pack<In, width> xs[packs];
   Pack<In, width> ys[packs];
@@ -30,7 +30,7 @@ __device__ void map(int64_t n, const In* x, const In* y, Out* out, Function func
 
 }  // namespace
 
-#define GEOMETRY " block(256) grid(ceil_div(n, 2048))"
+#define GEOMETRY " block(256) grid(ceil_div(n, block.x * packs * width))"
 
 __global__ void add(int64_t n, const float* x, const float* y, float* out) {
   map<2>(n, x, y, out, [](float a, float b) { return a + b; });

@@ -184,7 +184,8 @@ __global__ void __launch_bounds__(32 * Warps, Tiles == 1 ? 32 / Warps : 1)
       " alphas[== matrices], indices[== groups], c[== groups * m * n])"                          \
       " requires(k % 32 == 0) requires(min(min(groups, matrices), min(m, min(n, k))) >= 0)"      \
       " aligned(a, 16) aligned(a_scales, 4) aligned(b, 16) aligned(b_scales, 16)"                \
-      " block(32 * " #warps ") grid(groups * 4 * ceil_div(n, 128) * ceil_div(m, " #rows "))",    \
+      " block(32 * Warps) requires(block.x == 32 * Warps)"                                       \
+      " grid(groups * 4 * ceil_div(n, 128) * ceil_div(m, " #rows "))",                           \
       grouped_matmul<(rows) / 8, warps>)
 
 GROUPED_MATMUL(grouped_matmul_m8, 8, 4);
@@ -235,14 +236,16 @@ __global__ void quantize(int matrices, int rows, int k, float multiplier, const 
   scales[scale_offset(matrix * padded_rows + row, k) + block / 4 * 512 + block % 4] = scale;
 }
 
-#define QUANTIZE(name, T)                                                                    \
-  KBUILD_KERNEL_AS(name,                                                                     \
-                   "(matrices, rows, k, multiplier, x[== matrices * rows * k], values[== "   \
-                   "matrices * rows * k / 2],"                                               \
-                   " scales[== matrices * ceil_div(rows, 128) * ceil_div(k, 64) * 512])"     \
-                   " requires(k % 16 == 0) requires(min(matrices, min(rows, k)) >= 0)"       \
-                   " block(256) grid(matrices * ceil_div(rows, 128) * ceil_div(k, 64) * 2)", \
-                   quantize<T>)
+#define QUANTIZE(name, T)                                                                 \
+  KBUILD_KERNEL_AS(                                                                       \
+      name,                                                                               \
+      "(matrices, rows, k, multiplier, x[== matrices * rows * k], values[== "             \
+      "matrices * rows * k / 2],"                                                         \
+      " scales[== matrices * ceil_div(rows, 128) * ceil_div(k, 64) * 512])"               \
+      " requires(k % 16 == 0) requires(min(matrices, min(rows, k)) >= 0)"                 \
+      " block(256)"                                                                       \
+      " grid(ceil_div(matrices * ceil_div(rows, 128) * ceil_div(k, 64) * 512, block.x))", \
+      quantize<T>)
 
 QUANTIZE(quantize_f32, float);
 QUANTIZE(quantize_bf16, __nv_bfloat16);

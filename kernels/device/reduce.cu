@@ -16,6 +16,6 @@ __global__ void partial_sums(int64_t n, const float* x, float* sums) {
   sum = sum_block(sum);
   if (threadIdx.x == 0) sums[blockIdx.x] = sum;
 }
-KBUILD_KERNEL(
-    partial_sums,
-    "(n, x[n], sums[max(1, ceil_div(n, 16384))]) block(512) grid(max(1, ceil_div(n, 16384)))");
+KBUILD_KERNEL(partial_sums,
+              "(n, x[n], sums[max(1, ceil_div(n, 16384))]) block(512) requires(block.x == 512)"
+              " grid(max(1, ceil_div(n, block.x * 32)))");

@@ -86,8 +86,9 @@ __global__ void __launch_bounds__(1024)
 }
 
 // A warp keeps 2048 bytes.
-#define GEOMETRY(per_warp) \
-  " requires(cols >= 0) grid(rows) block(32 * max(1, min(32, ceil_div(cols, " #per_warp "))))"
+#define GEOMETRY(per_warp)                           \
+  " requires(cols >= 0) requires(block.x % 32 == 0)" \
+  " grid(rows) block(32 * max(1, min(32, ceil_div(cols, " #per_warp "))))"
 #define SOFTMAX "(rows, cols, x[rows * cols], out[rows * cols])"
 #define RMS_NORM "(rows, cols, epsilon, x[rows * cols], weight[cols], out[rows * cols])"
 
