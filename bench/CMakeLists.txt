@@ -1,4 +1,5 @@
-add_device_kernels(timed SOURCES ../examples/saxpy/blas.cu ARCHITECTURES 80-real 90)
+add_device_kernels(timed ARCHITECTURES 80-real 90
+  SOURCES ../examples/saxpy/blas.cu ../examples/attention/attention.cu)
 
 function(kbuild_add_benchmark name)
   add_executable(${name}_bench ${name}.cpp)

@@ -1,8 +1,11 @@
 // The loader against the driver's own calls, on a GPU.
 #include <dlfcn.h>
 
+#include <array>
 #include <cstdio>
+#include <deque>
 
+#include "examples/attention/job.hpp"
 #include "load/resolve.hpp"
 #include "runtime/context.hpp"
 #include "tests/support/folder.hpp"
@@ -58,6 +61,24 @@ void compare_launches(const Driver& api, const Stream& stream) {
             saxpy.launch(call.config.stream, call.n, call.a, call.addresses[0], call.addresses[1]);
           }),
           batch([&] { call.launch(api, function); }));
+
+  const Kernel attend = load_kernel("timed::attention::attend");
+  CUfunc_st* attention = attend.native_handle(stream.device());
+  const auto compare_attention = [&](const char* what, const auto& allocate) {
+    Job job{allocate(), allocate(), allocate(), allocate(), nullptr, 1, 1};
+    std::array<void*, 2> arguments{&job, &call.a};
+    const cu::LaunchConfig config{{1, 1, 1}, {64, 1, 1}, 0, stream.native_handle()};
+    compare(what, 3001, batch([&] { attend.launch(stream, job, call.a); }),
+            batch([&] { api.cuLaunchKernelEx(&config, attention, arguments.data(), nullptr); }));
+  };
+  std::deque<Buffer<float>> buffers;
+  compare_attention("struct, 4 buffers",
+                    [&] { return buffers.emplace_back(64, stream).native_handle(); });
+  compare_attention("  of cudaMalloc's", [&] {
+    cu::Address address = 0;
+    check(api.cuMemAlloc(&address, 256), "allocate");
+    return reinterpret_cast<float*>(address);
+  });
 }
 
 void compare_loads(const Driver& api, Device device) {

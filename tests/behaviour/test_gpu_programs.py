@@ -1,5 +1,6 @@
 """The tool and the examples on a real GPU."""
 
+import ctypes
 import importlib.util
 import json
 import subprocess
@@ -67,7 +68,53 @@ class Running(Case):
             "behaviours__insist", "0", *one, env={"KBUILD_SYNC": "1"}, status=1
         )
         self.assertIn("Assertion `n > 0` failed", output)
-        self.assertIn("p::behaviours::insist(i32) faulted on the GPU", output)
+        self.assertIn("p::behaviours::insist(i32 n) faulted on the GPU", output)
+
+    def test_attention_takes_its_struct_by_members(self):
+        self.build(PROJECT / "examples/attention/attention.cu", arch="native")
+        q, k, v = np.random.default_rng(3).standard_normal((3, 70, 16), np.float32)
+        weights = np.exp(q @ k.T / 4)
+        for name, array in {
+            "q": q,
+            "k": k,
+            "v": v,
+            "want": weights @ v / weights.sum(1)[:, None],
+        }.items():
+            np.save(self.dir / f"{name}.npy", array)
+        call = [
+            "job.q=q.npy",
+            "job.k=k.npy",
+            "job.v=v.npy",
+            "job.out=out",
+            "job.d=16",
+            "scale=0.25",
+        ]
+        checks = ["--expect=job.out=want.npy", "--atol=1e-4", "--block=8", "--bench"]
+        self.run_kernel("attention__attend", *call, "job.n=70", *checks)
+        self.assertIn(
+            "(job.q): needs", self.run_kernel("attention__attend", *call, "job.n=71", status=1)
+        )
+
+    def test_a_tensor_map_loads_tiles(self):
+        self.build(PROJECT / "examples/tiles/tiles.cu", arch="native")
+        np.save(self.dir / "want.npy", np.arange(20 * 36, dtype=np.float32).reshape(20, 36).T)
+        call = ["in=iota:20x36", "in.box=8x32", "rows=20", "cols=36", "out=out"]
+        self.run_kernel("tiles__transpose", *call, "--expect=out=want.npy", "--bench")
+
+    def test_the_driver_picks_its_image_from_an_extracted_fatbin(self):
+        self.build(SOURCES / "annotated.cu", arch="75-real,native,120", out="wide")
+        self.kbuild("extract", "wide/p/annotated__saxpy.bin", "-o", "saxpy.fatbin")
+        cuda = ctypes.CDLL("libcuda.so.1")
+        context, module = ctypes.c_void_p(), ctypes.c_void_p()
+        cuda.cuInit(0)
+        cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
+        cuda.cuCtxSetCurrent(context)
+        self.assertEqual(
+            cuda.cuModuleLoad(ctypes.byref(module), bytes(self.dir / "saxpy.fatbin")), 0
+        )
+        self.assertEqual(
+            cuda.cuModuleGetFunction(ctypes.byref(context), module, b"_Z5saxpyifPKfPf"), 0
+        )
 
     def test_the_doctor_launches(self):
         self.assertEqual(self.kbuild("doctor").count("gives the right answer"), 2)
@@ -89,6 +136,11 @@ class Examples(ProjectCase):
             self.show("./edges")
             self.show("./edges", "photo.ppm", "out.pgm")
             self.assertTrue((self.dir / "out.pgm").read_bytes().startswith(b"P5\n67 45\n255\n"))
+
+    def test_a_struct_and_a_tensor_map_through_typed_headers(self):
+        for example in ("attention", "tiles"):
+            self.build_example(example, "--fresh")
+            self.show(f"build/{example}")
 
     def test_a_plugin(self):
         self.build_example("plugin")
