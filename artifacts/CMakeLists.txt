@@ -11,7 +11,6 @@ add_library(kbuild_artifacts OBJECT
   metadata.cpp names.cpp pack.cpp program.cpp text.cpp zstd.cpp)
 kbuild_configure_target(kbuild_artifacts)
 kbuild_optimize_for_size(arch.cpp bounds.cpp canonical.cpp container.cpp contract.cpp
-  contract_tokens.cpp expression_parser.cpp fatbin.cpp format1.cpp format2.cpp mangled.cpp
-  members.cpp metadata.cpp program.cpp text.cpp zstd.cpp)
+  fatbin.cpp format1.cpp format2.cpp mangled.cpp members.cpp metadata.cpp text.cpp zstd.cpp)
 target_include_directories(kbuild_artifacts SYSTEM PRIVATE "${KBUILD_XXHASH_INCLUDE_DIR}")
 set_target_properties(kbuild_artifacts PROPERTIES CXX_VISIBILITY_PRESET hidden)

@@ -43,7 +43,8 @@ Result<Field> member_at(Field field, std::string_view path, Definitions definiti
 std::vector<Field> leaves_of(const Field& field, Definitions definitions);
 
 /// An integer of `width` bits, which begins at `first_bit` of the first byte.
-inline Integer read_integer(const void* bytes, unsigned first_bit, unsigned width, bool is_signed) {
+[[gnu::always_inline]] inline Integer read_integer(const void* bytes, unsigned first_bit,
+                                                   unsigned width, bool is_signed) {
   __extension__ unsigned __int128 bits = 0;
   std::memcpy(&bits, bytes, (first_bit + width + 7) / 8);
   const unsigned spare = 128 - width;

@@ -51,13 +51,13 @@ void compare_launches(const Driver& api, const Stream& stream) {
       return nanoseconds_each(200, launch);
     };
   };
-  compare("launch", 3001, batch([&] { call.launch(saxpy); }),
+  compare("launch", 1001, batch([&] { call.launch(saxpy); }),
           batch([&] { call.launch(api, function); }));
-  compare("launch, 2 pointers", 3001, batch([&] {
+  compare("launch, 2 pointers", 1001, batch([&] {
             saxpy.launch(stream, call.n, call.a, call.addresses[0], call.addresses[1]);
           }),
           batch([&] { call.launch(api, function); }));
-  compare("  and a plain stream", 3001, batch([&] {
+  compare("  and a plain stream", 1001, batch([&] {
             saxpy.launch(call.config.stream, call.n, call.a, call.addresses[0], call.addresses[1]);
           }),
           batch([&] { call.launch(api, function); }));
@@ -68,7 +68,7 @@ void compare_launches(const Driver& api, const Stream& stream) {
     Job job{allocate(), allocate(), allocate(), allocate(), nullptr, 1, 1};
     std::array<void*, 2> arguments{&job, &call.a};
     const cu::LaunchConfig config{{1, 1, 1}, {64, 1, 1}, 0, stream.native_handle()};
-    compare(what, 3001, batch([&] { attend.launch(stream, job, call.a); }),
+    compare(what, 1001, batch([&] { attend.launch(stream, job, call.a); }),
             batch([&] { api.cuLaunchKernelEx(&config, attention, arguments.data(), nullptr); }));
   };
   std::deque<Buffer<float>> buffers;

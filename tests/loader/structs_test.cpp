@@ -67,7 +67,11 @@ JOB_TEST("a wrong pointer in a struct is refused by its path") {
     CHECK_ERROR(null_pointer, "(job.out): it is null", run.launch(stream, job));
   }
   SUBCASE("too short") {
+    job.size = {1, 3};
     job.out += 1;
+    run.launch(stream, job);
+    fake::reset();
+    job.size = {2, 2};
     CHECK_ERROR(extent,
                 "(job.out): needs job.size.rows * job.size.cols = 4 elements, but its allocation "
                 "ends after 3",
@@ -80,6 +84,8 @@ JOB_TEST("a wrong pointer in a struct is refused by its path") {
     CHECK_ERROR(extent, "(job.mask): needs job.steps[1] = 3", run.launch(stream, job));
   }
   SUBCASE("freed") {
+    run.launch(stream, job);
+    fake::reset();
     y = Buffer<float>();
     CHECK_ERROR(host_pointer, "(job.out)", run.launch(stream, job));
   }

@@ -7,6 +7,7 @@
 #include "artifacts/text.hpp"
 #include "check/host_struct.hpp"
 #include "runtime/allocation.hpp"
+#include "runtime/own_memory.hpp"
 #include "runtime/pointer.hpp"
 
 namespace kbuild::detail {
@@ -158,7 +159,7 @@ std::string layout(const Type& type) {
   Integer* block = &cells_[signature_.program.cell_of(artifacts::LaunchFact::block_x)];
   cells_[signature_.program.cell_of(artifacts::LaunchFact::sm_count)] =
       limits.device.multiprocessors;
-  for (int axis = 0; axis < 3; ++axis) {
+  for (int axis = 0; axis < signature_.block_axes_read; ++axis) {
     std::int64_t size = signature_.default_block[axis];
     if (!limits.bounds.block.empty()) [[unlikely]] {
       size = limits.bounds.block[axis];
@@ -170,20 +171,44 @@ std::string layout(const Type& type) {
   }
 }
 
-[[gnu::noinline]] void Call::read_members() {
-  const auto first = static_cast<int>(signature_.parameter_count);
-  for (int i = first; i < static_cast<int>(signature_.slots.size()); ++i) {
-    const Slot& slot = signature_.slots[i];
-    if (!inputs_.members.empty() && inputs_.members[i - first]) [[unlikely]] {
-      check_argument(i, slot, Access::data(*inputs_.members[i - first]));
-    } else if (cells_[slot.param] == artifacts::no_value::bad_input) [[unlikely]] {
-      cells_[i] = artifacts::no_value::bad_input;
-    } else {
-      cells_[i] =
-          artifacts::read_integer(static_cast<const char*>(pointers_[slot.param]) + slot.offset,
-                                  slot.first_bit, slot.kind == ParamKind::pointer ? 64 : slot.width,
-                                  slot.kind == ParamKind::signed_integer);
+/// The common case, in few instructions. What it does not pass gets the whole check.
+[[gnu::always_inline]] inline bool Call::is_plainly_right(const Slot& slot, std::uint64_t address) {
+  if (address == 0) return slot.nullable;
+  if (stream_ == nullptr || slot.alignment || (address & (slot.align - 1)) != 0) return false;
+  const Integer needed = slot.extent ? cells_[slot.extent.cell] : 1;
+  std::uint64_t bytes = 0;
+  return !__builtin_mul_overflow(needed, slot.element_size, &bytes) &&
+         bytes <= OwnMemory::recent_room_at(*Access::context(*stream_), address);
+}
+
+[[gnu::noinline]] void Call::read_unusual_member(int index) {
+  const Slot& slot = signature_.slots[index];
+  const std::size_t member = index - signature_.parameter_count;
+  if (!inputs_.members.empty() && inputs_.members[member]) {
+    check_argument(index, slot, Access::data(*inputs_.members[member]));
+  } else if (has_wrong_struct(slot)) {
+    cells_[index] = artifacts::no_value::bad_input;
+  } else {
+    cells_[index] =
+        artifacts::read_integer(static_cast<const char*>(pointers_[slot.param]) + slot.offset,
+                                slot.first_bit, slot.width, slot.kind == ParamKind::signed_integer);
+  }
+}
+
+[[gnu::always_inline]] inline void Call::read_members() {
+  const bool is_usual = inputs_.members.empty() && !is_refused();
+  const Slot* const slots = signature_.slots.data();
+  const auto end = static_cast<int>(signature_.slots.size());
+  for (int i = static_cast<int>(signature_.parameter_count); i < end; ++i) {
+    const Slot& slot = slots[i];
+    if (!is_usual || slot.first_bit != 0 || (slot.width != 32 && slot.width != 64)) [[unlikely]] {
+      read_unusual_member(i);
+      continue;
     }
+    const char* bytes = static_cast<const char*>(pointers_[slot.param]) + slot.offset;
+    const bool is_signed = slot.kind == ParamKind::signed_integer;
+    cells_[i] = slot.width == 64 ? artifacts::read_integer(bytes, 0, 64, is_signed)
+                                 : artifacts::read_integer(bytes, 0, 32, is_signed);
   }
 }
 
@@ -200,16 +225,13 @@ ArgumentData Call::argument_of(int index) {
           .words = {static_cast<std::uint64_t>(cells_[index])}};
 }
 
-[[gnu::noinline]] void Call::check_member_pointers() {
-  const auto first = static_cast<int>(signature_.parameter_count);
-  for (int i = first; i < static_cast<int>(signature_.slots.size()); ++i) {
-    const Slot& slot = signature_.slots[i];
-    if (slot.kind != ParamKind::pointer) continue;
-    const ArgumentData argument = argument_of(i);
-    if (argument.unchecked || !is_memory(argument)) continue;
-    if (inputs_.members.empty() || !inputs_.members[i - first]) check_pointer(i, slot, argument);
-    check_size_rules(i, slot, argument);
-  }
+[[gnu::noinline]] void Call::check_member_pointer(int index) {
+  const Slot& slot = signature_.slots[index];
+  const ArgumentData argument = argument_of(index);
+  if (argument.unchecked || !is_memory(argument)) return;
+  if (inputs_.members.empty() || !inputs_.members[index - signature_.parameter_count])
+    check_pointer(index, slot, argument);
+  check_size_rules(index, slot, argument);
 }
 
 Call::Call(const SignatureState& signature, const Inputs& inputs, const StreamView* stream,
@@ -231,7 +253,6 @@ Call::Call(const SignatureState& signature, const Inputs& inputs, const StreamVi
   const int count = static_cast<int>(args.size());
   const Slot* const slots = signature.slots.data();
   const bool has_members = signature.slots.size() > args.size();
-  if (has_members) std::fill_n(cells_.data(), count, 0);
   for (int i = 0; i < count; ++i) check_argument(i, slots[i], Access::data(args[i]));
   if (has_members) read_members();
   set_launch_facts(options, limits);
@@ -241,7 +262,12 @@ Call::Call(const SignatureState& signature, const Inputs& inputs, const StreamVi
     const ArgumentData& argument = Access::data(args[i]);
     if (is_memory(argument) && !argument.unchecked) check_size_rules(i, slots[i], argument);
   }
-  if (has_members) check_member_pointers();
+  for (int i = count, end = static_cast<int>(signature.slots.size()); i < end; ++i) {
+    if (slots[i].kind != ParamKind::pointer) continue;
+    if (!inputs.members.empty() ||
+        !is_plainly_right(slots[i], static_cast<std::uint64_t>(cells_[i])))
+      check_member_pointer(i);
+  }
   if (signature.has_disjoint_sets) check_disjoint_sets();
   for (const Formula requirement : signature.requirements) {
     Integer holds = 0;
@@ -252,6 +278,13 @@ Call::Call(const SignatureState& signature, const Inputs& inputs, const StreamVi
       });
     }
   }
+}
+
+/// Its other members' faults do not count.
+bool Call::has_wrong_struct(const Slot& member) const {
+  return std::any_of(faults_.begin(), faults_.end(), [&](const Fault& fault) {
+    return fault.message.starts_with(label(member.param));
+  });
 }
 
 void Call::check_host_struct(int index, const Type& given) {

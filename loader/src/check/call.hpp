@@ -88,7 +88,10 @@ class Call {
   void check_argument(int index, const Slot& slot, const ArgumentData& argument);
   void set_launch_facts(const LaunchOptions* options, const LaunchLimits& limits);
   void read_members();
-  void check_member_pointers();
+  void read_unusual_member(int index);
+  [[gnu::cold]] bool has_wrong_struct(const Slot& member) const;
+  bool is_plainly_right(const Slot& slot, std::uint64_t address);
+  void check_member_pointer(int index);
   /// For a member that is not given apart, only if it is a pointer.
   ArgumentData argument_of(int index);
   bool has_kernels_type(int index, const Slot& slot, const Type* given);

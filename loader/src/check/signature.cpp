@@ -29,6 +29,8 @@ Slot slot_for(const artifacts::Param& param) {
   Slot slot{.kind = param.kind, .type = &Type::named(element.type, element.size, element.align)};
   slot.align = static_cast<std::uint32_t>(slot.type->align());
   slot.takes_any_element = element.type == "void";
+  slot.element_size = std::max<std::uint64_t>(element.size, 1);
+  slot.width = 64;
   slot.writable = !element.is_const;
   if (element.is_const && element.type.starts_with("const ") && element.type.ends_with('*')) {
     slot.also = &Type::named(element.type.substr(6), element.size, element.align);
@@ -92,6 +94,10 @@ SignatureState::SignatureState(artifacts::KernelInfo kernel, artifacts::Contract
   grid = compile(contract.grid);
   cluster = compile(contract.cluster);
   if (contract.shared) shared = compile(*contract.shared);
+  for (int axis = 0; axis < 3; ++axis) {
+    if (default_block[axis] == 0 || reads(static_cast<artifacts::LaunchFact>(axis)))
+      block_axes_read = axis + 1;
+  }
 }
 
 Formula SignatureState::compile(const artifacts::Expression& expression) {

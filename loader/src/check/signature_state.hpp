@@ -47,7 +47,8 @@ struct Slot {
   std::uint16_t param = 0;             ///< itself, or the one that it is a member of
   std::uint16_t offset = 0;
   std::uint8_t first_bit = 0;
-  std::uint8_t width = 0;  ///< of an integer, in bits
+  std::uint8_t width = 0;          ///< of an integer or a pointer, in bits
+  std::uint64_t element_size = 0;  ///< what its extent counts
   /// The last of the host's own descriptions of `type` that agreed with the kernel's.
   mutable const Type* agreed = nullptr;
 };
@@ -68,6 +69,7 @@ struct SignatureState {
   std::size_t parameter_count;
   /// The contract's block. A size is 0 where the program works it out, and -1 where none is given.
   std::array<int, 3> default_block{-1, -1, -1};
+  int block_axes_read = 0;
   bool has_disjoint_sets;
   artifacts::Program program;
   std::vector<Formula> requirements;

@@ -39,7 +39,7 @@ Allocation::Allocation(std::size_t bytes, StreamView stream, bool in_stream_orde
 
 Allocation::~Allocation() {
   if (address_ == 0 || forked.load(std::memory_order_relaxed)) return;
-  forget_own_memory(context_, address_);
+  OwnMemory::forget(context_, address_);
   // Either may be a green context that is gone.
   const Context& owners = *Access::context(owner_.here());
   const Context& context = owners.is_alive() ? owners : context_;
@@ -135,7 +135,7 @@ Storage::Storage(std::size_t count, const Type& type, StreamView stream) {
   if (recording && stream != StreamView::null_stream(stream.device())) {
     Recording(stream, "allocate a buffer").keep(allocation);
   }
-  if (bytes != 0) remember_own_memory(context_of(stream), allocation->address(), bytes);
+  if (bytes != 0) OwnMemory::remember(context_of(stream), allocation->address(), bytes);
   memory_ = {allocation->address(), count, &context_of(stream), allocation.get()};
   Access::keep(owner_) = allocation;
 }

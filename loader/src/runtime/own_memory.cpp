@@ -1,55 +1,60 @@
 #include "runtime/own_memory.hpp"
 
-#include <atomic>
+#include <list>
 #include <map>
 #include <mutex>
 
 namespace kbuild::detail {
 namespace {
 
-struct Block {
-  std::size_t bytes;
-  const Context* context;  // after a reset, another's memory may lie at the same address
-};
-
-struct Blocks {
-  std::mutex mutex;
-  std::map<cu::Address, Block, std::greater<>> by_address;
-};
-
-Blocks& blocks() {
-  static Blocks& all = *new Blocks;
-  return all;
-}
-
 /// Spares the lock in a program that has no buffer of ours.
 std::atomic<bool> any_was_made{false};
 
 }  // namespace
 
-void remember_own_memory(const Context& context, cu::Address address, std::size_t bytes) {
-  const std::lock_guard lock(blocks().mutex);
-  blocks().by_address[address] = {bytes, &context};
+struct OwnMemory::Blocks {
+  std::mutex mutex;
+  std::list<Block> used, spare;
+  std::map<cu::Address, std::list<Block>::iterator, std::greater<>> by_address;
+};
+
+OwnMemory::Blocks& OwnMemory::blocks() {
+  static Blocks& all = *new Blocks;
+  return all;
+}
+
+void OwnMemory::remember(const Context& context, cu::Address address, std::size_t bytes) {
+  Blocks& all = blocks();
+  const std::lock_guard lock(all.mutex);
+  if (all.spare.empty()) all.spare.emplace_back();
+  const auto [entry, is_new] = all.by_address.try_emplace(address, all.spare.begin());
+  if (is_new) all.used.splice(all.used.end(), all.spare, entry->second);
+  entry->second->context = &context;
+  entry->second->begin = address;
+  entry->second->end = address + bytes;
   any_was_made.store(true, std::memory_order_relaxed);
 }
 
-void forget_own_memory(const Context& context, cu::Address address) noexcept {
-  const std::lock_guard lock(blocks().mutex);
-  const auto found = blocks().by_address.find(address);
-  if (found != blocks().by_address.end() && found->second.context == &context)
-    blocks().by_address.erase(found);
+void OwnMemory::forget(const Context& context, cu::Address address) noexcept {
+  Blocks& all = blocks();
+  const std::lock_guard lock(all.mutex);
+  const auto found = all.by_address.find(address);
+  if (found == all.by_address.end() || found->second->context != &context) return;
+  found->second->end = 0;
+  all.spare.splice(all.spare.end(), all.used, found->second);
+  all.by_address.erase(found);
 }
 
-std::optional<std::uint64_t> room_in_own_memory(const Context& context, cu::Address address) {
-  if (!any_was_made.load(std::memory_order_relaxed)) return std::nullopt;
+std::uint64_t OwnMemory::room_at(const Context& context, cu::Address address) {
+  if (!any_was_made.load(std::memory_order_relaxed)) return 0;
+  if (const std::uint64_t room = recent_room_at(context, address)) return room;
   Blocks& all = blocks();
   const std::lock_guard lock(all.mutex);
   const auto below = all.by_address.lower_bound(address);
-  if (below == all.by_address.end() || below->second.context != &context ||
-      address - below->first >= below->second.bytes) {
-    return std::nullopt;
-  }
-  return below->first + below->second.bytes - address;
+  const std::uint64_t room =
+      below != all.by_address.end() ? below->second->room_at(context, address) : 0;
+  if (room != 0) hint_for(address).store(&*below->second, std::memory_order_release);
+  return room;
 }
 
 }  // namespace kbuild::detail

@@ -10,7 +10,7 @@ namespace kbuild::detail {
 
 Pointee Pointee::at(cu::Address address, const StreamView& stream) {
   const Context& context = context_of(stream);
-  if (const auto room = room_in_own_memory(context, address)) return {.room = *room};
+  if (const std::uint64_t room = OwnMemory::room_at(context, address)) return {.room = room};
   using enum cu::PointerAttribute;
   unsigned type = 0, managed = 0;
   int ordinal = 0;
