@@ -124,9 +124,12 @@ class Parser final : ExpressionParser {
       alignment();
     } else if (accept("disjoint")) {
       disjoint();
+    } else if (accept("strided")) {
+      strided();
     } else {
       const bool looks_like_clause = is_name(name) && peek(1) == "(";
-      unexpected("grid, block, cluster, shared, aligned, disjoint, requires or a member's path");
+      unexpected(
+          "grid, block, cluster, shared, aligned, disjoint, strided, requires or a member's path");
       if (looks_like_clause) problem->kind = Problem::Kind::newer_format;
     }
     expect(")");
@@ -179,6 +182,13 @@ class Parser final : ExpressionParser {
     } while (accept(","));
     if (inputs.size() == 1) fail(peek(), "disjoint takes two pointers or more");
     contract_.disjoint.push_back(std::move(inputs));
+  }
+
+  void strided() {
+    expect("(");
+    do {
+      if (const auto input = pointer()) contract_.rule(*input).strided = true;
+    } while (accept(","));
   }
 
   std::optional<std::uint32_t> pointer() {

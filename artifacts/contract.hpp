@@ -24,6 +24,7 @@ struct Contract {
     std::string name;
     bool nullable = true;  ///< a contract that names the parameters says which may be null
     bool exact = false;
+    bool strided = false;  ///< an array with gaps, or in another order, will do
     std::optional<Expression> extent;
     std::optional<Expression> alignment;
   };

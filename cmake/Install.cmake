@@ -1,7 +1,7 @@
 include(CMakePackageConfigHelpers)
 
 set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/kbuild")
-foreach(target kbuild_loader kbuild_annotations kbuild_cublas kbuild_tool)
+foreach(target kbuild_loader kbuild_c kbuild_annotations kbuild_cublas kbuild_tool)
   if(TARGET ${target})
     install(TARGETS ${target} EXPORT kbuild)
   endif()

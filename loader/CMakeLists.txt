@@ -46,6 +46,20 @@ endif()
 kbuild_add_loader(kbuild_loader_static STATIC)
 set_target_properties(kbuild_loader_static PROPERTIES EXCLUDE_FROM_ALL ON)
 
+add_library(kbuild_c SHARED src/c/launches.cpp src/c/objects.cpp)
+add_library(kbuild::c ALIAS kbuild_c)
+kbuild_configure_target(kbuild_c)
+target_include_directories(kbuild_c PRIVATE src PUBLIC
+  "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>"
+  "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
+target_link_libraries(kbuild_c PRIVATE kbuild_loader_static)
+target_link_options(kbuild_c PRIVATE LINKER:--gc-sections
+  "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/c_exports.map")
+# The loader holds kernels and contexts until exit, so its code must stay too.
+target_link_options(kbuild_c PRIVATE LINKER:-z,nodelete)
+set_target_properties(kbuild_c PROPERTIES EXPORT_NAME c VERSION ${PROJECT_VERSION} SOVERSION 1
+  LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/c_exports.map")
+
 if(KBUILD_BUILD_CUBLAS)
   include("${PROJECT_SOURCE_DIR}/cmake/Cublas.cmake")
   if(TARGET kbuild::nvidia_cublas)

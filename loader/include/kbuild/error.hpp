@@ -49,6 +49,7 @@ enum class ErrorCode {
   variable_size,
   overlap,
   tensor_map,
+  array_layout,
 
   // The geometry of a launch.
   missing_geometry = 300,

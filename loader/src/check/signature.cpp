@@ -78,6 +78,7 @@ SignatureState::SignatureState(artifacts::KernelInfo kernel, artifacts::Contract
     Slot& slot = slots.emplace_back(slot_for(field_of(input)));
     slot.nullable = rule.nullable;
     slot.extent_is_exact = rule.exact;
+    slot.is_strided = rule.strided;
     if (rule.extent) slot.extent = compile(*rule.extent);
     if (rule.alignment) slot.alignment = compile(*rule.alignment);
   }

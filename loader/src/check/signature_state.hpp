@@ -37,6 +37,7 @@ struct Slot {
   bool writable = false;
   bool nullable = false;
   bool extent_is_exact = false;
+  bool is_strided = false;
   std::uint32_t align = 1;  ///< of the elements
   const Type* type;         ///< of the elements, for a pointer
   Formula extent, alignment;
