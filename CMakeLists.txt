@@ -6,6 +6,7 @@ option(KBUILD_BUILD_TOOL "Build the kbuild tool, which needs LLVM" ON)
 option(KBUILD_BUILD_CUBLAS "Build kbuild::cublas, where the toolkit has cuBLAS" ON)
 option(KBUILD_BUILD_KERNELS "Build kbuild::kernels, which needs the tool and a CUDA toolkit"
        ${PROJECT_IS_TOP_LEVEL})
+option(KBUILD_BUILD_PYTHON "Build the Python package, which needs the tool and nanobind" OFF)
 option(KBUILD_INSTALL "Add kbuild's install rules" ${PROJECT_IS_TOP_LEVEL})
 option(KBUILD_WARNINGS_AS_ERRORS "Fail on compiler warnings in kbuild's own code" OFF)
 set(KBUILD_SANITIZE "" CACHE STRING "Sanitizers for kbuild's own code, as in address,undefined")
@@ -43,6 +44,9 @@ add_subdirectory(artifacts)
 add_subdirectory(loader)
 if(KBUILD_BUILD_TOOL)
   add_subdirectory(tools/kbuild)
+endif()
+if(KBUILD_BUILD_PYTHON)
+  add_subdirectory(python)
 endif()
 
 # Lets a source that includes <kbuild/kernel.cuh> compile under any other build.

@@ -53,7 +53,8 @@ add_library(kbuild_tool_parts STATIC
   run/arguments.cpp run/values.cpp run/elements.cpp run/npy.cpp
   commands/build.cpp commands/build_plan.cpp commands/cache.cpp commands/collection.cpp
   commands/doctor.cpp commands/extract.cpp commands/header.cpp commands/header_structs.cpp
-  commands/inspect.cpp commands/options.cpp commands/pack.cpp commands/run.cpp)
+  commands/inspect.cpp commands/options.cpp commands/pack.cpp commands/python_stub.cpp
+  commands/run.cpp)
 kbuild_configure_target(kbuild_tool_parts)
 # LLVM's headers take longer to compile than most of these files, so each folder is compiled as one.
 # Clang's analyzer looks into the parts of such a file only if its name has "UnifiedSource".

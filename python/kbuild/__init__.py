@@ -1,0 +1,31 @@
+"""Builds CUDA kernels, and launches them on any framework's arrays with every argument checked.
+
+demo = kbuild.build("blas.cu")
+demo.blas.saxpy(n, 2.0, x, y)
+"""
+
+from . import _native
+from ._arrays import Array
+from ._building import build, kernel_sources
+from ._errors import Error, Fault
+from ._kernels import Geometry, Kernel, Parameter, load_kernel
+from ._operators import register_torch_op
+from ._packages import Package, load_package
+from ._tensor_maps import TensorMap
+
+__version__: str = _native.version
+__all__ = [
+    "Array",
+    "Error",
+    "Fault",
+    "Geometry",
+    "Kernel",
+    "Package",
+    "Parameter",
+    "TensorMap",
+    "build",
+    "kernel_sources",
+    "load_kernel",
+    "load_package",
+    "register_torch_op",
+]

@@ -1,0 +1,96 @@
+"""Runs the tool. Slow modules are imported late, so that importing kbuild stays quick."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from ._errors import Error
+from ._packages import Package, open_package
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+_HERE = os.path.dirname(os.path.abspath(__file__))
+
+
+def tool_path() -> str:
+    return os.path.join(_HERE, "bin", "kbuild")
+
+
+def tool_environment() -> dict[str, str]:
+    """Names the compiler of the `cuda` extra, unless the user has chosen a toolkit."""
+    environment = dict(os.environ)
+    if not environment.get("CUDA_HOME") and not environment.get("CUDA_PATH"):
+        for folder in sys.path:
+            root = os.path.join(folder, "nvidia", "cu13")
+            if os.path.exists(os.path.join(root, "bin", "nvcc")):
+                return {**environment, "CUDA_HOME": os.path.abspath(root)}
+    return environment
+
+
+def kernel_sources() -> Path:
+    """The folder of the kernels that come with kbuild, such as rows.cu."""
+    from pathlib import Path
+
+    return Path(_HERE, "kernels")
+
+
+def _listed(items: Sequence[str | os.PathLike[str]] | str | os.PathLike[str]) -> list[str]:
+    return [
+        os.fspath(item) for item in ([items] if isinstance(items, (str, os.PathLike)) else items)
+    ]
+
+
+def build(
+    *files: str | os.PathLike[str],
+    source: str | None = None,
+    module: str = "source",
+    package: str = "kernels",
+    arch: str | None = None,
+    include: Sequence[str | os.PathLike[str]] = (),
+    defines: Mapping[str, object] | None = None,
+    exports: Mapping[str, str] | None = None,
+    flags: Sequence[str] = (),
+    options: Sequence[str] = (),
+) -> Package:
+    """Compiles CUDA files, folders or the text `source`, and gives the kernels as they are now.
+
+    The cache makes a repeated call quick. `source` becomes the module named `module`. `arch` is as
+    in "80,90", and by default the visible GPUs. `exports` instantiates templates, as in
+    {"sum_f32": "sum<float>"}. `flags` are nvcc's, and `options` those of `kbuild build`.
+    """
+    import contextlib
+    import re
+    import subprocess
+    import tempfile
+
+    sources = _listed(files)
+    if any("\n" in name for name in sources):
+        raise Error(
+            "cannot build: a file's name has several lines; give text as source=", "unreadable"
+        )
+    with contextlib.ExitStack() as keeper:
+        work = keeper.enter_context(tempfile.TemporaryDirectory(prefix="kbuild-"))
+        command = [tool_path(), "build", *map(os.path.abspath, sources), "-o", work, "-p", package]
+        if source is not None:
+            path = os.path.join(work, f"{module}.cu")
+            with open(path, "w", encoding="utf-8", newline="") as file:
+                file.write(source)
+            command += [path, "-I", os.getcwd()]
+        command += ["--arch", arch] if arch else []
+        command += [f"-I{folder}" for folder in _listed(include)]
+        command += [f"-D{name}={value}" for name, value in (defines or {}).items()]
+        command += [f"--export={name}={kernel}" for name, kernel in (exports or {}).items()]
+        command += [*_listed(options), "--", *_listed(flags)]
+        run = subprocess.run(
+            command, env=tool_environment(), capture_output=True, text=True, errors="replace"
+        )
+        if run.returncode != 0:
+            raise Error(
+                run.stderr.rstrip() or f"kbuild ended with {run.returncode}", "compile_failed"
+            )
+        sys.stderr.write(run.stderr)
+        return open_package(work, re.sub(rb"\W", b"_", package.encode()).decode(), keeper.pop_all())

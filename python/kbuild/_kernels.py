@@ -1,0 +1,108 @@
+from __future__ import annotations
+
+import keyword
+import os
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Optional
+
+from . import _native
+from ._arrays import Array, current_place
+
+if TYPE_CHECKING:
+    import inspect
+
+# In the order of the native module's Option.
+OPTIONS = ("grid", "block", "cluster", "shared_bytes", "stream", "cooperative", "programmatic")
+
+
+class Parameter(NamedTuple):
+    name: str  #: as a keyword
+    type: str  #: such as "const f32*"
+    kind: Literal["bool", "int", "float", "pointer", "enum", "struct"]
+    writable: bool
+    nullable: bool
+
+
+class Geometry(NamedTuple):
+    grid: tuple[int, int, int]
+    block: tuple[int, int, int]
+    cluster: tuple[int, int, int] | None
+    shared_bytes: int
+
+
+def _unused(name: str, taken: dict[str, int]) -> str:
+    while keyword.iskeyword(name) or name in taken:
+        name += "_"
+    return name
+
+
+class Kernel(_native.Callable):
+    """Calling it checks the arguments, and launches it on the arrays' current stream."""
+
+    def __init__(self, loaded: _native.Loaded) -> None:
+        self._loaded = loaded
+        self.name: str = loaded.name
+        self.contract: str = loaded.contract
+        self.parameters: list[Parameter] = []
+        keywords: dict[str, int] = {}
+        for position, (name, type_name, kind, writable, nullable) in enumerate(loaded.parameters):
+            self.parameters.append(
+                Parameter(_unused(name, keywords), type_name, kind, writable, nullable)
+            )
+            keywords[self.parameters[-1].name] = position
+        #: Each option's keyword, which ends in _ where a parameter has its name.
+        self.options: dict[str, str] = {}
+        for number, option in enumerate(OPTIONS):
+            self.options[option] = _unused(option, keywords)
+            keywords[self.options[option]] = -1 - number
+        for position, (name, *_) in enumerate(loaded.parameters):
+            keywords.setdefault(name, position)
+            keywords.setdefault(f"arg{position + 1}", position)
+        super().__init__(loaded, keywords)
+        self.__name__ = self.name.rpartition("::")[2]
+        self.__doc__ = f"{loaded.declaration}\n\nIts contract: {self.contract or 'none'}"
+
+    def __repr__(self) -> str:
+        return f"<kbuild.Kernel {self._loaded.declaration}>"
+
+    def __get__(self, instance: object, owner: type | None = None) -> Kernel:
+        # This makes help() show it as a function.
+        return self
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        from inspect import Parameter as Item
+        from inspect import Signature
+
+        def annotation(parameter: Parameter) -> object:
+            array = Optional[Array] if parameter.nullable else Array
+            known = {"bool": bool, "int": int, "float": float, "pointer": array}
+            return known.get(parameter.kind, parameter.type)
+
+        items = [
+            Item(one.name, Item.POSITIONAL_OR_KEYWORD, annotation=annotation(one))
+            for one in self.parameters
+        ]
+        items += [Item(name, Item.KEYWORD_ONLY, default=None) for name in self.options.values()]
+        return Signature(items, return_annotation=None)
+
+    def check(self, /, *args: Any, **kwargs: Any) -> Geometry:
+        """Makes the checks of a call that need no GPU. The arrays may be on the CPU."""
+        return Geometry(*self._check(args, kwargs))
+
+    def read_variable(self, name: str, size: int) -> bytes:
+        """The bytes of a __device__, __constant__ or __managed__ variable that the kernel uses."""
+        return self._loaded.read(name, size, *(current_place() or (0, 0)))
+
+    def write_variable(self, name: str, value: bytes) -> None:
+        self._loaded.write(name, bytes(value), *(current_place() or (0, 0)))
+
+
+_loader = _native.Loader()
+
+
+def load_kernel(name_or_path: str | os.PathLike[str]) -> Kernel:
+    """Takes the path of a .bin, or pkg::mod::fn, which is looked up in KBUILD_PATH.
+
+    Asking again gives the same code, even if the file has changed; `load_package` reads afresh.
+    """
+    return Kernel(_loader.load(os.fsencode(name_or_path)))

@@ -1,0 +1,32 @@
+from collections.abc import Sequence
+from typing import Any, Literal
+
+version: str
+
+_Kind = Literal["bool", "int", "float", "pointer", "enum", "struct"]
+_Sizes = tuple[int, int, int]
+
+class Loaded:
+    name: str
+    contract: str
+    declaration: str
+    parameters: list[tuple[str, str, _Kind, bool, bool]]
+    def read(self, name: str, size: int, device: int, stream: int, /) -> bytes: ...
+    def write(self, name: str, value: bytes, device: int, stream: int, /) -> None: ...
+
+class Loader:
+    def load(self, name_or_path: bytes, /) -> Loaded: ...
+
+class Callable:
+    def __init__(self, kernel: Loaded, keywords: dict[str, int], /) -> None: ...
+    def __call__(self, /, *args: Any, **kwargs: Any) -> None: ...
+    def _check(
+        self, args: tuple[object, ...], kwargs: dict[str, object], /
+    ) -> tuple[_Sizes, _Sizes, _Sizes | None, int]: ...
+
+class TensorMap:
+    def __init__(
+        self, array: object, lists: Sequence[Sequence[int]], choices: Sequence[int], /
+    ) -> None: ...
+
+def list_place(path: bytes, package: str, /) -> list[str]: ...

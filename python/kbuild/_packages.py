@@ -1,0 +1,87 @@
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, Any
+
+from . import _native
+from ._errors import Error
+from ._kernels import Kernel
+
+if TYPE_CHECKING:
+    from contextlib import ExitStack
+    from importlib.resources.abc import Traversable
+
+
+class _Files:
+    """One package's artifacts."""
+
+    def __init__(self, place: str, package: str) -> None:
+        self.folder = os.path.join(place, package)
+        self.names = _native.list_place(os.fsencode(place), package)
+        self.stems = {name[: -len(".bin")] for name in self.names if name.endswith(".bin")}
+        self.loader = _native.Loader()
+
+
+class Package:
+    """Kernels as attributes: `package.module.kernel`. Each loads when it is first named."""
+
+    def __init__(self, files: _Files, name: str, prefix: str = "") -> None:
+        self._kbuild_state = files, name, prefix
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "_kbuild_state":
+            raise AttributeError(name)
+        files, own_name, prefix = self._kbuild_state
+        # A name that is a keyword of Python's is written with a final _.
+        for stem in (prefix + name, prefix + name.removesuffix("_")):
+            if stem in files.stems or f"{stem}.failed" in files.names:
+                ending = ".bin" if stem in files.stems else "__any.bin"
+                path = os.fsencode(os.path.join(files.folder, stem + ending))
+                return self.__dict__.setdefault(name, Kernel(files.loader.load(path)))
+            if any(other.startswith(stem + "__") for other in files.stems):
+                return self.__dict__.setdefault(
+                    name, Package(files, f"{own_name}.{name}", stem + "__")
+                )
+        raise AttributeError(f"{own_name} has no '{name}'; it has {', '.join(dir(self))}")
+
+    def __dir__(self) -> list[str]:
+        files, _, prefix = self._kbuild_state
+        rests = (stem[len(prefix) :] for stem in files.stems if stem.startswith(prefix))
+        return sorted({rest[0] + rest[1:].partition("__")[0] for rest in rests})
+
+    def __repr__(self) -> str:
+        return f"<kbuild.Package {self._kbuild_state[1]}: {', '.join(dir(self))}>"
+
+
+def open_package(place: str, package: str, keeper: ExitStack) -> Package:
+    """`keeper` is closed once the package is gone."""
+    import weakref
+
+    files = _Files(place, package)
+    weakref.finalize(files, keeper.close)
+    return Package(files, package)
+
+
+def load_package(place: str | os.PathLike[str] | Traversable, name: str | None = None) -> Package:
+    """Opens a pack or an output folder. `name` is needed where that holds several packages.
+
+    A library ships its kernels as data: `load_package(importlib.resources.files(...) / "a.kpack")`.
+    """
+    import contextlib
+    import importlib.resources
+
+    keeper = contextlib.ExitStack()
+    if not isinstance(place, (str, os.PathLike)):
+        place = keeper.enter_context(importlib.resources.as_file(place))
+    path = os.path.abspath(place)
+    names = _native.list_place(os.fsencode(path), "")
+    if name is None and len(names) == 1:
+        name = names[0]
+    if name is None or name not in names:
+        found = (
+            f"it has {', '.join(names)}; name one of them"
+            if names
+            else "it has none; name a pack, or the output folder of 'kbuild build'"
+        )
+        raise Error(f"cannot load a package from {path}: {found}", "not_built")
+    return open_package(path, name, keeper)

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <deque>
+#include <memory_resource>
+
+#include "arrays.hpp"
+#include "check/call.hpp"
+#include "structs.hpp"
+
+namespace kbuild::python {
+
+/// A call's keywords, beside the kernel's parameters.
+enum class Option : std::uint8_t {
+  grid,
+  block,
+  cluster,
+  shared_bytes,
+  stream,
+  cooperative,
+  programmatic
+};
+
+/// Where no GPU can run a kernel it still has its signature, and a launch gets the error.
+struct Loaded {
+  static Loaded from(Loader& loader, const std::string& name_or_path);
+
+  Signature signature;
+  LoadResult kernel;
+};
+
+/// The C++ side of a kbuild.Kernel.
+struct Callable {
+  /// `keywords` maps each to a parameter's position, or to -1 - its `Option`.
+  Callable(const Loaded& its_loaded, nb::dict its_keywords);
+
+  Loaded loaded;
+  const detail::SignatureState& signature;
+  nb::dict keywords;
+  std::unique_ptr<const Leaves> leaves;  ///< null unless it takes a struct
+};
+
+/// A tensor map, and the array that it describes.
+struct HeldTensorMap {
+  HeldTensorMap(nb::handle its_array, TensorMapOptions options);
+
+  nb::object array;
+  nb::object capsule;
+  std::unique_ptr<TensorMap> map;
+};
+
+/// One call from Python, turned into arguments. It borrows the values.
+class PythonCall {
+ public:
+  /// Without `is_real`, arrays only describe buffers, and may be anywhere.
+  PythonCall(const Callable& callable, nb::handle args, nb::handle kwargs, bool is_real);
+
+  void launch();
+  LaunchOptions check();
+
+ private:
+  /// An array that is read through `__dlpack__`, which must be told the stream.
+  struct SlowArray {
+    std::size_t input;
+    nb::object array;
+    nb::object capsule;
+  };
+
+  /// What few calls need.
+  struct Extras {
+    std::vector<std::optional<Argument>> members;
+    std::vector<SlowArray> slow_arrays;
+    std::vector<nb::object> kept;
+    std::deque<std::vector<std::byte>> structs;
+    std::vector<Fault> faults;
+    bool must_wait = false;
+  };
+
+  void take_keyword(nb::handle name, nb::handle value, std::span<PyObject*> values);
+  void set_option(Option option, nb::handle value);
+  void take(std::size_t input, nb::handle value);
+  Argument convert(std::size_t input, nb::handle value);
+  Argument convert_rarely(std::size_t input, nb::handle value);
+  Argument read_quickly(const ArrayType& type, const detail::Slot& slot, nb::handle array);
+  Argument take_struct(std::size_t param, nb::handle value);
+  void read_slow_arrays();
+  void write_structs(const StreamView* stream, const detail::LaunchLimits& limits);
+  StreamView stream();
+
+  /// Notes what `work` refuses, under the input's name.
+  template <class Work>
+  void blaming(std::size_t input, Work work);
+  void refuse(std::size_t input, const Refusal& refusal);
+  void stop_at_faults();
+  void set(std::size_t input, const Argument& argument);
+  Extras& extras();
+
+  const Callable& callable_;
+  const detail::SignatureState& signature_;  // with every member as an input
+  bool is_real_;
+  std::array<std::byte, 3072> room_;
+  std::pmr::monotonic_buffer_resource memory_{room_.data(), room_.size()};
+  std::pmr::vector<Argument> args_ = std::pmr::vector<Argument>(&memory_);
+  std::optional<LaunchOptions> options_;
+  std::optional<int> device_;
+  std::optional<void*> stream_;
+  std::unique_ptr<Extras> extras_;
+};
+
+}  // namespace kbuild::python

@@ -1,0 +1,143 @@
+// kbuild._native. The package's Python files make its public face.
+
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "call.hpp"
+#include "load/place.hpp"
+
+namespace kbuild::python {
+namespace {
+
+/// Paths in messages need not be UTF-8.
+nb::object text_of(const std::string& bytes) {
+  return nb::steal(PyUnicode_DecodeFSDefaultAndSize(bytes.data(), std::ssize(bytes)));
+}
+
+std::string bytes_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+
+void set_error(const Error& error) {
+  nb::list faults;
+  for (const Fault& fault : error.faults())
+    faults.append(nb::make_tuple(to_string(fault.code), fault.argument, text_of(fault.message)));
+  const nb::object type = nb::module_::import_("kbuild._errors").attr("Error");
+  PyErr_SetObject(type.ptr(), type(text_of(error.what()), to_string(error.code()), faults).ptr());
+}
+
+/// The type's own slot, as nanobind's dispatch for *args and **kwargs copies both.
+PyObject* call_kernel(PyObject* self, PyObject* args, PyObject* kwargs) noexcept try {
+  try {
+    if (!nb::inst_ready(self)) throw nb::type_error("a kernel comes from kbuild.load_kernel");
+    PythonCall(*nb::inst_ptr<Callable>(self), args, kwargs, true).launch();
+    return nb::none().release().ptr();
+  } catch (const Error& error) {
+    set_error(error);
+  }
+  return nullptr;
+} catch (nb::python_error& error) {
+  error.restore();
+  return nullptr;
+} catch (const std::bad_alloc&) {
+  return PyErr_NoMemory();
+} catch (const std::exception& error) {
+  PyErr_SetString(PyExc_TypeError, error.what());
+  return nullptr;
+}
+
+nb::object sizes_of(const Dim3& sizes) {
+  if (!sizes.x.is_set()) return nb::none();
+  return nb::make_tuple(sizes.x.value(), sizes.y.value(), sizes.z.value());
+}
+
+nb::list parameters_of(const Loaded& loaded) {
+  constexpr std::array kinds{"bool", "int", "int", "float", "pointer", "enum", "struct", "struct"};
+  const detail::SignatureState& state = *detail::Access::state(loaded.signature);
+  nb::list parameters;
+  for (std::size_t i = 0; i < state.parameter_count; ++i) {
+    const artifacts::Field field = state.field_of(i);
+    parameters.append(nb::make_tuple(
+        field.path(), field.item.type, kinds.at(static_cast<std::size_t>(field.item.kind)),
+        state.slots[i].writable, field.is_pointer() && state.slots[i].nullable));
+  }
+  return parameters;
+}
+
+StreamView stream_of(int device, std::uintptr_t handle) {
+  return handle == 0 ? StreamView::null_stream(Device(device))
+                     : reinterpret_cast<CUstream_st*>(handle);
+}
+
+void bind_loading(nb::module_& module) {
+  nb::class_<Loaded>(module, "Loaded")
+      .def_prop_ro("name", [](const Loaded& loaded) { return loaded.signature.name(); })
+      .def_prop_ro("contract", [](const Loaded& loaded) { return loaded.signature.contract(); })
+      .def_prop_ro("declaration", [](const Loaded& loaded) { return loaded.signature.to_string(); })
+      .def_prop_ro("parameters", parameters_of)
+      .def("read",
+           [](const Loaded& loaded, const std::string& name, std::size_t size, int device,
+              std::uintptr_t stream) {
+             std::vector<std::byte> bytes(size);
+             loaded.kernel->read_variable(name, std::span(bytes), stream_of(device, stream));
+             return nb::bytes(bytes.data(), size);
+           })
+      .def("write", [](const Loaded& loaded, const std::string& name, const nb::bytes& bytes,
+                       int device, std::uintptr_t stream) {
+        loaded.kernel->write_variable(name, std::span(bytes.c_str(), bytes.size()),
+                                      stream_of(device, stream));
+      });
+  nb::class_<Loader>(module, "Loader")
+      .def(nb::init<>())
+      .def("load", [](Loader& loader, const nb::bytes& path) {
+        const std::string name = bytes_of(path);
+        const nb::gil_scoped_release unlocked;
+        return Loaded::from(loader, name);
+      });
+  module.def("list_place", [](const nb::bytes& path, const std::string& package) {
+    return detail::Place::open(bytes_of(path))->list(package);
+  });
+}
+
+void bind_calling(nb::module_& module) {
+  static PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void*>(call_kernel)}, {0, nullptr}};
+  nb::class_<Callable>(module, "Callable", nb::type_slots(slots))
+      .def(nb::init<const Loaded&, nb::dict>())
+      .def("_check", [](const Callable& callable, const nb::tuple& args, const nb::dict& kwargs) {
+        const LaunchOptions launch = PythonCall(callable, args, kwargs, false).check();
+        return nb::make_tuple(sizes_of(launch.grid), sizes_of(launch.block),
+                              sizes_of(launch.cluster), launch.shared_bytes.value());
+      });
+  nb::class_<HeldTensorMap>(module, "TensorMap")
+      .def("__init__", [](HeldTensorMap* self, nb::handle array,
+                          const std::vector<std::vector<std::int64_t>>& lists,
+                          const std::vector<int>& choices) {
+        using Options = TensorMapOptions;
+        const auto list = [&](std::size_t i) {
+          return std::vector<Size>(lists.at(i).begin(), lists.at(i).end());
+        };
+        new (self) HeldTensorMap(
+            array, {list(0), list(1), list(2), list(3), static_cast<Options::Format>(choices.at(0)),
+                    static_cast<Options::Interleave>(choices.at(1)),
+                    static_cast<Options::Swizzle>(choices.at(2)),
+                    static_cast<Options::L2Promotion>(choices.at(3)), choices.at(4) != 0,
+                    choices.at(5) != 0});
+      });
+}
+
+}  // namespace
+}  // namespace kbuild::python
+
+NB_MODULE(_native, module) {
+  using namespace kbuild::python;
+  // Frameworks hold kernels past the interpreter's end, which is no leak.
+  nb::set_leak_warnings(false);
+  nb::register_exception_translator([](const std::exception_ptr& thrown, void*) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const kbuild::Error& error) {
+      set_error(error);
+    }
+  });
+  module.attr("version") = KBUILD_VERSION;
+  bind_loading(module);
+  bind_calling(module);
+}
