@@ -7,12 +7,15 @@ endif()
 set(environment "KBUILD=${tool}" "NVCC=${KBUILD_NVCC}" "CMAKE=${CMAKE_COMMAND}"
     "CXX=${CMAKE_CXX_COMPILER}" "BUILD_DIR=${PROJECT_BINARY_DIR}"
     "FAKE_DRIVER_DIR=$<TARGET_FILE_DIR:fake_driver>" "SANITIZERS=${KBUILD_SANITIZE}"
-    PYTHONDONTWRITEBYTECODE=1)
+    "PYTHONPATH=${PROJECT_BINARY_DIR}/python" PYTHONDONTWRITEBYTECODE=1)
 
 file(GLOB scripts CONFIGURE_DEPENDS test_*.py)
 if(NOT TARGET kbuild::kernels)
   # These install the whole project.
-  list(FILTER scripts EXCLUDE REGEX "test_(porting|rules|settings|shipping|gpu_programs)")
+  list(FILTER scripts EXCLUDE REGEX "test_(languages|porting|rules|settings|shipping|gpu_programs)")
+endif()
+if(NOT TARGET kbuild_python)
+  list(FILTER scripts EXCLUDE REGEX "test_(gpu_)?python")
 endif()
 foreach(script IN LISTS scripts)
   string(REGEX REPLACE ".*/test_(.*)\\.py" "\\1" name "${script}")

@@ -113,6 +113,15 @@ using namespace fake;
 
 extern "C" {
 
+/// For tests in other languages.
+void fake_on_launch(void (*see)(void** arguments, const unsigned* grid, const unsigned* block,
+                                void* stream)) {
+  settings().on_launch = [see](const Launch& launch) {
+    if (see != nullptr)
+      see(launch.arguments, launch.grid.data(), launch.block.data(), launch.stream);
+  };
+}
+
 // clang-format off
 CUresult cuInit(unsigned) { CALL({ FAIL_IF(state().capabilities.empty(), CUDA_ERROR_NO_DEVICE); }); }
 CUresult cuDriverGetVersion(int* version) { CALL({ *version = 12040; }); }

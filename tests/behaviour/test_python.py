@@ -1,0 +1,313 @@
+"""The Python package, on the fake GPU."""
+
+import ctypes as c
+import dataclasses
+import enum
+import inspect
+import os
+import pickle
+import pydoc
+import sys
+import threading
+import unittest
+import zipfile
+from unittest import mock
+
+import kbuild
+import numpy as np
+from fake_arrays import QuickArray, SlowArray
+from harness import NO_GPU, SOURCES, Case
+
+CUDA = c.CDLL(os.environ["FAKE_DRIVER_DIR"] + "/libcuda.so.1")
+HOOK = c.CFUNCTYPE(
+    None, c.POINTER(c.c_void_p), c.POINTER(c.c_uint), c.POINTER(c.c_uint), c.c_void_p
+)
+EXTRA = """
+#include <kbuild/kernel.cuh>
+enum class Mode : short { low = -2, high = 7 };
+__global__ void kinds(bool flag, unsigned long long big, Mode mode, float2 pair, const float4* quads, int block, double in) {}
+KBUILD_KERNEL(kinds, "(flag, big, mode, pair, quads?[2], block, in) grid(1) block(1)");
+__global__ void gaps(const float* x, int stride, int n) {}
+KBUILD_KERNEL(gaps, "(x[(n - 1) * stride + 1], stride, n) strided(x) grid(1) block(1)");
+"""
+
+
+def new_stream():
+    context, stream = c.c_void_p(), c.c_void_p()
+    CUDA.cuDevicePrimaryCtxRetain(c.byref(context), 0)
+    CUDA.cuCtxPushCurrent_v2(context)
+    CUDA.cuStreamCreateWithPriority(c.byref(stream), 1, 0)
+    CUDA.cuCtxPopCurrent_v2(c.byref(context))
+    return stream.value
+
+
+class PythonCase(Case):
+    def setUp(self):
+        super().setUp()
+        self.env["LD_LIBRARY_PATH"] = os.environ["FAKE_DRIVER_DIR"]
+        self.enterContext(mock.patch.dict(os.environ, self.env))
+
+    def enterContext(self, manager):
+        self.addCleanup(manager.__exit__, None, None, None)
+        return manager.__enter__()
+
+    def refusal(self, code, call, *args, **kwargs):
+        with self.assertRaises(kbuild.Error) as caught:
+            call(*args, **kwargs)
+        self.assertEqual(caught.exception.code, code, caught.exception)
+        return str(caught.exception)
+
+    def watch(self, *types):
+        """Gives a list that gets each launch's arguments, grid and stream."""
+        launches = []
+
+        def see(arguments, grid, block, stream):
+            values = [
+                kind.from_buffer_copy(c.string_at(arguments[i], c.sizeof(kind)))
+                for i, kind in enumerate(types)
+            ]
+            launches.append(
+                ([getattr(value, "value", value) for value in values], grid[:3], stream)
+            )
+
+        PythonCase.hook = HOOK(see)
+        CUDA.fake_on_launch(PythonCase.hook)
+        return launches
+
+
+class Calls(PythonCase):
+    @classmethod
+    def setUpClass(cls):
+        files = (SOURCES / "annotated.cu", SOURCES / "structs.cu", SOURCES / "shared_state.cu")
+        cls.package = kbuild.build(
+            *files, source=EXTRA, package="p", arch="90", options=["--no-cache"], flags=["-w"]
+        )
+        cls.saxpy = cls.package.annotated.saxpy
+
+    def test_arrays_and_scalars_go_by_position_or_name(self):
+        launches = self.watch(c.c_int, c.c_float, c.c_void_p, c.c_void_p)
+        for kind in (QuickArray, SlowArray):
+            x, y = kind(np.ones((2, 300), np.float32)), kind(np.ones(600, np.float32))
+            self.saxpy(600, 2, x, y)
+            self.saxpy(np.int64(600), y=y, arg3=x, a=np.float16(2), block=(64,))
+            values = [600, 2.0, x.values.ctypes.data, y.values.ctypes.data]
+            self.assertEqual(launches[-2:], [(values, [3, 1, 1], None), (values, [10, 1, 1], None)])
+
+    def test_it_launches_on_the_frameworks_stream(self):
+        launches = self.watch()
+        current, other = new_stream(), new_stream()
+        self.enterContext(mock.patch.object(QuickArray, "stream", current))
+        x, y = SlowArray([1]), QuickArray([1])
+        self.saxpy(1, 1.0, x, y)
+        self.saxpy(1, 1.0, x, y, stream=mock.Mock(cuda_stream=other))
+        self.saxpy(1, 1.0, x, x)
+        self.assertEqual([launch[2] for launch in launches], [current, other, None])
+        self.assertEqual(x.streams, [current, other, 1, 1])
+
+    def test_a_wrong_array_is_refused_by_name(self):
+        launches = self.watch()
+        frozen = np.ones(4, np.float32)
+        frozen.flags.writeable = False
+        lazy = QuickArray([1, 2, 3, 4])
+        lazy.is_lazy = True
+        x = QuickArray([1, 2, 3, 4])
+        for code, y, message in (
+            ("host_pointer", np.ones(4, np.float32), "the array is on the CPU"),
+            ("wrong_device", QuickArray([1, 2, 3, 4], device=1), "the buffer is on device 1"),
+            (
+                "array_layout",
+                QuickArray(np.ones((2, 2), np.float32).T),
+                "the array is not contiguous",
+            ),
+            ("array_layout", SlowArray(np.ones(8, np.float32)[::2]), "the array is not contiguous"),
+            ("array_layout", lazy, "the tensor is a lazily negated"),
+            ("const_buffer", SlowArray(frozen), "the kernel may write to it"),
+            (
+                "element_type",
+                QuickArray(np.ones(4)),
+                "the kernel takes f32 elements, but the buffer holds f64",
+            ),
+            ("extent", QuickArray([1]), "needs n = 4 elements"),
+            ("null_pointer", None, "it is null"),
+            ("argument_type", [1, 2, 3, 4], "the kernel takes f32*, but the argument is a list"),
+        ):
+            self.assertIn(
+                "argument 4 (y): " + message, self.refusal(code, self.saxpy, 4, 1.0, x, y)
+            )
+        self.assertEqual(launches, [])
+
+    def test_a_wrong_call_has_all_its_faults(self):
+        x = QuickArray([1])
+        self.assertIn(
+            "takes 4 arguments", self.refusal("argument_count", self.saxpy, 1, 1, x, x, 1)
+        )
+        self.assertIn("never converts", self.refusal("argument_type", self.saxpy, 1.0, 1, x, x))
+        self.assertIn("64 bits", self.refusal("scalar_range", self.saxpy, 1 << 64, 1, x, x))
+        with self.assertRaises(kbuild.Error) as caught:
+            self.saxpy(1, x, n=1, z=x)
+        error = pickle.loads(pickle.dumps(caught.exception))
+        self.assertEqual([fault.argument for fault in error.faults], [-1, 0, 1, 2, 3])
+        with self.assertRaises(TypeError):
+            self.saxpy(1, 1, x, x, block="wide")
+
+    def test_other_kinds_of_parameter(self):
+        launches = self.watch(
+            c.c_bool, c.c_uint64, c.c_short, c.c_float * 2, c.c_void_p, c.c_int, c.c_double
+        )
+        kinds = self.package.source.kinds
+        quads = QuickArray(np.ones((2, 4), np.float32))
+        for mode in ("low", enum.Enum("Mode", "low").low, -2):
+            kinds(np.True_, 2**64 - 1, mode, (1, 2.5), quads, block=5, in_=0.5, grid=3, block_=2)
+            values, grid, _ = launches.pop()
+            values[3] = list(values[3])
+            self.assertEqual(
+                (values, grid[0]),
+                ([True, 2**64 - 1, -2, [1, 2.5], quads.values.ctypes.data, 5, 0.5], 3),
+            )
+        self.assertIn(
+            "it has low, high", self.refusal("unknown_name", kinds, 0, 0, "mid", (0, 0), None, 0, 0)
+        )
+        self.refusal("extent", kinds, 0, 0, 0, (0, 0), QuickArray(np.ones(7, np.float32)), 0, 0)
+
+    def test_a_contract_can_allow_strides(self):
+        self.watch()
+        column = QuickArray(np.ones((3, 4), np.float32)[:, 0])
+        self.package.source.gaps(column, 4, 3)
+        self.assertIn("holds 9", self.refusal("extent", self.package.source.gaps, column, 4, 4))
+
+    def test_a_struct_is_a_dict_or_a_dataclass(self):
+        class Job(c.Structure):
+            _fields_ = [
+                ("version", c.c_short),
+                ("pointers", c.c_void_p * 4),
+                ("numbers", c.c_int * 6),
+                ("gain", c.c_float),
+            ]
+
+        launches = self.watch(Job)
+        run = self.package.structs.shapes.run
+        x, y = QuickArray([1, 2]), SlowArray([1, 2])
+        size = dataclasses.make_dataclass("Size", ["rows", "cols"])(1, 2)
+        job = {
+            "version": 3,
+            "in_": x,
+            "out": y,
+            "size": size,
+            "steps": [8, 9],
+            "low": 5,
+            "shift": -1,
+            "mode": "widest",
+            "gain": 2,
+        }
+        run(job)
+        made = launches[0][0][0]
+        self.assertEqual(made.pointers[:], [x.values.ctypes.data, y.values.ctypes.data, None, None])
+        self.assertEqual(
+            (made.version, made.numbers[:], made.gain), (3, [1, 2, 8, 9, 0b11111101, -1], 2)
+        )
+        for code, change, message in (
+            ("extent", {"size": (3, 1)}, "(job.in): needs"),
+            ("overlap", {"out": x}, "(job.out): it overlaps"),
+            ("host_pointer", {"out": y.values}, "(job.out): the array is on the CPU"),
+            ("unknown_name", {"gian": 1}, "no member 'gian'"),
+            ("argument_count", {"size": {"rows": 1}}, "it lacks job.size.cols"),
+            ("argument_type", {"steps": [1]}, "takes a sequence of 2"),
+        ):
+            self.assertIn(message, self.refusal(code, run, {**job, **change}))
+
+    def test_a_tensor_map_has_the_arrays_shape_and_strides(self):
+        launches = self.watch(c.c_uint64 * 7)
+        array = SlowArray(np.ones((3, 16), np.float32)[:, :8])
+        self.package.structs.mapped(kbuild.TensorMap(array, (1, 8), swizzle=32), None)
+        self.assertEqual(launches[0][0][0][:], [array.values.ctypes.data, 8, 3, 0, 0, 0, 64])
+        self.assertIn("multiple of 16", self.refusal("tensor_map", kbuild.TensorMap, array, (1, 3)))
+
+    def test_a_kernel_shows_its_signature(self):
+        self.assertEqual(
+            list(inspect.signature(self.saxpy).parameters)[:5], ["n", "a", "x", "y", "grid"]
+        )
+        text = pydoc.render_doc(self.saxpy, renderer=pydoc.plaintext)
+        self.assertIn("saxpy(n: int, a: float, x: ", text)
+        self.assertIn("x[n], y[n]", text)
+        self.assertIn("saxpy", dir(self.package.annotated))
+        with self.assertRaisesRegex(
+            AttributeError, "p.structs has no 'cpoy'; it has copy, mapped, shapes"
+        ):
+            self.package.structs.cpoy  # noqa: B018
+
+    def test_threads_launch_at_once(self):
+        x = QuickArray(np.ones(8, np.float32))
+        CUDA.fake_on_launch(None)
+        refused = []
+
+        def work(n):
+            for _ in range(500):
+                try:
+                    self.saxpy(n, 1.0, x, x)
+                except kbuild.Error:
+                    refused.append(n)
+
+        threads = [threading.Thread(target=work, args=(n,)) for n in (7, 8, 9, 10)]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+        self.assertEqual(sorted(refused), [9] * 500 + [10] * 500)
+
+
+class Packages(PythonCase):
+    def test_an_edit_takes_effect_in_the_next_build(self):
+        for size in (1, 2):
+            text = f'#include <kbuild/kernel.cuh>\n__device__ int v; __global__ void k() {{ v = {size}; }}\nKBUILD_KERNEL(k, "grid(N) block({size})");'
+            kernel = kbuild.build(source=text, defines={"N": 3}).source.k
+            self.assertEqual(kernel.check()[:2], ((3, 1, 1), (size, 1, 1)))
+            kernel.write_variable("v", bytes([size] * 4))
+            self.assertEqual(kernel.read_variable("v", 4), bytes([size] * 4))
+        self.assertIn(
+            '"nope" is undefined',
+            self.refusal("compile_failed", kbuild.build, source="__global__ void k() { nope; }"),
+        )
+
+    def test_a_library_ships_a_pack_and_its_types_and_checks_without_a_gpu(self):
+        self.build(
+            SOURCES / "annotated.cu", "--pack=a.kpack", "--compress", "--header=types/library.pyi"
+        )
+        loading = 'import importlib.resources, kbuild\np = kbuild.load_package(importlib.resources.files(__name__) / "a.kpack")'
+        with zipfile.ZipFile(self.dir / "library.whl", "w") as wheel:
+            wheel.writestr("library/__init__.py", loading)
+            wheel.write(self.dir / "a.kpack", "library/a.kpack")
+        script = "import library, numpy\nx = numpy.ones(512, 'f')\nprint(library.p.annotated.saxpy.check(512, 1, x, x).grid)\n"
+        env = {**NO_GPU, "PYTHONPATH": os.environ["PYTHONPATH"] + ":library.whl"}
+        self.assertEqual(self.run_command(sys.executable, "-c", script, env=env), "(2, 1, 1)\n")
+
+        self.write(
+            "types/use.py",
+            "import kbuild, library\ndef f(x: kbuild.Array) -> None:\n  library.p.annotated.saxpy(1, 2.0, x, y=x, block=4)\n  library.p.annotated.saxpy(1.5, 2.0, x, x)\n",
+        )
+        report = self.run_command(sys.executable, "-m", "mypy", "use.py", cwd="types", status=1)
+        self.assertRegex(
+            report, r"^use.py:4: error: Argument 1 .*\n(use.py:4: note.*\n)*Found 1 error"
+        )
+
+    def test_a_failed_source_and_a_wrong_place_say_why(self):
+        self.build(self.write("a.cu", "__global__ void k() { nope; }"), status=1)
+        package = kbuild.load_package(self.dir / "out")
+        self.assertIn("nope", self.refusal("compile_failed", getattr, package, "a"))
+        self.assertIn(
+            "it has none", self.refusal("not_built", kbuild.load_package, self.dir / "tmp")
+        )
+
+    def test_importing_brings_in_no_framework_and_the_command_works(self):
+        script = "import sys, kbuild; print({'numpy', 'torch', 'subprocess', 'inspect'} & set(sys.modules))"
+        self.assertEqual(self.run_command(sys.executable, "-S", "-c", script), "set()\n")
+        self.assertEqual(
+            self.run_command(sys.executable, "-m", "kbuild", "--version"),
+            f"kbuild {kbuild.__version__}\n",
+        )
+        self.assertIn(
+            f'version = "{kbuild.__version__}"', (SOURCES.parents[1] / "pyproject.toml").read_text()
+        )
+
+
+if __name__ == "__main__":
+    unittest.main()
