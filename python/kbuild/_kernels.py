@@ -64,9 +64,11 @@ class Kernel(_native.Callable):
     def __repr__(self) -> str:
         return f"<kbuild.Kernel {self._loaded.declaration}>"
 
-    def __get__(self, instance: object, owner: type | None = None) -> Kernel:
-        # This makes help() show it as a function.
-        return self
+    if not TYPE_CHECKING:
+
+        def __get__(self, instance: object, owner: type | None = None) -> Kernel:
+            # This makes help() show it as a function.
+            return self
 
     @property
     def __signature__(self) -> inspect.Signature:
