@@ -153,7 +153,8 @@ class Artifacts(Case):
         def compiled(call, status):
             self.write(
                 "use.cpp",
-                '#include "k.hpp"\nnamespace grid { struct Cell { double w; int t; }; }\n'
+                '#include "k.hpp"\n'
+                "namespace grid { struct Cell { double weight; int tag; }; }\n"
                 "void f(kbuild::Stream& s, kbuild::Buffer<float>& x, const kbuild::Buffer<float>& c,"
                 " kbuild::Buffer<double>& d, std::vector<float>& v, kbuild::Kernel k) {"
                 f" using namespace p::annotated; {call}; }}",

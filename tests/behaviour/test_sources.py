@@ -4,7 +4,7 @@ import re
 import shutil
 import unittest
 
-from harness import BACKENDS, NVCC, SOURCES, Case, kernel, tree, types
+from harness import BACKENDS, NVCC, PROJECT, SOURCES, Case, kernel, tree, types
 
 SIGNATURES = {
     "names": {
@@ -142,7 +142,13 @@ class Finding(Case):
         self.build(*sources, "--whole", out="whole")
         built = {out: self.kernels(out).values() for out in ("auto", "whole")}
         for source in sources:
-            log = self.run_command(NVCC, "-cubin", "-arch=sm_90", "-Xptxas=-v", "--keep", source)
+            flags = [
+                "-arch=sm_90",
+                "-Xptxas=-v",
+                "--keep",
+                f"-I{PROJECT}/tools/kbuild/headers/include",
+            ]
+            log = self.run_command(NVCC, "-cubin", *flags, source)
             sizes = parameter_sizes((self.dir / f"{source.stem}.ptx").read_text())
             expected = [
                 (stable(symbol), sizes[symbol], shared, registers)
