@@ -65,6 +65,14 @@ struct Constants {
   }
 };
 
+struct Family {
+  static constexpr std::uint64_t tag = 7;
+  static constexpr bool is_required = false;
+  static void fields(auto& metadata, auto& visit) {
+    if (metadata.container.kernel) visit(metadata.container.kernel->variant);
+  }
+};
+
 void for_each_section(auto use) {
   use(Core());
   use(LaunchRules());
@@ -72,6 +80,7 @@ void for_each_section(auto use) {
   use(SourceNames());
   use(Definitions());
   use(Constants());
+  use(Family());
 }
 
 }  // namespace

@@ -27,6 +27,15 @@ struct Format2 : Format1 {
   static void fields(MaybeConst<Definition> auto& self, auto& visit) {
     visit(self.kind, self.name, self.size, self.members, self.enumerators);
   }
+  static void fields(MaybeConst<AxisValue> auto& self, auto& visit) {
+    visit(self.axis, self.spelling, self.label, self.is_type, self.is_tuned);
+  }
+  static void fields(MaybeConst<Measurement> auto& self, auto& visit) {
+    visit(self.gpu, self.capability, self.shape, self.nanoseconds);
+  }
+  static void fields(MaybeConst<Variant> auto& self, auto& visit) {
+    visit(self.family, self.order, self.values, self.is_rejected, self.measurements);
+  }
 };
 
 std::string encode_format2(const Metadata& metadata);

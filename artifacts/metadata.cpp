@@ -21,6 +21,14 @@ std::string Member::type() const {
   return item.type + join(lengths, "", [](std::uint64_t length) { return cat('[', length, ']'); });
 }
 
+std::string Variant::selection() const {
+  std::string text;
+  for (const AxisValue& value : values) {
+    if (!value.is_tuned) text += cat(text.empty() ? "" : " ", value.axis, '=', value.label.name);
+  }
+  return text;
+}
+
 std::string parameter_list(std::span<const Param> params) {
   const auto declaration = [](const Param& param) {
     return param.best_name().empty() ? param.type : cat(param.type, ' ', param.best_name());

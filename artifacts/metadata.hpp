@@ -137,6 +137,51 @@ struct Entry {
   }
 };
 
+/// A variant's place along one axis of its family.
+struct AxisValue {
+  std::string axis;
+  std::string spelling;  ///< as the family lists it: `half`
+  /// Its name is as in the variant's: `f16`, `64`, or an enumerator's. A type has no number.
+  Constant label;
+  bool is_type = false;
+  bool is_tuned = false;  ///< kbuild chooses along this axis, and the caller along the others
+
+  friend bool operator==(const AxisValue&, const AxisValue&) = default;
+  static void fields(auto& self, auto& visit) {
+    visit(self.axis, self.spelling, self.label, self.is_type, self.is_tuned);
+  }
+};
+
+/// How long a variant took.
+struct Measurement {
+  std::string gpu;
+  std::uint32_t capability = 0;
+  std::vector<Constant> shape;  ///< the call's integers, by their paths
+  std::uint64_t nanoseconds = 0;
+
+  static void fields(auto& self, auto& visit) {
+    visit(self.gpu, self.capability, self.shape, self.nanoseconds);
+  }
+};
+
+inline constexpr std::size_t max_variants = 4096;
+
+/// What makes a kernel one of a family.
+struct Variant {
+  std::string family;       ///< `pkg::mod::fn`
+  std::uint32_t order = 0;  ///< without measurements, the first that fits a call is taken
+  std::vector<AxisValue> values;
+  bool is_rejected = false;  ///< tuning found it wrong
+  std::vector<Measurement> measurements;
+
+  /// "T=f16 D=64": its values along the `select` axes. Variants that share them are alternatives.
+  std::string selection() const;
+
+  static void fields(auto& self, auto& visit) {
+    visit(self.family, self.order, self.values, self.is_rejected, self.measurements);
+  }
+};
+
 struct KernelInfo {
   std::string name;    ///< `pkg::mod::fn`
   std::string source;  ///< below its root
@@ -147,10 +192,11 @@ struct KernelInfo {
   /// What a struct holds by value comes before it, so walking into members always ends.
   std::vector<Definition> definitions;
   std::vector<Constant> constants;  ///< those that the contract uses
+  std::optional<Variant> variant;
 
   static void fields(auto& self, auto& visit) {
     visit(self.name, self.source, self.backend, self.contract, self.params, self.entries,
-          self.definitions, self.constants);
+          self.definitions, self.constants, self.variant);
   }
 };
 
