@@ -50,6 +50,8 @@ enum class ErrorCode {
   overlap,
   tensor_map,
   array_layout,
+  no_variant,
+  ambiguous_variant,
 
   // The geometry of a launch.
   missing_geometry = 300,

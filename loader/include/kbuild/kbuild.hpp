@@ -6,6 +6,7 @@
 #include "kbuild/buffer.hpp"
 #include "kbuild/device.hpp"
 #include "kbuild/error.hpp"
+#include "kbuild/family.hpp"
 #include "kbuild/graph.hpp"
 #include "kbuild/kernel.hpp"
 #include "kbuild/loader.hpp"

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "kbuild/error.hpp"
+#include "kbuild/family.hpp"
 #include "kbuild/kernel.hpp"
 
 namespace kbuild {
@@ -56,6 +57,10 @@ class KBUILD_API Loader {
   KBUILD_LOCAL std::vector<Kernel> preload(const std::string& package, Device device) {
     return preload_for(detail::this_binary, package, device);
   }
+  /// Takes a KBUILD_FAMILY's `pkg::mod::fn`, or `out_dir/pkg/mod__fn`. It needs no GPU.
+  KBUILD_LOCAL Family load_family(const std::string& name_or_path) {
+    return load_family_for(detail::this_binary, name_or_path);
+  }
   /// Finds and verifies a kernel's file, with no GPU or driver.
   KBUILD_LOCAL Signature load_signature(const std::string& name_or_path) {
     return load_signature_for(detail::this_binary, name_or_path);
@@ -67,6 +72,7 @@ class KBUILD_API Loader {
   Kernel load_bytes_for(const detail::Binary& caller, std::span<const std::byte> bytes);
   std::vector<Kernel> preload_for(const detail::Binary& caller, const std::string& package,
                                   Device device);
+  Family load_family_for(const detail::Binary& caller, const std::string& name_or_path);
   Signature load_signature_for(const detail::Binary& caller, const std::string& name_or_path);
   KBUILD_LOCAL detail::LoaderState& state() const;
 
@@ -81,6 +87,9 @@ KBUILD_LOCAL inline Kernel load_kernel(const std::string& name_or_path) {
 }
 KBUILD_LOCAL inline LoadResult try_load_kernel(const std::string& name_or_path) {
   return default_loader().try_load(name_or_path);
+}
+KBUILD_LOCAL inline Family load_family(const std::string& name_or_path) {
+  return default_loader().load_family(name_or_path);
 }
 KBUILD_LOCAL inline Signature load_signature(const std::string& name_or_path) {
   return default_loader().load_signature(name_or_path);

@@ -33,14 +33,6 @@ Integer integer_of(const ArgumentData& argument) {
              : Integer{argument.words[0]};
 }
 
-void* bytes_of(const ArgumentData& argument) {
-  if (argument.kind == Kind::tensor_map ||
-      (argument.kind == Kind::value && argument.type->size() > ArgumentData::inline_bytes)) {
-    return reinterpret_cast<void*>(argument.words[0]);
-  }
-  return const_cast<std::uint64_t*>(argument.words);  // the driver only reads it
-}
-
 std::string describe(const ArgumentData& argument) {
   if (argument.kind == Kind::null) return "nullptr";
   if (argument.kind == Kind::tensor_map) return "a tensor map";
@@ -196,7 +188,7 @@ std::string layout(const Type& type) {
 }
 
 [[gnu::always_inline]] inline void Call::read_members() {
-  const bool is_usual = inputs_.members.empty() && !is_refused();
+  const bool is_usual = inputs_.members.empty() && !is_refused() && inputs_.misfit == nullptr;
   const Slot* const slots = signature_.slots.data();
   const auto end = static_cast<int>(signature_.slots.size());
   for (int i = static_cast<int>(signature_.parameter_count); i < end; ++i) {
@@ -282,6 +274,7 @@ Call::Call(const SignatureState& signature, const Inputs& inputs, const StreamVi
 
 /// Its other members' faults do not count.
 bool Call::has_wrong_struct(const Slot& member) const {
+  if (inputs_.misfit != nullptr && inputs_.misfit->in_types) return true;
   return std::any_of(faults_.begin(), faults_.end(), [&](const Fault& fault) {
     return fault.message.starts_with(label(member.param));
   });
@@ -415,6 +408,7 @@ void Call::check_alignment(int index, std::uint64_t address, Integer alignment) 
 }
 
 void Call::refuse_kind(int index, const ArgumentData& argument) {
+  if (is_only_noted(ErrorCode::argument_type, index)) return;
   if (argument.kind == Kind::moved_from) {
     return add_fault(ErrorCode::moved_from, index, "the buffer was moved from");
   }

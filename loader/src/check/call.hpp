@@ -34,11 +34,32 @@ class Scratch {
   std::array<T, 128> near_;
 };
 
+/// What the driver copies for an argument.
+inline void* bytes_of(const ArgumentData& argument) {
+  if (argument.kind == ArgumentData::Kind::tensor_map ||
+      (argument.kind == ArgumentData::Kind::value &&
+       argument.type->size() > ArgumentData::inline_bytes)) {
+    return reinterpret_cast<void*>(argument.words[0]);
+  }
+  return const_cast<std::uint64_t*>(argument.words);  // the driver only reads it
+}
+
+/// The kinds of fault that a call has with one variant of a family, and may not have with another.
+struct Misfit {
+  void note(ErrorCode code);
+
+  bool in_types = false;
+  bool in_requirements = false;
+  bool in_placement = false;  ///< an alignment, or a limit of the device
+};
+
 struct Inputs {
   std::span<const Argument> args;
   /// Empty, or one for each of the contract's members. One that is not here is read from its
   /// struct.
   std::span<const std::optional<Argument>> members{};
+  /// With this, faults are only noted there, and nothing is allocated.
+  Misfit* misfit = nullptr;
 };
 
 /// Checks one call's arguments against a signature and gathers every fault. A right call allocates
@@ -64,7 +85,7 @@ class Call {
 
   template <class Message>
   [[gnu::cold, gnu::noinline]] void refuse(ErrorCode code, int argument, Message message) {
-    add_fault(code, argument, message());
+    if (!is_only_noted(code, argument)) add_fault(code, argument, message());
   }
 
   /// Buffers that overlap although one is `__restrict__`, and the kernel may write one.
@@ -116,6 +137,7 @@ class Call {
                                    const char* holder);
   [[gnu::cold]] void refuse_kind(int index, const ArgumentData& argument);
   [[gnu::cold]] void refuse_arithmetic(Formula formula, int argument);
+  [[gnu::cold]] bool is_only_noted(ErrorCode code, int argument);
   [[gnu::cold]] void add_fault(ErrorCode code, int argument, const std::string& message);
   bool has_fault(int index, ErrorCode code) const;
   /// "argument 1 (job.q): ".

@@ -10,8 +10,23 @@ namespace kbuild::detail {
 using artifacts::cat;
 using artifacts::integer_text;
 
+void Misfit::note(ErrorCode code) {
+  using enum ErrorCode;
+  in_types = in_types || code == argument_type || code == element_type || code == struct_mismatch;
+  in_requirements = in_requirements || code == requirement;
+  in_placement = in_placement || code == misaligned || (code >= grid_size && code <= shared_memory);
+}
+
+bool Call::is_only_noted(ErrorCode code, int argument) {
+  if (inputs_.misfit == nullptr) return false;
+  inputs_.misfit->note(code);
+  if (argument >= 0) cells_[argument] = artifacts::no_value::bad_input;
+  return true;
+}
+
 void Call::refuse_extent(int index, Integer needed, Integer held, bool is_exact,
                          const char* holder) {
+  if (is_only_noted(ErrorCode::extent, index)) return;
   const Slot& slot = signature_.slots[index];
   const std::string& text = signature_.sources[slot.extent.source]->text;
   const std::string number = integer_text(needed);
@@ -26,7 +41,9 @@ void Call::refuse_extent(int index, Integer needed, Integer held, bool is_exact,
 }
 
 void Call::refuse_arithmetic(Formula formula, int argument) {
-  if (cells_[formula.cell] == artifacts::no_value::bad_input) return;
+  if (cells_[formula.cell] == artifacts::no_value::bad_input ||
+      is_only_noted(ErrorCode::overflow, argument))
+    return;
   const artifacts::Expression& expression = *signature_.sources[formula.source];
   const bool overflow = cells_[formula.cell] == artifacts::no_value::overflow;
   add_fault(overflow ? ErrorCode::overflow : ErrorCode::division_by_zero, argument,

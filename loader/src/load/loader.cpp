@@ -7,31 +7,14 @@
 #include "artifacts/text.hpp"
 #include "kbuild/detail/registration.hpp"
 #include "kbuild/detail/typed.hpp"
-#include "load/loaded.hpp"
+#include "load/loader_state.hpp"
 #include "load/registry.hpp"
-#include "load/resolve.hpp"
 #include "runtime/capture.hpp"
 
 namespace kbuild {
 
 using namespace detail;
 using artifacts::cat;
-
-struct detail::LoaderState {
-  artifacts::Container find(const Binary& caller, const std::string& name_or_path) {
-    const std::lock_guard lock(resolver_mutex);
-    return resolver.find(name_or_path, &caller);
-  }
-  std::vector<artifacts::Container> find_package(const Binary& caller, const std::string& package) {
-    const std::lock_guard lock(resolver_mutex);
-    return resolver.find_package(package, &caller);
-  }
-  std::shared_ptr<KernelState> load(const Binary& caller, artifacts::Container artifact);
-
-  LoadedKernels loaded;
-  std::mutex resolver_mutex;
-  Resolver resolver;
-};
 
 std::shared_ptr<KernelState> LoaderState::load(const Binary& caller,
                                                artifacts::Container artifact) {

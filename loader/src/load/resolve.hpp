@@ -20,6 +20,10 @@ class Resolver {
   artifacts::Container find(const std::string& name_or_path, const Binary* caller = nullptr);
   /// Every kernel of a package, from the first place that has it.
   std::vector<artifacts::Container> find_package(const std::string& package, const Binary* caller);
+  /// The variants, from the first place that has any. It is in family/loading.cpp, which a program
+  /// with no family does not link.
+  std::vector<artifacts::Container> find_family(const std::string& name_or_path,
+                                                const Binary* caller);
 
  private:
   using Places = std::vector<std::shared_ptr<const Place>>;

@@ -15,6 +15,7 @@ namespace kbuild::detail {
 struct Access;
 struct Allocation;
 struct Context;
+struct FamilyState;
 struct KernelState;
 struct LoaderState;
 struct SignatureState;

@@ -14,6 +14,7 @@ namespace kbuild::detail {
 
 /// Refuses a kernel unless it has the signature that the header was made from.
 KBUILD_API void require_signature(const Kernel& kernel, std::uint64_t signature_hash);
+KBUILD_API void require_signature(const Family& family, std::uint64_t signature_hash);
 /// The same for the members of its structs, where both sides know them.
 KBUILD_API void require_definitions(const Kernel& kernel, std::uint64_t definitions_hash);
 
@@ -79,6 +80,16 @@ template <Name name, std::uint64_t signature_hash, std::uint64_t definitions_has
 KBUILD_LOCAL const Kernel& typed_kernel() {
   static const Kernel kernel = load_typed(name.text, signature_hash, definitions_hash);
   return kernel;
+}
+
+template <Name name, std::uint64_t signature_hash>
+KBUILD_LOCAL const Family& typed_family() {
+  static const Family family = [] {
+    Family loaded = load_family(name.text);
+    require_signature(loaded, signature_hash);
+    return loaded;
+  }();
+  return family;
 }
 
 /// Has a header's class hold `T` against the kernel's struct. A type that is only declared passes.
@@ -198,6 +209,18 @@ struct Readable : Argument {
   requires(element.template fits<T>()) Readable(const BufferView<T>& view) : Argument(view) {
     check_struct<Checker, T>();
   }
+};
+
+/// A family's parameter, whose type differs among the variants.
+template <class First, class... Others>
+struct OneOf : Argument {
+  template <class T>
+  requires std::is_convertible_v<T, First> OneOf(T&& value)
+      : Argument(First(static_cast<T&&>(value))) {}
+  template <class T>
+  requires(!std::is_convertible_v<T, First> && (std::is_convertible_v<T, Others> || ...))
+      OneOf(T&& value)
+      : Argument(OneOf<Others...>(static_cast<T&&>(value))) {}
 };
 
 #undef KBUILD_TYPED_PARAMETER

@@ -1,0 +1,218 @@
+// Chooses a variant. A call like an earlier one is a look-up by its hash; any other is a search.
+
+#include <bitset>
+
+#include "check/dry_check.hpp"
+#include "family/family_state.hpp"
+
+namespace kbuild::detail {
+namespace {
+
+using Index = FamilyState::Index;
+using Kind = ArgumentData::Kind;
+
+constexpr std::uint64_t index_bits = 0xFFFF;
+
+/// The halves of a wide product, folded. Those of several values are independent, and so overlap.
+std::uint64_t mixed(std::uint64_t first, std::uint64_t second) {
+  __extension__ using Wide = unsigned __int128;
+  const Wide product = Wide{first ^ 0x9E3779B97F4A7C15} * (second ^ 0xD1B54A32D192ED03);
+  return static_cast<std::uint64_t>(product >> 64) ^ static_cast<std::uint64_t>(product);
+}
+
+std::uint64_t hash_of_options(const LaunchOptions& options) {
+  std::uint64_t hash = 0;
+  const auto add = [&](const Size& size) {
+    if (size.is_set()) hash = mixed(hash, static_cast<std::uint64_t>(size.value()));
+    ++hash;
+  };
+  for (const Dim3* sizes : {&options.grid, &options.block, &options.cluster}) {
+    for (std::size_t axis = 0; axis < 3; ++axis) add(along(*sizes, axis));
+  }
+  add(options.shared_bytes);
+  return hash;
+}
+
+/// How many numbers would be converted.
+int conversions(const SignatureState& signature, std::span<const Argument> args) {
+  int count = 0;
+  for (std::size_t i = 0; i < args.size(); ++i) {
+    const ArgumentData& given = Access::data(args[i]);
+    if (given.kind <= Kind::value && *given.type != *signature.slots[i].type) ++count;
+  }
+  return count;
+}
+
+/// Goes through one group's variants, best first, until one fits.
+class GroupSearch {
+ public:
+  GroupSearch(const FamilyState& family, const FamilyState::Group& group, const Request& request)
+      : family_(family), group_(group), request_(request), place_(group.sizes.size()) {}
+
+  std::optional<Index> run() {
+    for (std::size_t i = 0; i < group_.sizes.size(); ++i)
+      place_[i] = logarithm_of(static_cast<std::int64_t>(group_.sizes[i].in(request_.args)));
+    for (auto next = ranking_after({}); next && !has_other_types_; next = ranking_after(next)) {
+      if (const auto found = first_fit(group_.rankings[std::get<2>(*next)].fastest_first))
+        return found;
+    }
+    return first_fit(group_.variants);
+  }
+
+  /// Only types and `requires` tell groups apart: a limit of the device must not change the result.
+  bool is_meant() const { return is_meant_; }
+
+ private:
+  /// How far a ranking's GPU and then its shape are from the call's, and its position.
+  using Distance = std::tuple<int, float, std::size_t>;
+
+  std::optional<Distance> ranking_after(const std::optional<Distance>& last) {
+    std::optional<Distance> nearest;
+    const Context* context = request_.context;
+    for (std::size_t i = 0; i < group_.rankings.size(); ++i) {
+      const FamilyState::Ranking& ranking = group_.rankings[i];
+      const bool is_same_gpu = context == nullptr || ranking.gpu == context->name;
+      float squares = 0;
+      for (std::size_t size = 0; size < ranking.place.size(); ++size)
+        squares += (ranking.place[size] - place_[size]) * (ranking.place[size] - place_[size]);
+      const Distance distance{
+          is_same_gpu ? 0 : 1 + std::abs(ranking.capability - context->capability), squares, i};
+      if (distance > last && (!nearest || distance < *nearest)) nearest = distance;
+    }
+    return nearest;
+  }
+
+  std::optional<Index> first_fit(const std::vector<Index>& variants) {
+    for (const Index variant : variants) {
+      if (has_other_types_) break;
+      if (!tried_[variant] && fits(variant)) return variant;
+      tried_[variant] = true;
+    }
+    return std::nullopt;
+  }
+
+  bool fits(Index variant) {
+    const KernelState& kernel = state_of(family_.variants[variant]);
+    const bool may_run =
+        !family_.about(variant).is_rejected &&
+        (request_.context == nullptr || kernel.entry_for(request_.context->capability) != nullptr);
+    if (!may_run && is_meant_) return false;
+    const LaunchLimits limits = limits_for(kernel, request_.context);
+    Misfit misfit;
+    Call call(*kernel.signature, {request_.args, {}, &misfit}, nullptr, request_.options, limits);
+    has_other_types_ = misfit.in_types;
+    if (misfit.in_types || misfit.in_requirements) return false;
+    is_meant_ = true;
+    resolve_geometry(call, request_.options, limits);
+    return may_run && !misfit.in_placement;
+  }
+
+  const FamilyState& family_;
+  const FamilyState::Group& group_;
+  const Request& request_;
+  Scratch<float> place_;
+  std::bitset<artifacts::max_variants> tried_;
+  bool has_other_types_ = false;
+  bool is_meant_ = false;
+};
+
+}  // namespace
+
+std::uint64_t Reading::in(std::span<const Argument> args) const {
+  const ArgumentData& given = Access::data(args[param]);
+  if (!is_member) return given.words[0];
+  if (given.kind != Kind::value || offset + (first_bit + width + 7U) / 8 > given.type->size())
+    return 0;
+  return static_cast<std::uint64_t>(artifacts::read_integer(
+      static_cast<const char*>(bytes_of(given)) + offset, first_bit, width, is_signed));
+}
+
+LaunchLimits limits_for(const KernelState& kernel, const Context* context) {
+  const artifacts::Entry* entry =
+      context != nullptr ? kernel.entry_for(context->capability) : nullptr;
+  if (entry == nullptr) return DryCheck{*kernel.signature, {}}.limits();
+  // Each quarter of a multiprocessor has 16,384 registers, and a thread takes them in eights.
+  const auto registers = static_cast<int>(entry->resources.registers);
+  const int warps = 4 * (16384 / (32 * std::max(8, (registers + 7) / 8 * 8)));
+  return {context->limits,
+          entry->bounds,
+          std::min(32 * warps, context->limits.threads_per_block),
+          registers,
+          static_cast<int>(entry->resources.shared),
+          context->capability >= 90};
+}
+
+FamilyState::Named FamilyState::resolve(std::span<const NamedValue> named) const {
+  Named fields;
+  for (const NamedValue& one : named) {
+    const auto axis = std::ranges::find(axes, one.axis, &Axis::name);
+    if (axis == axes.end() || (fields.mask & axis->mask) != 0) fail_named_value(*this, one);
+    std::uint64_t position = 0;
+    while (!is_value(one, axis->values[position])) {
+      if (++position == axis->values.size()) fail_named_value(*this, one);
+    }
+    fields.bits |= position << axis->shift;
+    fields.mask |= axis->mask;
+  }
+  return fields;
+}
+
+FamilyState::Outcome FamilyState::search(const Request& request, const Named& named) const {
+  Outcome outcome;
+  int fewest = INT32_MAX;
+  for (const Group& group : groups) {
+    if (!named.allows(group.selection)) continue;
+    GroupSearch its_search(*this, group, request);
+    const std::optional<Index> variant = its_search.run();
+    if (!its_search.is_meant()) continue;
+    const int count =
+        groups.size() > 1 ? conversions(signature(group.variants[0]), request.args) : 0;
+    if (count < fewest) outcome = {variant, &group};
+    if (count == fewest) outcome = {std::nullopt, outcome.fitting, &group};
+    fewest = std::min(fewest, count);
+  }
+  return outcome;
+}
+
+std::uint64_t FamilyState::hash_of(const Request& request, const Named& named) const {
+  std::uint64_t hash =
+      mixed(reinterpret_cast<std::uintptr_t>(request.context), named.mask) + named.bits;
+  if (request.options != nullptr) hash += hash_of_options(*request.options) * 3;
+  // An address leaves the top 16 bits free.
+  std::uint64_t position = 0;
+  for (const Argument& argument : request.args) {
+    const ArgumentData& given = Access::data(argument);
+    const std::uint64_t form = reinterpret_cast<std::uintptr_t>(given.type) ^
+                               static_cast<std::uint64_t>(given.unchecked) ^
+                               (position * 8 + static_cast<std::uint64_t>(given.kind) + 8) << 48;
+    hash += mixed(form, given.words[0] & watched_bits_[position++]);
+  }
+  for (const auto& [reading, bits] : watched_members_)
+    hash += mixed(++position, reading.in(request.args) & bits);
+  return mixed(hash, 0);
+}
+
+std::optional<Index> FamilyState::try_choose(const Request& request) const {
+  const Named named = resolve(request.named);
+  if (request.args.size() != watched_bits_.size()) return std::nullopt;
+  const std::uint64_t hash = hash_of(request, named);
+  std::atomic<std::uint64_t>& choice = choices_[hash % choices_.size()];
+  // Should two calls ever share a hash, the launch still checks all but the named values.
+  const std::uint64_t earlier = choice.load(std::memory_order_relaxed) ^ (hash & ~index_bits);
+  if (earlier - 1 < variants.size() && named.allows(selections[earlier - 1])) [[likely]]
+    return static_cast<Index>(earlier - 1);
+  const std::optional<Index> found = search(request, named).variant;
+  if (!found) return found;
+  choice.store((hash & ~index_bits) | (*found + 1U), std::memory_order_relaxed);
+  if (!record_path_.empty()) record_call(record_path_, signature(*found), request.args);
+  return found;
+}
+
+Index FamilyState::choose(const Request& request) const {
+  const std::optional<Index> found = try_choose(request);
+  if (!found) [[unlikely]]
+    fail_choice(*this, request);
+  return *found;
+}
+
+}  // namespace kbuild::detail
