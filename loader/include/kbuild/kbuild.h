@@ -18,6 +18,7 @@ extern "C" {
 typedef struct kbuild_error kbuild_error;
 typedef struct kbuild_loader kbuild_loader;
 typedef struct kbuild_kernel kbuild_kernel;
+typedef struct kbuild_family kbuild_family;
 typedef struct kbuild_signature kbuild_signature;
 typedef struct kbuild_type kbuild_type;
 struct CUstream_st;
@@ -145,6 +146,26 @@ kbuild_error* kbuild_read_variable(const kbuild_kernel* kernel, const char* name
                                    size_t size, struct CUstream_st* stream);
 kbuild_error* kbuild_write_variable(const kbuild_kernel* kernel, const char* name,
                                     const void* bytes, size_t size, struct CUstream_st* stream);
+
+/* ---- Families */
+
+/* Takes a KBUILD_FAMILY's pkg::mod::fn, or out_dir/pkg/mod__fn. It may outlive the loader. */
+kbuild_error* kbuild_load_family(kbuild_loader* loader, const char* name_or_path,
+                                 kbuild_family** family);
+void kbuild_family_free(kbuild_family* family);
+
+/* The value wanted along a select axis, as in {"D", 64, NULL} or {"Sum", 0, "f32"}. */
+typedef struct kbuild_named_value {
+  const char* axis;
+  int64_t number;
+  const char* text; /* a type or an enumerator; NULL for a number */
+} kbuild_named_value;
+
+/* Chooses a variant, and launches it as kbuild_launch does. */
+kbuild_error* kbuild_launch_family(const kbuild_family* family, const kbuild_named_value* named,
+                                   size_t named_count, const kbuild_launch_options* options,
+                                   struct CUstream_st* stream, const kbuild_argument* arguments,
+                                   size_t count);
 
 /* NOLINTEND(modernize-use-using, readability-identifier-naming) */
 

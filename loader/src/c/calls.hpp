@@ -21,6 +21,9 @@ struct kbuild_kernel {
   kbuild::Kernel kernel;
   kbuild_signature signature{kernel.signature()};
 };
+struct kbuild_family {
+  kbuild::Family family;
+};
 // NOLINTEND(readability-identifier-naming)
 
 namespace kbuild::detail {

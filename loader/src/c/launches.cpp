@@ -102,6 +102,28 @@ kbuild_error* kbuild_launch(const kbuild_kernel* kernel, const kbuild_launch_opt
   });
 }
 
+kbuild_error* kbuild_launch_family(const kbuild_family* family, const kbuild_named_value* named,
+                                   size_t named_count, const kbuild_launch_options* options,
+                                   CUstream_st* stream, const kbuild_argument* arguments,
+                                   size_t count) {
+  return guarded([&] {
+    std::array<std::byte, 16 * sizeof(NamedValue)> room;
+    std::pmr::monotonic_buffer_resource memory(room.data(), room.size());
+    std::pmr::vector<NamedValue> values(&memory);
+    values.reserve(named_count);
+    for (std::size_t i = 0; i < named_count; ++i) {
+      const char* axis =
+          non_null(non_null(named, "the list of named values")[i].axis, "an axis's name");
+      values.push_back(named[i].text != nullptr ? NamedValue(axis, named[i].text)
+                                                : NamedValue(axis, named[i].number));
+    }
+    const StreamView view(stream);
+    non_null(family, "the family")
+        ->family.launch(values, options_of(options), view,
+                        Arguments(arguments, count, &view).list());
+  });
+}
+
 kbuild_error* kbuild_check(const kbuild_signature* signature, const kbuild_launch_options* options,
                            const kbuild_argument* arguments, size_t count,
                            kbuild_launch_options* resolved) {

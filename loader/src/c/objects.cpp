@@ -90,6 +90,14 @@ kbuild_error* kbuild_load_bytes(kbuild_loader* loader, const void* bytes, size_t
 }
 void kbuild_kernel_free(kbuild_kernel* kernel) { delete kernel; }
 
+kbuild_error* kbuild_load_family(kbuild_loader* loader, const char* name_or_path,
+                                 kbuild_family** family) {
+  return made(family, [&] {
+    return new kbuild_family{loader_of(loader).load_family(non_null(name_or_path, "the name"))};
+  });
+}
+void kbuild_family_free(kbuild_family* family) { delete family; }
+
 kbuild_error* kbuild_load_signature(kbuild_loader* loader, const char* name_or_path,
                                     kbuild_signature** signature) {
   return made(signature, [&] {
