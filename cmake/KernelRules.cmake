@@ -10,7 +10,8 @@ set(KBUILD_CUDA_PATH "" CACHE PATH "The CUDA toolkit for kernels; empty lets kbu
 
 function(add_device_kernels target)
   set(single PACKAGE ROOT BACKEND OUTPUT_DIRECTORY)
-  set(multiple SOURCES ARCHITECTURES INCLUDE_DIRECTORIES DEFINITIONS OPTIONS EXPORTS LINK_LIBRARIES)
+  set(multiple SOURCES ARCHITECTURES INCLUDE_DIRECTORIES DEFINITIONS OPTIONS EXPORTS FAMILIES
+               LINK_LIBRARIES)
   cmake_parse_arguments(PARSE_ARGV 1 arg "COMPRESS;EMBED;NO_INHERIT;WHOLE" "${single}" "${multiple}")
   _kbuild_check_options("add_device_kernels(${target})" "COMPRESS;EMBED;NO_INHERIT;WHOLE;${single};${multiple}" "${ARGN}")
   if(NOT arg_SOURCES)

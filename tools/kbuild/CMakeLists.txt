@@ -45,6 +45,7 @@ add_library(kbuild_tool_parts STATIC
   reflect/constants.cpp reflect/definitions.cpp reflect/dwarf.cpp reflect/names.cpp
   reflect/probe.cpp reflect/records.cpp reflect/reflect.cpp reflect/signatures.cpp
   reflect/spelling.cpp reflect/type_graph.cpp
+  family/axes.cpp family/expansion.cpp
   assemble/assemble.cpp assemble/batch.cpp assemble/cut.cpp assemble/elf.cpp
   publish/ledger.cpp publish/publish.cpp
   driver/backend.cpp driver/driver.cpp driver/exports.cpp driver/hints.cpp driver/package.cpp

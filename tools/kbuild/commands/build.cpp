@@ -30,6 +30,8 @@ What to build:
                          the output or the architectures is left out
   --for SOURCE_OR_DIR    the --arch, -I, -D, -U and --flag after this hold only for these sources
   --export 'NAME=K<A>'   instantiate a template as the kernel NAME
+  --family 'NAME=K<T, N> select(T: float, half) tune(N: 1, 2) CONTRACT'
+                         as KBUILD_FAMILY, for a source that cannot be edited
   --only GLOB            build only these kernels, and leave the others as they are
   --prune                remove the artifacts of sources that are not listed
   --backend B            auto (default), nvrtc or nvcc

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "artifacts/names.hpp"
+#include "family/axes.hpp"
 #include "support/files.hpp"
 
 namespace kbuild::tool {
@@ -104,6 +105,25 @@ Expected<Export> parse_export(llvm::StringRef text) {
   return parsed;
 }
 
+Expected<Export> parse_family(llvm::StringRef text) {
+  const std::size_t clauses = std::min(text.find(" select("), text.find(" tune("));
+  const auto [name, kernel] = text.take_front(clauses).split('=');
+  if (clauses == llvm::StringRef::npos || name.trim().empty() || kernel.trim().empty()) {
+    return usage_error(
+        "--family takes 'NAME=kernel<T, N> select(T: float, half) tune(N: 1, 2) "
+        "CONTRACT', not '",
+        text.str(), "'");
+  }
+  Export parsed = KBUILD_TRY(parse_export(text.take_front(clauses)));
+  std::string_view contract;
+  if (llvm::Error error = Axes::parse(text.drop_front(clauses), &contract).takeError()) {
+    return usage_error("in --family ", parsed.name, ": ", toString(std::move(error)));
+  }
+  parsed.axes = text.drop_front(clauses).drop_back(contract.size()).str();
+  parsed.contract = contract;
+  return parsed;
+}
+
 }  // namespace
 
 Expected<Plan> make_plan(const BuildOptions& options,
@@ -132,6 +152,8 @@ Expected<Plan> make_plan(const BuildOptions& options,
   plan.archs = join(sections[0].archs, ",");
   for (const std::string& text : options.exports)
     plan.exports.push_back(KBUILD_TRY(parse_export(text)));
+  for (const std::string& text : options.families)
+    plan.exports.push_back(KBUILD_TRY(parse_family(text)));
   plan.sources =
       KBUILD_TRY(find_sources({options.inputs.begin(), options.inputs.end()}, options.root));
   plan.toolkit = KBUILD_TRY(Toolkit::find(options.cuda_path));

@@ -19,6 +19,7 @@ struct BuildOptions : Options {
   cl::list<std::string> project_flags = list("flag");
   cl::list<std::string> sections = list("for");
   cl::list<std::string> exports = list("export");
+  cl::list<std::string> families = list("family");
   cl::list<std::string> only = list("only");
   cl::opt<bool> prune = option<bool>("prune");
   cl::opt<std::string> backend = option<std::string>("backend", cl::init("auto"));

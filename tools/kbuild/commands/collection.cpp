@@ -2,6 +2,9 @@
 
 #include <llvm/Support/FileSystem.h>
 
+#include <map>
+#include <set>
+
 #include "artifacts/names.hpp"
 #include "for_tool.hpp"
 #include "kbuild/loader.hpp"
@@ -65,6 +68,36 @@ llvm::Error for_each_artifact(
   if (!found_any)
     return failure("there is no artifact in ", path, "; name the output folder of 'kbuild build'");
   return llvm::Error::success();
+}
+
+std::vector<std::string> Launchable::select_axes() const {
+  std::vector<std::string> names;
+  if (!is_family()) return names;
+  for (const artifacts::AxisValue& value : kernels.front().variant->values) {
+    if (!value.is_tuned) names.push_back(value.axis);
+  }
+  return names;
+}
+
+Expected<std::vector<Launchable>> launchables_in(const std::string& path) {
+  std::vector<Launchable> all;
+  std::set<std::string> seen;
+  std::map<std::string, std::size_t> families;
+  KBUILD_CHECK(for_each_artifact(path, [&](const std::string&, artifacts::Container& artifact) {
+    artifacts::KernelInfo& kernel = *artifact.kernel;
+    if (!seen.insert(kernel.name).second) return;
+    const std::string name = kernel.variant ? kernel.variant->family : kernel.name;
+    const std::size_t place =
+        kernel.variant ? families.emplace(name, all.size()).first->second : all.size();
+    if (place == all.size()) all.push_back({name});
+    all[place].kernels.push_back(std::move(kernel));
+  }));
+  for (const auto& [name, place] : families) {
+    llvm::stable_sort(all[place].kernels, [](const auto& a, const auto& b) {
+      return a.variant->order < b.variant->order;
+    });
+  }
+  return all;
 }
 
 }  // namespace kbuild::tool

@@ -17,4 +17,15 @@ llvm::Error for_each_artifact(
     const std::string& path,
     llvm::function_ref<void(const std::string& file, artifacts::Container& artifact)> visit);
 
+/// What a program launches by one name: a kernel, or a family.
+struct Launchable {
+  bool is_family() const { return kernels.front().variant.has_value(); }
+  std::vector<std::string> select_axes() const;
+
+  std::string name;
+  std::vector<artifacts::KernelInfo> kernels;  ///< a family's are in the order of the source
+};
+
+Expected<std::vector<Launchable>> launchables_in(const std::string& path);
+
 }  // namespace kbuild::tool

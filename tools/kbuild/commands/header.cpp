@@ -68,9 +68,23 @@ std::string wrapper_type(const Param& param, const std::string& checker) {
   }
 }
 
-std::string functions(const artifacts::KernelInfo& kernel, const std::string& name,
+/// The type of a parameter, among all variants.
+std::string parameter_type(const Launchable& launchable, std::size_t index, StructChecks& structs) {
+  std::vector<std::string> types;
+  for (const artifacts::KernelInfo& kernel : launchable.kernels) {
+    const Param& param = kernel.params.at(index);
+    const std::string type =
+        "::kbuild::detail::" + wrapper_type(param, structs.checker_of(param, kernel));
+    if (!llvm::is_contained(types, type)) types.push_back(type);
+  }
+  return types.size() == 1 ? types[0] : cat("::kbuild::detail::OneOf<", join(types, ", "), '>');
+}
+
+std::string functions(const Launchable& launchable, const std::string& name,
                       StructChecks& structs) {
+  const artifacts::KernelInfo& kernel = launchable.kernels.front();
   std::set<std::string> taken{"stream", "options", name};
+  if (launchable.is_family()) taken.insert("named");
   std::string declared;
   std::string passed;
   for (std::size_t i = 0; i < kernel.params.size(); ++i) {
@@ -78,33 +92,36 @@ std::string functions(const artifacts::KernelInfo& kernel, const std::string& na
     std::string param =
         kernel.params[i].name.empty() ? cat("arg", i + 1) : identifier(kernel.params[i].name);
     while (!taken.insert(param).second) param += '_';
-    declared += cat(",\n    const ::kbuild::detail::",
-                    wrapper_type(kernel.params[i], structs.checker_of(kernel.params[i], kernel)),
-                    "& ", param);
+    declared += cat(",\n    const ", parameter_type(launchable, i, structs), "& ", param);
     passed += ", " + param;
   }
-  std::string summary = kernel.name + parameter_list(kernel.params);
+  std::string summary = launchable.name + parameter_list(kernel.params);
   std::erase_if(summary, [](char c) { return c == '\n' || c == '\r' || c == '\\'; });
+  const bool checks_structs = !kernel.definitions.empty() && !launchable.is_family();
   const std::string load =
-      cat("::kbuild::detail::typed_kernel<\"",
-          join(artifacts::split(kernel.name, ":"), "::", artifacts::sanitize), "\", ",
+      cat("::kbuild::detail::typed_", launchable.is_family() ? "family" : "kernel", "<\"",
+          join(artifacts::split(launchable.name, ":"), "::", artifacts::sanitize), "\", ",
           signature_hash(kernel.params),
-          kernel.definitions.empty() ? "" : cat("ULL, ", definitions_hash(kernel.definitions)),
-          "ULL>()");
+          checks_structs ? cat("ULL, ", definitions_hash(kernel.definitions)) : "", "ULL>()");
   // Inlined, the arguments are described in place and never copied.
-  const auto overload = [&](const char* options_declared, const char* options_passed) {
-    return cat("[[gnu::always_inline]] KBUILD_LOCAL inline void ", name, "(\n    ",
-               options_declared, "::kbuild::StreamView stream", declared, ") {\n  ", load,
-               "\n      .launch(", options_passed, "stream", passed, ");\n}\n");
+  const auto overload = [&](const std::string& first_declared, const std::string& first_passed) {
+    return cat("[[gnu::always_inline]] KBUILD_LOCAL inline void ", name, "(\n    ", first_declared,
+               "::kbuild::StreamView stream", declared, ") {\n  ", load, "\n      .launch(",
+               first_passed, "stream", passed, ");\n}\n");
   };
-  return cat("/// ", summary, '\n', overload("", ""),
-             overload("const ::kbuild::LaunchOptions& options, ", "options, "));
+  const std::string options = "const ::kbuild::LaunchOptions& options, ";
+  const std::string named = "::kbuild::detail::Selection named, ";
+  const std::string text =
+      cat("/// ", summary, '\n', overload("", ""), overload(options, "options, "));
+  if (launchable.select_axes().empty()) return text;
+  return cat(text, "/// With values along ", join(launchable.select_axes(), ", "), ".\n",
+             overload(named, "named, "), overload(named + options, "named, options, "));
 }
 
-std::string header_text(const std::vector<artifacts::KernelInfo>& kernels) {
-  std::map<std::string, std::vector<const artifacts::KernelInfo*>> by_scope;
+std::string header_text(const std::vector<Launchable>& kernels) {
+  std::map<std::string, std::vector<const Launchable*>> by_scope;
   std::set<std::string> taken;
-  for (const artifacts::KernelInfo& kernel : kernels) {
+  for (const Launchable& kernel : kernels) {
     std::vector<std::string_view> parts = artifacts::split(kernel.name, ":");
     parts.pop_back();
     std::string scope;
@@ -115,13 +132,13 @@ std::string header_text(const std::vector<artifacts::KernelInfo>& kernels) {
     }
     by_scope[scope].push_back(&kernel);
   }
-  const auto name_of = [](const artifacts::KernelInfo& kernel) { return kernel.name; };
+  const auto name_of = [](const Launchable& kernel) { return kernel.name; };
   StructChecks structs("kbuild_structs_" +
                        artifacts::Hash::of(join(kernels, " ", name_of)).hex().substr(0, 16));
   std::string text;
   for (const auto& [scope, members] : by_scope) {
     text += cat("\nnamespace ", scope, " {\n");
-    for (const artifacts::KernelInfo* kernel : members) {
+    for (const Launchable* kernel : members) {
       // A function cannot have the name of a namespace beside it.
       std::string name = identifier(artifacts::split(kernel->name, ":").back());
       while (!taken.insert(cat(scope, "::", name)).second) name += '_';
@@ -145,11 +162,7 @@ Expected<bool> header_main(const std::vector<std::string>& arguments) {
 }  // namespace
 
 llvm::Error write_typed_header(const std::string& place, const std::string& header) {
-  std::vector<artifacts::KernelInfo> kernels;
-  std::set<std::string> seen;
-  KBUILD_CHECK(for_each_artifact(place, [&](const std::string&, artifacts::Container& artifact) {
-    if (seen.insert(artifact.kernel->name).second) kernels.push_back(std::move(*artifact.kernel));
-  }));
+  const std::vector<Launchable> kernels = KBUILD_TRY(launchables_in(place));
   if (header.ends_with(".pyi"))
     return update_output(header, python_stub(kernels), python_stub_mark);
   return update_output(header, header_text(kernels), "// Generated by kbuild");

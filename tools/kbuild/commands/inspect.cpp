@@ -128,6 +128,18 @@ bool has_unknown_members(const artifacts::Param& param) {
   return !param.definition && type != "void" && !type.ends_with(')') && !is_built_in_type(type);
 }
 
+Json variant_json(const artifacts::Variant& variant) {
+  Array values;
+  for (const artifacts::AxisValue& value : variant.values)
+    values.push_back(
+        Object{{"axis", value.axis}, {"value", value.label.name}, {"tuned", value.is_tuned}});
+  return Object{{"family", variant.family},
+                {"order", variant.order},
+                {"values", values},
+                {"rejected", variant.is_rejected},
+                {"measurements", variant.measurements.size()}};
+}
+
 Object kernel_json(const std::string& file, const Container& artifact) {
   const artifacts::KernelInfo& kernel = *artifact.kernel;
   const std::vector<std::uint64_t> offsets = parameter_offsets(kernel.params);
@@ -158,6 +170,7 @@ Object kernel_json(const std::string& file, const Container& artifact) {
                 {"backend", kernel.backend},
                 {"cuda_version", artifacts::cuda_version_text(artifact.unit->cuda_version)},
                 {"contract", kernel.contract},
+                {"variant", kernel.variant ? variant_json(*kernel.variant) : Json(nullptr)},
                 {"unit", artifact.unit_hash.hex()},
                 {"params", params},
                 {"definitions", definitions},
@@ -192,6 +205,17 @@ std::string image_text(const Container& artifact, const Entry& entry) {
   return text;
 }
 
+std::string variant_text(const artifacts::Variant& variant) {
+  const auto value_text = [](const artifacts::AxisValue& value) {
+    return cat(value.axis, " = ", value.label.name, value.is_tuned ? " (tuned)" : "");
+  };
+  return cat("of ", variant.family, ", with ", join(variant.values, ", ", value_text),
+             variant.is_rejected ? "; tuning rejected it" : "",
+             variant.measurements.empty()
+                 ? ""
+                 : "; " + counted(variant.measurements.size(), "measurement"));
+}
+
 void print_kernel(const std::string& file, const Container& artifact) {
   const artifacts::KernelInfo& kernel = *artifact.kernel;
   const auto row = [](const std::string& label, const std::string& text) {
@@ -202,6 +226,7 @@ void print_kernel(const std::string& file, const Container& artifact) {
   row("source", cat(kernel.source, ", by ", kernel.backend, ' ',
                     artifacts::cuda_version_text(artifact.unit->cuda_version)));
   if (!kernel.contract.empty()) row("contract", kernel.contract);
+  if (kernel.variant) row("variant", variant_text(*kernel.variant));
   if (!kernel.constants.empty()) row("constants", constants_text(kernel.constants));
   for (const artifacts::Definition& definition : kernel.definitions) {
     row(definition_kinds.at(static_cast<std::size_t>(definition.kind)),

@@ -30,7 +30,8 @@ std::string python_type(const artifacts::Param& param, bool nullable) {
   return param.type == "CUtensorMap_st" ? "_kbuild.TensorMap" : "_builtins.object";
 }
 
-std::string kernel_class(const artifacts::KernelInfo& kernel, const std::string& name) {
+std::string kernel_class(const Launchable& launchable, const std::string& name) {
+  const artifacts::KernelInfo& kernel = launchable.kernels.front();
   constexpr std::array<std::pair<const char*, const char*>, 7> options{
       {{"grid", "_Sizes"},
        {"block", "_Sizes"},
@@ -41,9 +42,10 @@ std::string kernel_class(const artifacts::KernelInfo& kernel, const std::string&
        {"programmatic", "_builtins.bool | None"}}};
   const auto contract = parse_contract(kernel);
   std::set<std::string> taken;
-  std::string text = cat("\nclass ", name,
-                         "(_kbuild.Kernel):\n    def __call__(  # type: ignore[override, "
-                         "unused-ignore]\n        _self,\n");
+  std::string text =
+      cat("\nclass ", name, launchable.is_family() ? "(_kbuild.Family" : "(_kbuild.Kernel",
+          "):\n    def __call__(  # type: ignore[override, "
+          "unused-ignore]\n        _self,\n");
   for (std::size_t i = 0; i < kernel.params.size(); ++i) {
     const std::string& own = kernel.params[i].best_name();
     text += cat("        ", python_name(own.empty() ? cat("arg", i + 1) : own, taken), ": ",
@@ -52,16 +54,18 @@ std::string kernel_class(const artifacts::KernelInfo& kernel, const std::string&
   text += "        *,\n";
   for (const auto& [option, type] : options)
     text += cat("        ", python_name(option, taken), ": ", type, " = None,\n");
+  for (const std::string& axis : launchable.select_axes())
+    text += cat("        ", python_name(axis, taken), ": _builtins.object = None,\n");
   return text + "    ) -> None: ...\n";
 }
 
 }  // namespace
 
-std::string python_stub(const std::vector<artifacts::KernelInfo>& kernels) {
+std::string python_stub(const std::vector<Launchable>& kernels) {
   std::map<std::string, std::map<std::string, std::string>>
       scopes;  // attributes' classes, by class
   std::string classes;
-  for (const artifacts::KernelInfo& kernel : kernels) {
+  for (const Launchable& kernel : kernels) {
     std::string scope;
     for (const std::string_view part : artifacts::split(kernel.name, ":")) {
       const std::string inner = cat(scope, '_', part.size(), artifacts::sanitize(part));

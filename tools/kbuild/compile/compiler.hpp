@@ -24,6 +24,9 @@ struct Job {
   const Source& source;
   artifacts::Arch target;
   std::string appendix;  ///< text to compile after the source's
+  /// Kernel templates whose instances are compiled each alone, so that adding one disturbs no
+  /// other.
+  NameSet families;
 };
 
 /// The symbols of the kernels whose code is needed. A back end may leave the others empty.

@@ -1,24 +1,11 @@
 #include "driver/exports.hpp"
 
 #include "driver/users_files.hpp"
+#include "family/axes.hpp"
 #include "scan/names.hpp"
 
 namespace kbuild::tool {
 namespace {
-
-/// Of `ns::sum<float, 256>`, or of a cast of it.
-std::string kernel_identifier(llvm::StringRef expression) {
-  std::string last;
-  int depth = 0;
-  while (!expression.empty()) {
-    const llvm::StringRef word = expression.take_while(artifacts::is_word_char);
-    if (depth == 0 && !word.empty()) last = word.str();
-    if (expression[0] == '<') ++depth;
-    if (expression[0] == '>') --depth;
-    expression = expression.drop_front(std::max<std::size_t>(word.size(), 1));
-  }
-  return last;
-}
 
 /// Higher is surer; 0 is not at all.
 int certainty(const std::vector<FileNames>& files, const std::string& kernel) {
@@ -29,6 +16,17 @@ int certainty(const std::vector<FileNames>& files, const std::string& kernel) {
     if (file.kernels.contains(kernel)) best = std::max(best, is_source ? 4 : 3);
   }
   return best;
+}
+
+const char* option_of(const Export& wanted) {
+  return wanted.axes.empty() ? "--export" : "--family";
+}
+
+std::string annotation_of(const Export& wanted) {
+  if (wanted.axes.empty())
+    return cat("KBUILD_DETAIL_ANNOTATE(\"", wanted.name, "\", \"\", ", wanted.kernel, ");\n");
+  return cat("KBUILD_FAMILY(", wanted.name, ", ", quoted_literal(wanted.contract), ", ",
+             quoted_literal(wanted.axes), ", ", wanted.kernel, ");\n");
 }
 
 }  // namespace
@@ -50,14 +48,14 @@ Expected<std::vector<std::string>> place_exports(const Context& context) {
     const Export& wanted = plan.exports[e];
     const int best = *std::max_element(scores[e].begin(), scores[e].end());
     if (best == 0 && plan.sources.size() > 1) {
-      return failure("no source declares the kernel '", kernel_identifier(wanted.kernel),
-                     "' of --export ", wanted.kernel, "; check its spelling");
+      return failure("no source declares the kernel '", kernel_identifier(wanted.kernel), "' of ",
+                     option_of(wanted), ' ', wanted.kernel, "; check its spelling");
     }
     for (std::size_t i = 0; i < appendices.size(); ++i) {
       if (scores[e][i] != best) continue;
       if (appendices[i].empty()) appendices[i] = "#include <kbuild/kernel.cuh>\n";
-      appendices[i] += cat("#line ", e + 1, " \"--export\"\nKBUILD_DETAIL_ANNOTATE(\"", wanted.name,
-                           "\", \"\", ", wanted.kernel, ");\n");
+      appendices[i] +=
+          cat("#line ", e + 1, " \"", option_of(wanted), "\"\n", annotation_of(wanted));
     }
   }
   return appendices;

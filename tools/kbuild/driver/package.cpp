@@ -68,6 +68,7 @@ Publication publication_of(const Plan& plan, const Outcome& outcome,
     const Packer& packer = packers[kernel.unit];
     artifacts::KernelInfo info = kernel.info;
     info.name = kernel_name(plan, source, kernel.function);
+    if (info.variant) info.variant->family = kernel_name(plan, source, info.variant->family);
     info.source = source.relative;
     info.backend = outcome.product.backend;
     publication.artifacts.push_back(

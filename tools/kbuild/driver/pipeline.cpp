@@ -4,6 +4,7 @@
 #include <set>
 
 #include "assemble/batch.hpp"
+#include "family/expansion.hpp"
 #include "ptx/split.hpp"
 #include "reflect/signatures.hpp"
 
@@ -31,7 +32,9 @@ class Pipeline {
     for (const ReflectedTarget& target : targets_)
       translations_.push_back(KBUILD_TRY(compiler.take({source_, target.arch, appendix})));
     // Kernels' names come of compiling, so --only first asks for a list of them, with no code.
-    KBUILD_CHECK(compile(plan_.only.empty() ? std::nullopt : Wanted(NameSet())));
+    const Wanted first = plan_.only.empty() ? std::nullopt : Wanted(NameSet());
+    KBUILD_CHECK(compile(first));
+    if (KBUILD_TRY(take_families(compiler, appendix, sources))) KBUILD_CHECK(compile(first));
     if (const auto wanted = lacking_code()) KBUILD_CHECK(compile(wanted));
     for (const auto& translation : std::exchange(translations_, {}))
       sources.add(translation->sources());
@@ -66,6 +69,7 @@ class Pipeline {
     UsersNames names(translations_[index]->sources().files, context_.snapshot,
                      plan_.mounts_of(source_));
     Reflection reflection = KBUILD_TRY(reflect(compilation, *translations_[index], names));
+    if (!expansions_.empty()) expansions_[index].mark(reflection.kernels);
     targets_[index].module = std::move(compilation.module);
     targets_[index].kernels = std::move(reflection.kernels);
     report.succeeded = reflection.errors.empty();
@@ -94,6 +98,31 @@ class Pipeline {
     add_diagnostics(signatures_.errors);
     if (!signatures_.errors.empty()) product_.fail("failed to build");
     return llvm::Error::success();
+  }
+
+  /// Takes the source again with its families' variants appended, if it has any.
+  Expected<bool> take_families(Compiler& compiler, const std::string& appendix, Sources& sources) {
+    if (!product_.failure.empty()) return false;
+    expansions_ = KBUILD_TRY(context_.scheduler.map<Expansion>(targets_.size(), [&](std::size_t i) {
+      return expand_families(targets_[i].module, *translations_[i]);
+    }));
+    for (const Expansion& expansion : expansions_) {
+      add_diagnostics(expansion.errors);
+      if (!expansion.errors.empty()) product_.fail("failed to build");
+    }
+    const auto is_empty = [](const Expansion& expansion) { return expansion.members.empty(); };
+    if (!product_.failure.empty() || llvm::all_of(expansions_, is_empty)) return false;
+    order_variants(expansions_);
+    // These were about a source whose templates nothing used.
+    product_.diagnostics.clear();
+    seen_.clear();
+    for (std::size_t i = 0; i < targets_.size(); ++i) {
+      sources.add(translations_[i]->sources());
+      translations_[i] =
+          KBUILD_TRY(compiler.take({source_, targets_[i].arch, appendix + expansions_[i].appendix,
+                                    expansions_[i].templates}));
+    }
+    return true;
   }
 
   /// The symbols of the selected kernels, if any of them has only been listed.
@@ -221,6 +250,7 @@ class Pipeline {
   const Source& source_;
   std::vector<ReflectedTarget> targets_;
   std::vector<std::unique_ptr<Translation>> translations_;  // by target
+  std::vector<Expansion> expansions_;                       // by target
   Signatures signatures_;
   std::vector<ptx::Group> groups_;  // by unit
   /// For each of the product's kernels, its place in `signatures_.symbols`.

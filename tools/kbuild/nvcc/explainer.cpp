@@ -54,7 +54,7 @@ std::string Explainer::describe(const std::string& title, const slice::Slice& sl
   std::vector<std::string> subjects, reached, changed;
   for (const std::string& subject : slice.subjects) {
     const artifacts::TermPtr entity = artifacts::parse_mangled_symbol(subject);
-    if (subject != "kbuild_annotation")
+    if (subject != "kbuild_annotation" && subject != "kbuild_family")
       subjects.push_back(entity ? canonical(*entity->parts[0]) : subject);
   }
   NameSet seen(slice.subjects.begin(), slice.subjects.end());

@@ -14,13 +14,14 @@ std::string unqualified_name(const std::string& name) {
   return stem.substr(stem.rfind(':') + 1);
 }
 
-std::vector<slice::Instance> instances_in(const Compilation& census) {
+std::vector<slice::Instance> instances_in(const Compilation& census, const NameSet& families) {
   std::vector<slice::Instance> instances;
   for (const HostStub::Kernel& kernel : census.stub.kernels) {
     const ptx::Symbol* symbol = census.module.find(kernel.symbol);
     if (symbol != nullptr && symbol->is_absent && !symbol->is_toolkits &&
         llvm::StringRef(kernel.address).rtrim(" )").endswith(">")) {
-      instances.push_back({kernel.symbol, unqualified_name(kernel.symbol), kernel.address});
+      const std::string name = unqualified_name(kernel.symbol);
+      instances.push_back({kernel.symbol, name, kernel.address, families.contains(name)});
     }
   }
   // The compiler's order depends on the code that mentions them.
@@ -125,8 +126,8 @@ Expected<SlicedBuild::Result> SlicedBuild::in_groups(const Wanted& wanted) {
     if (!parts[0].compilation.succeeded) return joined(std::move(parts), wanted);
   }
   if (!only_lists) {
-    const auto instances =
-        parts.empty() ? std::vector<slice::Instance>() : instances_in(parts[0].compilation);
+    const auto instances = parts.empty() ? std::vector<slice::Instance>()
+                                         : instances_in(parts[0].compilation, job_.families);
     for (Part& part : KBUILD_TRY(compile_groups(instances, wanted)))
       parts.push_back(std::move(part));
   }

@@ -12,10 +12,12 @@ namespace kbuild::tool {
 
 enum class Backend : std::uint8_t { automatic, nvrtc, nvcc };
 
-/// `--export 'name=kernel<args>'`.
+/// `--export 'name=kernel<args>'`, or a `--family`.
 struct Export {
   std::string name;  ///< may be empty
   std::string kernel;
+  std::string axes;  ///< empty unless it is a family
+  std::string contract;
 };
 
 /// Everything that decides what a build makes.

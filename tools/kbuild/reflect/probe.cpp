@@ -81,14 +81,28 @@ std::size_t Probe::ask_in_scope(const std::string& scope, const std::string& ker
 
 std::size_t Probe::ask_value(const std::vector<std::string>& scope, const std::string& bindings,
                              const std::string& term) {
+  return ask_declared(
+      scope,
+      cat(bindings, "using kbuild_value = ::kbuild_probe::Param<char[sizeof(::kbuild_probe::whole(",
+          term, "))], static_cast<decltype(sizeof 0)>(", term, "), (static_cast<double>(", term,
+          ") < 0)>;"));
+}
+
+std::size_t Probe::ask_argument(const std::vector<std::string>& scope,
+                                const std::string& argument) {
+  return ask_declared(
+      scope, cat("template <class T> __attribute__((device)) ::kbuild_probe::Param<T, 0, 2>* "
+                 "kbuild_kind();"
+                 "template <auto V> __attribute__((device)) ::kbuild_probe::Param<decltype(V), "
+                 "static_cast<decltype(sizeof 0)>(V), (static_cast<double>(V) < 0)>* kbuild_kind();"
+                 "using kbuild_value = decltype(kbuild_kind< ",
+                 argument, " >());"));
+}
+
+std::size_t Probe::ask_declared(const std::vector<std::string>& scope,
+                                const std::string& declarations) {
   const std::string own = cat("kbuild_scope_", questions_.size());
-  std::string text =
-      cat("namespace ", own, " { ", bindings,
-          "using kbuild_value = ::kbuild_probe::Param<char[sizeof(::kbuild_probe::whole(", term,
-          "))], static_cast<decltype(sizeof 0)>(", term, "), (static_cast<double>(", term,
-          ") < 0)>; }");
-  for (const std::string& name : llvm::reverse(scope))
-    text = cat("namespace ", name, " { ", text, " }");
+  std::string text = in_scope(scope, cat("namespace ", own, " { ", declarations, " }"));
   const std::string path =
       join(scope, "", [](const std::string& name) { return name.empty() ? "" : "::" + name; });
   questions_.push_back(

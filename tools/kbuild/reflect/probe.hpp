@@ -23,6 +23,9 @@ class Probe {
   /// one.
   std::size_t ask_value(const std::vector<std::string>& scope, const std::string& bindings,
                         const std::string& term);
+  /// Asks what a template's argument is. The answer has one parameter: of its type, and as for
+  /// `ask_value`; or the argument itself, with an alignment of 2, if that is a type.
+  std::size_t ask_argument(const std::vector<std::string>& scope, const std::string& argument);
   /// Keeps a macro from the questions about values.
   void hide_macro(const std::string& name) { hidden_macros_.insert(name); }
 
@@ -46,6 +49,9 @@ class Probe {
     std::optional<Record> answer;
     std::string declarations;  ///< that the facts need, which may use macros
   };
+
+  /// `declarations` define `kbuild_value`.
+  std::size_t ask_declared(const std::vector<std::string>& scope, const std::string& declarations);
 
   std::vector<Query> questions_;
   std::set<std::string> scopes_;

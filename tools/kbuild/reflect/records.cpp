@@ -54,40 +54,78 @@ std::string string_literal(const ptx::Symbol& variable) {
   return text;
 }
 
+Annotation read_annotation(const ptx::Symbol& symbol, const ptx::Module& module) {
+  Annotation annotation;
+  const TermPtr function = artifacts::parse_mangled_symbol(symbol.name);
+  if (function && function->parts.size() >= 3) {
+    for (TermPtr name = function->parts[0]; !name->parts.empty();) {
+      name = name->parts[0];
+      if (name->text.starts_with("_INTERNAL")) continue;
+      annotation.scope.insert(annotation.scope.begin(),
+                              name->text.starts_with("_GLOBAL__N_") ? "" : name->text);
+    }
+    annotation.record =
+        read_record(llvm::ArrayRef<TermPtr>(function->parts).drop_front(3)).value_or(Record{});
+    const auto line = arguments_of(function->parts[2], "KbuildAnnotationLine");
+    if (line && line->size() == 1) annotation.line = static_cast<unsigned>(number(*line->front()));
+  }
+  for (const std::size_t used : symbol.uses) {
+    const std::string text = string_literal(module.symbols()[used]);
+    llvm::SmallVector<StringRef> fields;
+    StringRef(text).split(fields, '\n', 2);
+    if (fields.size() != 3) continue;
+    annotation.path = fields[0].str();
+    annotation.name = fields[1].str();
+    annotation.contract = fields[2].str();
+  }
+  return annotation;
+}
+
+/// Those of the functions whose symbols hold `name`.
+std::vector<Annotation> annotations_named(StringRef name, const ptx::Module& module) {
+  std::vector<Annotation> annotations;
+  for (const ptx::Symbol& symbol : module.symbols()) {
+    if (symbol.kind == ptx::Symbol::Kind::function && StringRef(symbol.name).contains(name))
+      annotations.push_back(read_annotation(symbol, module));
+  }
+  return annotations;
+}
+
 }  // namespace
 
 std::vector<Annotation> read_annotations(const ptx::Module& module) {
-  std::vector<Annotation> annotations;
-  for (const ptx::Symbol& symbol : module.symbols()) {
-    if (symbol.kind != ptx::Symbol::Kind::function ||
-        symbol.name.find("17kbuild_annotation") == std::string::npos)
-      continue;
-    Annotation& annotation = annotations.emplace_back();
-    const TermPtr function = artifacts::parse_mangled_symbol(symbol.name);
-    if (function && function->parts.size() > 3) {
-      for (TermPtr name = function->parts[0]; !name->parts.empty();) {
-        name = name->parts[0];
-        if (name->text.starts_with("_INTERNAL")) continue;
-        annotation.scope.insert(annotation.scope.begin(),
-                                name->text.starts_with("_GLOBAL__N_") ? "" : name->text);
-      }
-      annotation.record =
-          read_record(llvm::ArrayRef<TermPtr>(function->parts).drop_front(3)).value_or(Record{});
-      const auto line = arguments_of(function->parts[2], "KbuildAnnotationLine");
-      if (line && line->size() == 1)
-        annotation.line = static_cast<unsigned>(number(*line->front()));
-    }
-    for (const std::size_t used : symbol.uses) {
-      const std::string text = string_literal(module.symbols()[used]);
-      llvm::SmallVector<StringRef> fields;
-      StringRef(text).split(fields, '\n', 2);
-      if (fields.size() != 3) continue;
-      annotation.path = fields[0].str();
-      annotation.name = fields[1].str();
-      annotation.contract = fields[2].str();
-    }
+  return annotations_named("17kbuild_annotation", module);
+}
+
+std::vector<FamilyRecord> read_families(const ptx::Module& module) {
+  std::vector<FamilyRecord> families;
+  for (const Annotation& annotation : annotations_named("13kbuild_family", module)) {
+    const auto [kernel, rest] = StringRef(annotation.contract).split('\n');
+    const auto [axes, contract] = rest.split('\f');
+    families.push_back({annotation, kernel.str(), axes.str()});
+    families.back().annotation.contract = contract.str();
   }
-  return annotations;
+  llvm::sort(families, [](const FamilyRecord& a, const FamilyRecord& b) {
+    return std::tie(a.annotation.path, a.annotation.line, a.kernel) <
+           std::tie(b.annotation.path, b.annotation.line, b.kernel);
+  });
+  return families;
+}
+
+Diagnostic error_at(const Annotation& annotation, std::string_view message) {
+  const std::vector<std::string_view> lines = artifacts::split(message, "\n");
+  return {annotation.path,
+          annotation.line,
+          0,
+          cat("error: ", lines[0]),
+          "",
+          {lines.begin() + 1, lines.end()}};
+}
+
+std::string in_scope(const std::vector<std::string>& scope, std::string text) {
+  for (const std::string& name : llvm::reverse(scope))
+    text = cat("namespace ", name, " { ", text, " }");
+  return text;
 }
 
 std::optional<std::pair<std::size_t, Record>> read_probe(const std::string& symbol) {

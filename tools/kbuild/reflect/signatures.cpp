@@ -140,13 +140,9 @@ class Settler {
   }
 
   void fail(const Annotation& annotation, std::string_view message) {
-    const std::vector<std::string_view> lines = artifacts::split(message, "\n");
-    out_.errors.push_back({annotation.path,
-                           annotation.line,
-                           0,
-                           cat("error: ", lines[0]),
-                           "",
-                           {lines.begin() + 1, lines.end()}});
+    // A family's variants share a line, and mostly its faults.
+    if (annotation.variant && !failed_families_.insert(annotation.variant->family).second) return;
+    out_.errors.push_back(error_at(annotation, message));
   }
 
   std::string own_name(const Merged& kernel) const {
@@ -174,14 +170,36 @@ class Settler {
       if (!annotation->name.empty()) named.function = shortened(given_name(annotation->name));
       named.info.contract = annotation->contract;
       named.info.constants = annotation->constants;
+      named.info.variant = annotation->variant;
       apply_contract(named, *annotation, symbol_of(*kernel.first, *kernel.first_target).bounds);
+      if (annotation->variant) check_variant(named, *annotation);
     }
   }
 
-  static std::string given_name(std::string_view text) {
-    return join(artifacts::split(text, ":"), "::", [](std::string_view part) {
-      return artifacts::sanitize(llvm::StringRef(part).trim());
-    });
+  /// A call must be able to go to any variant that has its `select` values.
+  void check_variant(const NamedKernel& named, const Annotation& annotation) {
+    const artifacts::Variant& variant = *annotation.variant;
+    const auto axes_of = [](const artifacts::Variant& one) {
+      return join(one.values, "",
+                  [](const auto& value) { return value.is_tuned ? "" : value.axis + ' '; });
+    };
+    const auto names_of = [](const NamedKernel& one) {
+      return join(one.info.params, ", ", [](const Param& param) { return param.best_name(); });
+    };
+    const NamedKernel& first =
+        alike_.try_emplace({variant.family, std::nullopt}, named).first->second;
+    const NamedKernel& alternative =
+        alike_.try_emplace({variant.family, variant.selection()}, named).first->second;
+    const auto refuse = [&](const NamedKernel& other, std::string_view difference) {
+      fail(annotation, cat("in the family ", variant.family, ": ", other.function,
+                           parameter_list(other.info.params), " and ", named.function,
+                           parameter_list(named.info.params), " differ in ", difference));
+    };
+    if (axes_of(*first.info.variant) != axes_of(variant)) return refuse(first, "their select axes");
+    if (names_of(first) != names_of(named)) return refuse(first, "their parameters' names");
+    if (signature_hash(alternative.info.params) != signature_hash(named.info.params))
+      refuse(alternative,
+             "their parameters' types, so an axis of tune(...) belongs in select(...)");
   }
 
   void apply_contract(NamedKernel& named, const Annotation& annotation,
@@ -192,7 +210,14 @@ class Settler {
     if (!contract) return fail(annotation, heading + contract.problem().message);
     for (std::size_t i = 0; i < named.info.params.size(); ++i)
       named.info.params[i].name = contract->params[i].name;
-    if (grid_ignores_block(*contract)) {
+    // A size that has a name, or is an axis, may well be all that the kernel works with.
+    const auto is_named = [&](const artifacts::Expression& size) {
+      return llvm::any_of(annotation.constants, [&](const artifacts::Constant& constant) {
+        return constant.value() == size.nodes.back().value;
+      });
+    };
+    if (!annotation.variant && grid_ignores_block(*contract) &&
+        llvm::none_of(contract->block, is_named)) {
       out_.notes.push_back({annotation.path, annotation.line, 0,
                             cat("note: the grid of ", named.function,
                                 " divides by its block's own size, "
@@ -217,6 +242,9 @@ class Settler {
   const std::vector<ReflectedTarget>& targets_;
   NameSet overloaded_;
   std::map<std::string, Merged> merged_;
+  /// The first variant of each family, and of each selection in it.
+  std::map<std::pair<std::string, std::optional<std::string>>, NamedKernel> alike_;
+  NameSet failed_families_;
   Signatures out_;
 };
 

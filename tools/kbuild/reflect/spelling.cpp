@@ -108,6 +108,12 @@ std::string overload_suffix(std::span<const TermPtr> params) {
   return params.empty() ? "_void" : suffix_of(params);
 }
 
+std::string given_name(std::string_view text) {
+  return join(artifacts::split(text, ":"), "::", [](std::string_view part) {
+    return artifacts::sanitize(llvm::StringRef(part).trim());
+  });
+}
+
 std::string shortened(const std::string& name) {
   if (name.size() <= longest_name) return name;
   std::string kept = name.substr(0, longest_name - hash_digits - 1);

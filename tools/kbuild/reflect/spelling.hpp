@@ -20,6 +20,9 @@ std::string readable_name(const artifacts::Term& name);
 /// `(int, const float*)` is `_i32_const_f32_ptr`.
 std::string overload_suffix(std::span<const artifacts::TermPtr> params);
 
+/// The name that an annotation gives, with only what a kernel's name may hold.
+std::string given_name(std::string_view text);
+
 /// Cuts a long name, and ends it in a hash of the whole.
 std::string shortened(const std::string& name);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 
 #include "support/runs.hpp"
 
@@ -168,14 +169,18 @@ Slice Slicer::before(const std::string& appendix) {
 std::vector<Slicer::Subject> Slicer::subjects(const std::vector<Instance>& instances) const {
   // In the order of the text, where neighbours tend to reach the same declarations.
   std::multimap<EntryId, Subject> ordered;
+  const Word family = outline_->tokens.dictionary.find("kbuild_family");
   for (const EntryId id : roots_) {
     const Entry& entry = outline_->entries[id];
     const bool is_in_census = std::ranges::binary_search(instantiators_.roots, id) &&
                               (!entry.is_kernel || instantiators_.bodies[entry.first_body]);
-    if (!is_in_census) ordered.emplace(id, Subject{outline_->qualified_name(entry), {id}});
+    // Its text changes with every new value, which must not recompile a kernel beside it.
+    const bool is_family = llvm::is_contained(entry.names, family);
+    if (!is_in_census)
+      ordered.emplace(id, Subject{outline_->qualified_name(entry), {id}, "", is_family});
   }
   for (const Instance& instance : instances) {
-    Subject subject{instance.symbol};
+    Subject subject{.name = instance.symbol, .stands_alone = instance.stands_alone};
     for (const EntryId id : outline_->named(outline_->tokens.dictionary.find(instance.name))) {
       const Entry& entry = outline_->entries[id];
       if (entry.is_kernel && entry.is_template && !entry.is_toolkits) subject.entries.push_back(id);
@@ -194,16 +199,39 @@ void Slicer::add(const Subject& subject, Reach& reach) const {
   reach.use(uses_of_appendix(*outline_, subject.appendix));
 }
 
+Slice Slicer::slice_of(llvm::ArrayRef<const Subject*> members, double work) {
+  Reach reach = device_reach();
+  std::string mentions;
+  std::vector<std::string> names;
+  for (const Subject* subject : members) {
+    add(*subject, reach);
+    mentions += subject->appendix;
+    names.push_back(subject->name);
+  }
+  Slice slice =
+      finish(reach, mentions.empty() ? "" : cat("void kbuild_instantiate() {\n", mentions, "}\n"));
+  slice.subjects = std::move(names);
+  slice.cost += work;
+  return slice;
+}
+
 std::vector<Slice> Slicer::groups(const std::vector<Instance>& instances) {
   const std::vector<Subject> all = subjects(instances);
   const Reach common = device_reach();
+  std::vector<Slice> slices;
   // Each weighs its work as a share of the overhead of the slice that it would need alone.
+  std::vector<const Subject*> sharing;
   std::vector<Weighed> weights;
   std::vector<double> work;
   std::map<std::string_view, unsigned> namesakes;
   for (const Subject& subject : all) {
     Reach alone = common;
     add(subject, alone);
+    if (subject.stands_alone) {
+      slices.push_back(slice_of({&subject}, work_of(alone, common)));
+      continue;
+    }
+    sharing.push_back(&subject);
     work.push_back(work_of(alone, common));
     const double scale =
         subject.appendix.empty()
@@ -212,23 +240,12 @@ std::vector<Slice> Slicer::groups(const std::vector<Instance>& instances) {
     weights.push_back({cat(subject.name, ' ', namesakes[subject.name]++),
                        scale * work.back() / overhead_of(alone)});
   }
-  std::vector<Slice> slices;
-  std::size_t next = 0;
+  std::size_t begin = 0;
   for (const std::size_t end : stable_runs(weights, largest_group)) {
-    Reach reach = common;
-    std::string mentions;
-    std::vector<std::string> names;
-    double cost = 0;
-    for (; next < end; ++next) {
-      add(all[next], reach);
-      mentions += all[next].appendix;
-      names.push_back(all[next].name);
-      cost += work[next];
-    }
-    Slice& slice = slices.emplace_back(finish(
-        reach, mentions.empty() ? "" : cat("void kbuild_instantiate() {\n", mentions, "}\n")));
-    slice.subjects = std::move(names);
-    slice.cost += cost;
+    const auto its_work = llvm::ArrayRef<double>(work).slice(begin, end - begin);
+    slices.push_back(slice_of(llvm::ArrayRef<const Subject*>(sharing).slice(begin, end - begin),
+                              std::accumulate(its_work.begin(), its_work.end(), 0.0)));
+    begin = end;
   }
   return slices;
 }

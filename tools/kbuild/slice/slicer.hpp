@@ -15,6 +15,7 @@ struct Instance {
   std::string symbol;
   std::string name;     ///< the template's, unqualified
   std::string address;  ///< C++ for a pointer to it
+  bool stands_alone = false;
 };
 
 /// Some kernels, and every declaration that they can reach.
@@ -62,6 +63,7 @@ class Slicer {
     std::string name;
     std::vector<EntryId> entries;
     std::string appendix;
+    bool stands_alone = false;
   };
 
   Slicer(std::unique_ptr<Outline> outline, bool keeps_lines);
@@ -70,6 +72,7 @@ class Slicer {
   Reach host_reach();
   void add(const Subject& subject, Reach& reach) const;
   std::vector<Subject> subjects(const std::vector<Instance>& instances) const;
+  Slice slice_of(llvm::ArrayRef<const Subject*> members, double work);
   bool has_state(const Reach& reach) const;
   Slice finish(const Reach& reach, const std::string& appendix = "") const;
 

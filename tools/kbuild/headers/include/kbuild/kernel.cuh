@@ -5,6 +5,8 @@
 //
 //   KBUILD_KERNEL(saxpy, "(n, a, x[n], y[n]) block(256) grid(ceil_div(n, block.x))");
 //   KBUILD_KERNEL_AS(sum_f32, "(in[n], out[1], n) block(256)", sum<float, 256>);
+//   KBUILD_FAMILY(sum, "(in[n], out[1], n) block(Block)",
+//                 "select(T: float, half) tune(Block: 128, 256)", sum<T, Block>);
 //
 // Under any other build they do nothing.
 
@@ -12,11 +14,23 @@
 
 #define KBUILD_KERNEL(kernel, contract) static_assert(true, "")
 #define KBUILD_KERNEL_AS(name, contract, ...) static_assert(true, "")
+#define KBUILD_FAMILY(name, contract, axes, ...) static_assert(true, "")
 
 #else
 
 #define KBUILD_KERNEL(kernel, contract) KBUILD_DETAIL_ANNOTATE("", contract, kernel)
 #define KBUILD_KERNEL_AS(name, contract, ...) KBUILD_DETAIL_ANNOTATE(#name, contract, __VA_ARGS__)
+
+// kbuild reads this text, and compiles the source again with an annotation for each variant.
+#define KBUILD_FAMILY(name, contract, axes, ...)                             \
+  extern "C++" {                                                             \
+  static __device__ __attribute__((used, unused)) const char* kbuild_family( \
+      ::kbuild::record::Tag<::kbuild::record::hash(#name #__VA_ARGS__, 1)>*, \
+      ::kbuild::record::KbuildAnnotationLine<__LINE__>*) {                   \
+    return __FILE__ "\n" #name "\n" #__VA_ARGS__ "\n" axes "\f" contract;    \
+  }                                                                          \
+  }                                                                          \
+  static_assert(true, "")
 
 // The function's mangled name carries the kernel and its resolved types, and its result the text.
 // Overloading keeps annotations apart, as NVRTC has no __COUNTER__.
