@@ -8,6 +8,7 @@ from . import _native
 from ._arrays import Array
 from ._building import build, kernel_sources
 from ._errors import Error, Fault
+from ._families import Family, load_family
 from ._kernels import Geometry, Kernel, Parameter, load_kernel
 from ._operators import register_torch_op
 from ._packages import Package, load_package
@@ -17,6 +18,7 @@ __version__: str = _native.version
 __all__ = [
     "Array",
     "Error",
+    "Family",
     "Fault",
     "Geometry",
     "Kernel",
@@ -25,6 +27,7 @@ __all__ = [
     "TensorMap",
     "build",
     "kernel_sources",
+    "load_family",
     "load_kernel",
     "load_package",
     "register_torch_op",

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import keyword
 import os
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Optional
 
 from . import _native
@@ -38,7 +39,7 @@ def _unused(name: str, taken: dict[str, int]) -> str:
 class Kernel(_native.Callable):
     """Calling it checks the arguments, and launches it on the arrays' current stream."""
 
-    def __init__(self, loaded: _native.Loaded) -> None:
+    def __init__(self, loaded: _native.Loaded, axes: Iterable[str] = ()) -> None:
         self._loaded = loaded
         self.name: str = loaded.name
         self.contract: str = loaded.contract
@@ -54,6 +55,12 @@ class Kernel(_native.Callable):
         for number, option in enumerate(OPTIONS):
             self.options[option] = _unused(option, keywords)
             keywords[self.options[option]] = -1 - number
+        #: For a variant of a family, the axis that each further keyword names.
+        self.axes: dict[str, str] = {}
+        for axis in axes:
+            word = _unused(axis, keywords)
+            self.axes[word] = axis
+            keywords[word] = -1 - len(OPTIONS)
         for position, (name, *_) in enumerate(loaded.parameters):
             keywords.setdefault(name, position)
             keywords.setdefault(f"arg{position + 1}", position)
@@ -84,7 +91,8 @@ class Kernel(_native.Callable):
             Item(one.name, Item.POSITIONAL_OR_KEYWORD, annotation=annotation(one))
             for one in self.parameters
         ]
-        items += [Item(name, Item.KEYWORD_ONLY, default=None) for name in self.options.values()]
+        words = [*self.axes, *self.options.values()]
+        items += [Item(word, Item.KEYWORD_ONLY, default=None) for word in words]
         return Signature(items, return_annotation=None)
 
     def check(self, /, *args: Any, **kwargs: Any) -> Geometry:
@@ -99,7 +107,7 @@ class Kernel(_native.Callable):
         self._loaded.write(name, bytes(value), *(current_place() or (0, 0)))
 
 
-_loader = _native.Loader()
+default_loader = _native.Loader()
 
 
 def load_kernel(name_or_path: str | os.PathLike[str]) -> Kernel:
@@ -107,4 +115,4 @@ def load_kernel(name_or_path: str | os.PathLike[str]) -> Kernel:
 
     Asking again gives the same code, even if the file has changed; `load_package` reads afresh.
     """
-    return Kernel(_loader.load(os.fsencode(name_or_path)))
+    return Kernel(default_loader.load(os.fsencode(name_or_path)))

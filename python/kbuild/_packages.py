@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import _native
 from ._errors import Error
+from ._families import Family
 from ._kernels import Kernel
 
 if TYPE_CHECKING:
@@ -42,6 +43,15 @@ class Package:
                 return self.__dict__.setdefault(
                     name, Package(files, f"{own_name}.{name}", stem + "__")
                 )
+            if any(other.startswith(stem + "_") for other in files.stems):
+                try:
+                    family = files.loader.load_family(os.fsencode(os.path.join(files.folder, stem)))
+                except Error as error:
+                    # Only the variants' own files tell a family from kernels that begin alike.
+                    if error.code not in ("unknown_name", "not_built"):
+                        raise
+                else:
+                    return self.__dict__.setdefault(name, Family(family))
         raise AttributeError(f"{own_name} has no '{name}'; it has {', '.join(dir(self))}")
 
     def __dir__(self) -> list[str]:

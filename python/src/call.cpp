@@ -153,6 +153,7 @@ void PythonCall::take_keyword(nb::handle name, nb::handle value, std::span<PyObj
 }
 
 void PythonCall::set_option(Option option, nb::handle value) {
+  if (option == Option::axis) return;
   if (option == Option::stream) {
     stream_ = reinterpret_cast<void*>(PyLong_Check(value.ptr()) != 0
                                           ? size_of(value)
@@ -273,11 +274,7 @@ void PythonCall::read_slow_arrays() {
   }
 }
 
-/// Checks the members while their lengths are known, and then leaves the launch nothing to look up.
-void PythonCall::write_structs(const StreamView* stream, const detail::LaunchLimits& limits) {
-  detail::Call call(signature_, {args_, extras_->members}, stream, options_ ? &*options_ : nullptr,
-                    limits);
-  call.throw_if_refused();
+void PythonCall::write_structs(detail::Call& call, bool leaves_unchecked) {
   std::vector<std::byte*> bytes(args_.size());
   for (std::size_t input = args_.size(); input < signature_.slots.size(); ++input) {
     if (!extras_->members[input - args_.size()]) continue;
@@ -287,8 +284,9 @@ void PythonCall::write_structs(const StreamView* stream, const detail::LaunchLim
     write_field(signature_.field_of(input), call.pointers()[input], bytes[param]);
   }
   for (std::size_t param = 0; param < args_.size(); ++param) {
-    if (bytes[param] != nullptr)
-      args_[param] = unchecked(Argument::value(bytes[param], *signature_.slots[param].type));
+    if (bytes[param] == nullptr) continue;
+    const Argument value = Argument::value(bytes[param], *signature_.slots[param].type);
+    args_[param] = leaves_unchecked ? unchecked(value) : value;
   }
 }
 
@@ -306,13 +304,29 @@ StreamView PythonCall::stream() {
   return Access::stream(&context_of_device(device_.value_or(0)), handle, nullptr);
 }
 
-void PythonCall::launch() try {
-  const Kernel& kernel = *callable_.loaded.kernel;
+std::optional<detail::Request> PythonCall::request(std::span<const NamedValue> named) {
+  const LaunchOptions* options = options_ ? &*options_ : nullptr;
+  if (extras_ && !extras_->members.empty()) {
+    detail::Misfit misfit;
+    detail::Call call(signature_, {args_, extras_->members, &misfit}, nullptr, options,
+                      detail::DryCheck{signature_, {}}.limits());
+    if (misfit.in_types) return std::nullopt;
+    write_structs(call, false);
+  }
+  return detail::Request{named, options, is_real_ ? &detail::context_of(stream()) : nullptr, args_};
+}
+
+void PythonCall::launch(const Kernel& kernel) try {
   const StreamView view = stream();
   // A launch waits when the driver's queue is full, and a callback ahead of it may need the GIL.
   const nb::gil_scoped_release unlocked;
-  if (extras_ && !extras_->members.empty())
-    write_structs(&view, detail::state_of(kernel).bind(detail::context_of(view)).limits);
+  if (extras_ && !extras_->members.empty()) {
+    // The members are checked while their lengths are known, so the launch has nothing to look up.
+    detail::Call call(signature_, {args_, extras_->members}, &view, options_ ? &*options_ : nullptr,
+                      detail::state_of(kernel).bind(detail::context_of(view)).limits);
+    call.throw_if_refused();
+    write_structs(call, true);
+  }
   const std::span<const Argument> list = args_;
   options_ ? kernel.launch(*options_, view, list) : kernel.launch(view, list);
   if (extras_ && extras_->must_wait && !detail::is_recording(view)) view.synchronize();

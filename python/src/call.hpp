@@ -4,7 +4,7 @@
 #include <memory_resource>
 
 #include "arrays.hpp"
-#include "check/call.hpp"
+#include "family/family_state.hpp"
 #include "structs.hpp"
 
 namespace kbuild::python {
@@ -17,7 +17,8 @@ enum class Option : std::uint8_t {
   shared_bytes,
   stream,
   cooperative,
-  programmatic
+  programmatic,
+  axis  ///< a family has read it already
 };
 
 /// Where no GPU can run a kernel it still has its signature, and a launch gets the error.
@@ -54,8 +55,13 @@ class PythonCall {
   /// Without `is_real`, arrays only describe buffers, and may be anywhere.
   PythonCall(const Callable& callable, nb::handle args, nb::handle kwargs, bool is_real);
 
-  void launch();
+  void launch() { launch(*callable_.loaded.kernel); }
+  /// The kernel has the parameters of the callable's.
+  void launch(const Kernel& kernel);
   LaunchOptions check();
+
+  /// The call as a family sees it, if its structs can be written. It uses up a call with structs.
+  std::optional<detail::Request> request(std::span<const NamedValue> named);
 
  private:
   /// An array that is read through `__dlpack__`, which must be told the stream.
@@ -83,7 +89,7 @@ class PythonCall {
   Argument read_quickly(const ArrayType& type, const detail::Slot& slot, nb::handle array);
   Argument take_struct(std::size_t param, nb::handle value);
   void read_slow_arrays();
-  void write_structs(const StreamView* stream, const detail::LaunchLimits& limits);
+  void write_structs(detail::Call& call, bool leaves_unchecked);
   StreamView stream();
 
   /// Notes what `work` refuses, under the input's name.

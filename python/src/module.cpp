@@ -3,7 +3,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include "call.hpp"
+#include "family.hpp"
 #include "load/place.hpp"
 
 namespace kbuild::python {
@@ -24,11 +24,19 @@ void set_error(const Error& error) {
   PyErr_SetObject(type.ptr(), type(text_of(error.what()), to_string(error.code()), faults).ptr());
 }
 
+void launch(const Callable& kernel, PyObject* args, PyObject* kwargs) {
+  PythonCall(kernel, args, kwargs, true).launch();
+}
+void launch(const FamilyCallable& family, PyObject* args, PyObject* kwargs) {
+  family.call(args, kwargs, true);
+}
+
 /// The type's own slot, as nanobind's dispatch for *args and **kwargs copies both.
-PyObject* call_kernel(PyObject* self, PyObject* args, PyObject* kwargs) noexcept try {
+template <class Self>
+PyObject* call_slot(PyObject* self, PyObject* args, PyObject* kwargs) noexcept try {
   try {
     if (!nb::inst_ready(self)) throw nb::type_error("a kernel comes from kbuild.load_kernel");
-    PythonCall(*nb::inst_ptr<Callable>(self), args, kwargs, true).launch();
+    launch(*nb::inst_ptr<Self>(self), args, kwargs);
     return nb::none().release().ptr();
   } catch (const Error& error) {
     set_error(error);
@@ -87,18 +95,50 @@ void bind_loading(nb::module_& module) {
       });
   nb::class_<Loader>(module, "Loader")
       .def(nb::init<>())
-      .def("load", [](Loader& loader, const nb::bytes& path) {
-        const std::string name = bytes_of(path);
-        const nb::gil_scoped_release unlocked;
-        return Loaded::from(loader, name);
+      .def("load",
+           [](Loader& loader, const nb::bytes& path) {
+             const std::string name = bytes_of(path);
+             const nb::gil_scoped_release unlocked;
+             return Loaded::from(loader, name);
+           })
+      .def("load_family", [](Loader& loader, const nb::bytes& path) {
+        return loader.load_family(bytes_of(path));
       });
   module.def("list_place", [](const nb::bytes& path, const std::string& package) {
     return detail::Place::open(bytes_of(path))->list(package);
   });
 }
 
+void bind_families(nb::module_& module) {
+  nb::class_<Family>(module, "LoadedFamily")
+      .def_prop_ro("name", &Family::name)
+      .def_prop_ro("variants",
+                   [](const Family& family) {
+                     std::vector<Loaded> variants;
+                     for (const Kernel& kernel : family.variants())
+                       variants.push_back({kernel.signature(), LoadResult(kernel)});
+                     return variants;
+                   })
+      .def_prop_ro("axes", [](const Family& family) {
+        nb::dict axes;
+        for (const detail::FamilyState::Axis& axis : detail::Access::state(family)->axes) {
+          nb::list labels;
+          for (const artifacts::AxisValue& value : axis.values) labels.append(value.label.name);
+          axes[axis.name().c_str()] = labels;
+        }
+        return axes;
+      });
+  static PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void*>(call_slot<FamilyCallable>)},
+                                {0, nullptr}};
+  nb::class_<FamilyCallable>(module, "FamilyCallable", nb::type_slots(slots))
+      .def(nb::init<const Family&, nb::list, nb::dict>())
+      .def("_choose", [](const FamilyCallable& family, const nb::tuple& args,
+                         const nb::dict& kwargs) { return family.call(args, kwargs, false); });
+}
+
 void bind_calling(nb::module_& module) {
-  static PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void*>(call_kernel)}, {0, nullptr}};
+  static PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void*>(call_slot<Callable>)},
+                                {0, nullptr}};
   nb::class_<Callable>(module, "Callable", nb::type_slots(slots))
       .def(nb::init<const Loaded&, nb::dict>())
       .def("_check", [](const Callable& callable, const nb::tuple& args, const nb::dict& kwargs) {
@@ -140,4 +180,5 @@ NB_MODULE(_native, module) {
   module.attr("version") = KBUILD_VERSION;
   bind_loading(module);
   bind_calling(module);
+  bind_families(module);
 }
