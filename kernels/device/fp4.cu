@@ -1,45 +1,6 @@
-// E2M1 values, two to a byte with the first in the low half, and one E4M3 scale for each 16 along
-// k. Scales are in tiles of 128 rows by 4 blocks; in a tile's 512 bytes, that of a row and block is
-// at row % 32 * 16 + row / 32 * 4 + block.
-
-#include <cuda_fp8.h>
-
-#include "packs.cuh"
+#include "fp4_format.cuh"
 
 namespace {
-
-__device__ int64_t tiles_of(int size, int tile) { return (int64_t{size} + tile - 1) / tile; }
-
-// Where a row's scales begin, in a matrix's scales.
-__device__ int64_t scale_offset(int64_t row, int k) {
-  return row / 128 * tiles_of(k, 64) * 512 + row % 32 * 16 + row % 128 / 32 * 4;
-}
-
-__device__ float scale_value(uint32_t bits) {
-  __nv_fp8_e4m3 scale;
-  scale.__x = static_cast<__nv_fp8_storage_t>(bits);
-  return float(scale);
-}
-
-// Decodes eight values into four pairs of bf16, each times the scale, exactly. One multiplication
-// copies a value's sign to bit 15 and its other bits to 8..6, which as a bf16 is the value times
-// 2^-126, subnormals included. The order of the values changes, alike for both operands.
-__device__ void decode(uint32_t word, uint32_t scale, uint32_t (&pairs)[4]) {
-#pragma unroll
-  for (int i = 0; i < 4; ++i) {
-    const uint32_t half = i < 2 ? word : word >> 8;
-    const uint32_t spread =
-        i % 2 == 0 ? (half & 0x000f000f) * 0x1040 : (half & 0x00f000f0) * 0x0104;
-    asm("fma.rn.bf16x2 %0, %1, %2, %3;"
-        : "=r"(pairs[i])
-        : "r"(spread & 0x81c081c0), "r"(scale), "r"(0x80008000));
-  }
-}
-
-// The scales carry 2^118, the most that leaves 448 finite, so each operand comes out 2^-8 too
-// small.
-constexpr float scale_bias = 0x1p118F;
-constexpr float product_bias = 0x1p16F;
 
 __device__ void mma(float (&sums)[4], const uint32_t* upper, const uint32_t* lower,
                     const uint32_t* columns) {
@@ -49,8 +10,6 @@ __device__ void mma(float (&sums)[4], const uint32_t* upper, const uint32_t* low
       : "r"(upper[0]), "r"(lower[0]), "r"(upper[1]), "r"(lower[1]), "r"(columns[0]),
         "r"(columns[1]));
 }
-
-using Words = Pack<uint32_t, 4>;
 
 // Weights are read once, so they stay out of L1, where the input is.
 __device__ Words stream_in(const uint8_t* address) {
@@ -97,9 +56,7 @@ __global__ void __launch_bounds__(32 * Warps, Tiles == 1 ? 32 / Warps : 1)
   const int matrix = indices[group];
   const bool has_matrix = matrix >= 0 && matrix < matrices;
 
-  for (int i = threadIdx.x; i < 256; i += 32 * Warps) {
-    scale_pairs[i] = (__float_as_uint(scale_value(i) * scale_bias) >> 16) * 0x10001;
-  }
+  fill_scale_pairs(scale_pairs, 32 * Warps);
   __syncthreads();
 
   // Rows past the end repeat the last one; their results are dropped.
@@ -134,7 +91,7 @@ __global__ void __launch_bounds__(32 * Warps, Tiles == 1 ? 32 / Warps : 1)
 #pragma unroll
     for (int word = 0; word < 4; ++word) {
       const auto scale_in = [&](uint32_t scales) {
-        return scale_pairs[__byte_perm(scales, 0, 0x4440 + quarter % 2 * 2 + word / 2)];
+        return scale_pairs[scale_of_word(scales, quarter, word)];
       };
       uint32_t weights[4][4];
 #pragma unroll
