@@ -96,14 +96,6 @@ std::optional<Arch> parse_arch(std::string_view name) {
   return arch->as(Code::ptx);
 }
 
-std::optional<std::size_t> best_arch(std::span<const Arch> images, int device_capability) {
-  std::optional<std::size_t> best;
-  for (std::size_t i = 0; i < images.size(); ++i) {
-    if (images[i].runs_on(device_capability) && (!best || images[i] > images[*best])) best = i;
-  }
-  return best;
-}
-
 /// With PyTorch's names for generations replaced by what they stand for there.
 static std::vector<std::string_view> items_of(std::string_view list) {
   static constexpr std::pair<std::string_view, std::string_view> generations[] = {

@@ -36,9 +36,6 @@ struct Arch {
 /// Reads `sm_90a` or `compute_90`.
 std::optional<Arch> parse_arch(std::string_view name);
 
-/// The index of the image that a device should run.
-std::optional<std::size_t> best_arch(std::span<const Arch> images, int device_capability);
-
 /// Reads a list in CMake's, nvcc's or PyTorch's spelling; the result is sorted, best first.
 /// `supported` are the toolkit's cubin targets, and `native` those of the visible GPUs.
 Result<std::vector<Arch>> parse_arch_list(std::string_view list, std::span<const Arch> supported,

@@ -6,6 +6,15 @@
 
 namespace kbuild::artifacts {
 
+const Image* best_image(std::span<const Image> images, int capability) {
+  const Image* best = nullptr;
+  for (const Image& image : images) {
+    if (image.arch.runs_on(capability) && (best == nullptr || image.arch > best->arch))
+      best = &image;
+  }
+  return best;
+}
+
 Hash Unit::hash() const { return Hash::of(encode(*this)); }
 
 std::uint64_t Member::size() const {

@@ -222,6 +222,9 @@ struct Image {
   }
 };
 
+/// Null where none runs on such a device.
+const Image* best_image(std::span<const Image> images, int capability);
+
 /// The code that loads as one module: a kernel, and those that share variables with it.
 struct Unit {
   std::string scope;  ///< whose variables these are: `pkg::mod`, or `pkg` for relocatable code

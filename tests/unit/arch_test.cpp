@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "artifacts/metadata.hpp"
 #include "artifacts/text.hpp"
 #include "tests/support/checks.hpp"
 
@@ -22,8 +23,10 @@ std::string images(std::string_view list, std::string_view native = "") {
 }
 
 std::string chosen(std::string_view names, int device) {
-  const auto best = best_arch(archs(names), device);
-  return best ? archs(names)[*best].name() : "none";
+  std::vector<Image> images;
+  for (const Arch arch : archs(names)) images.push_back({arch});
+  const Image* best = best_image(images, device);
+  return best != nullptr ? best->arch.name() : "none";
 }
 
 }  // namespace

@@ -14,14 +14,6 @@ Module::~Module() {
   for (const auto& [image, library] : libraries_) driver().cuLibraryUnload(library);
 }
 
-const artifacts::Image* best_image(std::span<const artifacts::Image> images, int capability) {
-  std::vector<artifacts::Arch> archs;
-  archs.reserve(images.size());
-  for (const artifacts::Image& image : images) archs.push_back(image.arch);
-  const auto best = best_arch(archs, capability);
-  return best ? &images[*best] : nullptr;
-}
-
 CUlib_st* Module::library(const artifacts::Image& image, const std::string& kernel) {
   const Driver& api = driver();
   const std::lock_guard lock(mutex_);

@@ -10,9 +10,6 @@
 
 namespace kbuild::detail {
 
-/// Null where a device of this capability runs none of them.
-const artifacts::Image* best_image(std::span<const artifacts::Image> images, int capability);
-
 /// A unit's images, each handed to the driver when a device first needs it.
 class Module {
  public:
