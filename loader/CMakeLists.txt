@@ -15,7 +15,8 @@ add_library(kbuild_loader_objects OBJECT
   src/load/place.cpp src/load/registry.cpp src/load/resolve.cpp
   src/family/choose.cpp src/family/family.cpp src/family/family_state.cpp src/family/loading.cpp
   src/family/misses.cpp src/family/record.cpp
-  src/invoke/compare.cpp src/invoke/invoke.cpp src/invoke/plan.cpp src/invoke/tensor.cpp)
+  src/invoke/compare.cpp src/invoke/guarded_run.cpp src/invoke/invoke.cpp src/invoke/plan.cpp
+  src/invoke/tensor.cpp)
 kbuild_configure_target(kbuild_loader_objects)
 kbuild_optimize_for_size(src/error.cpp src/load/explain.cpp src/load/kernel.cpp src/load/place.cpp
   src/load/registry.cpp src/runtime/capture.cpp src/runtime/device.cpp src/runtime/driver.cpp

@@ -71,7 +71,8 @@ class GroupSearch {
     const Context* context = request_.context;
     for (std::size_t i = 0; i < group_.rankings.size(); ++i) {
       const FamilyState::Ranking& ranking = group_.rankings[i];
-      const bool is_same_gpu = context == nullptr || ranking.gpu == context->name;
+      const bool is_same_gpu = context == nullptr || (ranking.capability == context->capability &&
+                                                      ranking.gpu == context->name);
       float squares = 0;
       for (std::size_t size = 0; size < ranking.place.size(); ++size)
         squares += (ranking.place[size] - place_[size]) * (ranking.place[size] - place_[size]);

@@ -99,9 +99,10 @@ void FamilyState::rank(Group& group) {
   std::map<std::string, Timed> shapes;
   for (const Index variant : group.variants) {
     for (const Measurement& one : about(variant).measurements) {
-      const std::string key = cat(one.gpu, artifacts::join(one.shape, "", [](const auto& size) {
-                                    return cat(' ', size.name, '=', size.bits);
-                                  }));
+      const std::string key =
+          cat(one.gpu, one.capability, artifacts::join(one.shape, "", [](const auto& size) {
+                return cat(' ', size.name, '=', size.bits);
+              }));
       shapes.try_emplace(key, Timed{&one}).first->second.by_time.emplace(one.nanoseconds, variant);
     }
   }

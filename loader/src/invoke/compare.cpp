@@ -75,6 +75,11 @@ Comparison compare(const Tensor& actual, const Tensor& expected, const Tolerance
   Comparison result{actual.size()};
   long double worst = 0;
   for (std::size_t i = 0; i < actual.size(); ++i) {
+    // Most are the same bits, and decoding them is slow.
+    if (actual_type == expected_type &&
+        std::memcmp(element(actual, i), element(expected, i), actual.type().size()) == 0) {
+      continue;
+    }
     const long double wanted = expected_type->read(element(expected, i));
     const long double error = error_between(actual_type->read(element(actual, i)), wanted);
     if (error == 0) continue;

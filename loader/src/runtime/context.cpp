@@ -81,6 +81,8 @@ const Context& living(const Context& context) {
 
 }  // namespace
 
+int l2_bytes_of(int ordinal) { return attribute(ordinal, Attribute::l2_bytes); }
+
 int capability_of(int ordinal) {
   return 10 * attribute(ordinal, Attribute::capability_major) +
          attribute(ordinal, Attribute::capability_minor);

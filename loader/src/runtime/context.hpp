@@ -46,6 +46,7 @@ const Context* current_context();
 /// Whether anyone has made it yet, which takes much time and device memory.
 bool has_primary_context(int ordinal);
 int capability_of(int ordinal);
+int l2_bytes_of(int ordinal);
 
 /// Why something of one context cannot be used with a stream of another. `what` is as in "the
 /// buffer".

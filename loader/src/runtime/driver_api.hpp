@@ -59,6 +59,7 @@ enum class DeviceAttribute : unsigned {
   max_block_x = 2,  // then y and z
   max_grid_x = 5,   // then y and z
   multiprocessors = 16,
+  l2_bytes = 38,
   max_threads_per_multiprocessor = 39,
   capability_major = 75,
   capability_minor = 76,
