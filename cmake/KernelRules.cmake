@@ -11,9 +11,10 @@ set(KBUILD_CUDA_PATH "" CACHE PATH "The CUDA toolkit for kernels; empty lets kbu
 function(add_device_kernels target)
   set(single PACKAGE ROOT BACKEND OUTPUT_DIRECTORY)
   set(multiple SOURCES ARCHITECTURES INCLUDE_DIRECTORIES DEFINITIONS OPTIONS EXPORTS FAMILIES
-               LINK_LIBRARIES)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "COMPRESS;EMBED;NO_INHERIT;WHOLE" "${single}" "${multiple}")
-  _kbuild_check_options("add_device_kernels(${target})" "COMPRESS;EMBED;NO_INHERIT;WHOLE;${single};${multiple}" "${ARGN}")
+               TUNING LINK_LIBRARIES)
+  set(switches COMPRESS EMBED NO_INHERIT ONLY_WINNERS WHOLE)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "${switches}" "${single}" "${multiple}")
+  _kbuild_check_options("add_device_kernels(${target})" "${switches};${single};${multiple}" "${ARGN}")
   if(NOT arg_SOURCES)
     message(FATAL_ERROR "add_device_kernels(${target}): name the kernel sources after SOURCES.")
   endif()

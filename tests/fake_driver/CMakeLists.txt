@@ -7,3 +7,7 @@ target_link_options(fake_driver INTERFACE LINKER:--no-as-needed,--disable-new-dt
 set_target_properties(fake_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
 # The loader calls it through its own declarations, which match in ABI and not by name.
 target_compile_options(fake_driver PRIVATE $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
+
+add_library(fake_tiles MODULE tiles.cpp)
+kbuild_configure_target(fake_tiles)
+target_link_libraries(fake_tiles PRIVATE fake_driver)

@@ -40,6 +40,7 @@ struct Settings {
   std::function<void(const Launch&)> on_launch;
   /// Called with no lock held, where the real driver would compile.
   std::function<void(const void* code)> on_load;
+  std::function<void(std::size_t bytes)> on_fill;
   std::string jit_log;
   std::vector<std::size_t> parameter_sizes;
   int max_threads = 1024;
@@ -68,6 +69,9 @@ std::size_t context_depth();
 bool has_default_capture_mode();
 /// What pools hold and nobody uses.
 std::size_t spare_in_pools();
+
+/// Advances the clock that events read. Between events with nothing spent lie 250 microseconds.
+void spend(double microseconds);
 
 /// As cudaDeviceReset does.
 void reset_device(int ordinal);

@@ -111,7 +111,10 @@ CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream s
   IN_CONTEXT({ return enqueue(stream, [=] { std::memmove(host(to), host(from), size); }); });
 }
 CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t size, CUstream stream) {
-  IN_CONTEXT({ return enqueue(stream, [=] { std::memset(host(to), value, size); }); });
+  IN_CONTEXT({ return enqueue(stream, [=] {
+    std::memset(host(to), value, size);
+    if (state().settings.on_fill) state().settings.on_fill(size);
+  }); });
 }
 CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* wanted, void** answers, CUdeviceptr address) {
   CALL({

@@ -39,6 +39,10 @@ struct CUstream_st {
   bool waits_for_null_stream;
   CUgraph capture = nullptr;
 };
+struct CUevent_st {
+  CUgraph capture = nullptr;  // that it was recorded in
+  double microseconds = 0;
+};
 struct CUmemPoolHandle_st {
   cuuint64_t threshold = 0, reserved = 0, used = 0;
 };
@@ -72,6 +76,7 @@ struct State {
   std::map<std::string, int> failures;
   int successes_left = -1;
   bool has_failed = false;
+  double microseconds = 0;
 };
 
 State& state();

@@ -102,6 +102,8 @@ bool disturbs_a_capture() {
   return disturbs;
 }
 
+void spend(double microseconds) { state().microseconds += microseconds; }
+
 bool has_default_capture_mode() { return thread_mode == CU_STREAM_CAPTURE_MODE_GLOBAL; }
 
 }  // namespace fake
@@ -133,15 +135,14 @@ CUresult cuStreamSynchronize(CUstream stream) { CALL({ return wait_for(stream); 
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned) {
   CALL({
     CUgraph capture = capture_of(stream);
-    if (capture == nullptr || *reinterpret_cast<CUgraph*>(event) == capture) return finish(stream);
+    if (capture == nullptr || event->capture == capture) return finish(stream);
     return ruin(capture, CUDA_ERROR_STREAM_CAPTURE_ISOLATION);
   });
 }
 
-// An event is the capture that it was recorded in.
-CUresult cuEventCreate(CUevent* event, unsigned) { IN_CONTEXT({ *event = reinterpret_cast<CUevent>(make(CUgraph{}, current())); }); }
+CUresult cuEventCreate(CUevent* event, unsigned) { IN_CONTEXT({ *event = make(CUevent_st{}, current()); }); }
 CUresult cuEventDestroy(CUevent event) { CALL({ destroy(event); }); }
-CUresult cuEventRecord(CUevent event, CUstream stream) { CALL({ *reinterpret_cast<CUgraph*>(event) = capture_of(stream); return finish(stream); }); }
+CUresult cuEventRecord(CUevent event, CUstream stream) { CALL({ *event = {capture_of(stream), state().microseconds}; return finish(stream); }); }
 CUresult cuEventQuery(CUevent) { CALL({ UNLESS_CAPTURING(); return CUDA_SUCCESS; }); }
 CUresult cuEventSynchronize(CUevent) { CALL({ UNLESS_CAPTURING(); return CUDA_SUCCESS; }); }
 
@@ -201,7 +202,10 @@ CUresult cuGraphRetainUserObject(CUgraph graph, CUuserObject object, unsigned, u
 
 // Newer headers give these names to later versions than the loader uses.
 #undef cuEventElapsedTime
-CUresult cuEventElapsedTime(float* milliseconds, CUevent, CUevent) { CALL({ *milliseconds = 0.25F; }); }
+CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
+  const double spent = end->microseconds - start->microseconds;
+  CALL({ *milliseconds = static_cast<float>(spent > 0 ? spent : 250) / 1000; });
+}
 CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus* status, cuuint64_t* id, CUgraph* graph, const CUgraphNode**, size_t*) {
   CALL({
     *graph = capture_of(stream);

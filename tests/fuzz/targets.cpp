@@ -18,6 +18,7 @@
 #include "slice/slicer.hpp"
 #include "support/depfile.hpp"
 #include "tests/support/samples.hpp"
+#include "tune/summary.hpp"
 
 namespace kbuild::fuzz {
 namespace {
@@ -180,6 +181,16 @@ bool npy(std::string_view input) {
   return true;
 }
 
+bool tuning(std::string_view input) {
+  const auto parsed = llvm::expectedToOptional(tool::Tuning::parse(input));
+  if (!parsed) return false;
+  for (const tool::TuningTable& table : parsed->tables) tool::summary_of(table, {});
+  tool::chart_of(*parsed);
+  require(llvm::cantFail(tool::Tuning::parse(parsed->text())).tables.size() ==
+          parsed->tables.size());
+  return true;
+}
+
 constexpr const char* ptx_seed = R"(.version 8.0
 .target sm_90
 .file 1 "src/a.cu"
@@ -252,6 +263,10 @@ std::vector<Target> targets() {
         "_ZN6kbuild6record5probeILi0ENS0_5ProbeIJNS0_6ParamsIJNS0_5ParamIPfLm4ELm4EEEEEEEEEEE"}},
       {"archs", archs, {"80;90a-real,compute_100f 9.0+PTX", "all-major,native,90-virtual"}},
       {"depfile", depfile, {"a.o: src/a\\ b.cu \\\n  i0/x\\#$$.h c:\\\\d\nsrc/a:\n"}},
+      {"tuning",
+       tuning,
+       {"kbuild tuning 1\n# x\nfamily m::f T=f32\ngpu 90 cold A B\nshape n=1 'x=a b'\nshape n=-64\n"
+        "f_1 0a 1.5~2% -\nf_2 0b ? 100~0%\nf_3 0c rejected y: wrong\n"}},
       {"npy",
        npy,
        {tool::write_npy('f', 4, {2, 3}, std::vector<std::byte>(24)),

@@ -6,14 +6,16 @@
 #include "commands/commands.hpp"
 #include "kbuild/error.hpp"
 #include "nvrtc/worker.hpp"
+#include "tune/trial.hpp"
 
 namespace kbuild::tool {
 namespace {
 
 enum class Status { success = 0, failed = 1, wrong_usage = 2 };
 
-const std::array subcommands{&build_command,   &inspect_command, &run_command,   &pack_command,
-                             &extract_command, &header_command,  &cache_command, &doctor_command};
+const std::array subcommands{&build_command,  &inspect_command, &run_command,
+                             &tune_command,   &pack_command,    &extract_command,
+                             &header_command, &cache_command,   &doctor_command};
 
 void print_overview(llvm::raw_ostream& out) {
   out << "kbuild compiles CUDA sources ahead of time into one checked file per kernel.\n\n"
@@ -85,6 +87,8 @@ int main(int argc, char** argv) try {
   if (name == janitor_command) return run_janitor(arguments);
   if (name == nvrtc_worker_command && arguments.size() == 2)
     return run_nvrtc_worker(arguments[0], arguments[1]);
+  if (name == trial_worker_command && arguments.size() == 1)
+    return run_trial_worker(std::stoi(arguments[0]));
   // A limit on file size should give an error, as a full disk does.
   std::signal(SIGXFSZ, SIG_IGN);
   const Status status = run(name, arguments);

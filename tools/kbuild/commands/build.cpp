@@ -10,7 +10,7 @@
 #include "artifacts/names.hpp"
 #include "commands/build_plan.hpp"
 #include "commands/commands.hpp"
-#include "scan/tokens.hpp"
+#include "scan/text_file.hpp"
 #include "support/machine.hpp"
 
 namespace kbuild::tool {
@@ -32,6 +32,7 @@ What to build:
   --export 'NAME=K<A>'   instantiate a template as the kernel NAME
   --family 'NAME=K<T, N> select(T: float, half) tune(N: 1, 2) CONTRACT'
                          as KBUILD_FAMILY, for a source that cannot be edited
+  --tuning FILE          have families choose by this file of 'kbuild tune'
   --only GLOB            build only these kernels, and leave the others as they are
   --prune                remove the artifacts of sources that are not listed
   --backend B            auto (default), nvrtc or nvcc
@@ -51,7 +52,8 @@ How:
 For build systems:
   @FILE                  read arguments from FILE, one a line
   --header FILE          also do 'kbuild header'
-  --pack FILE            also do 'kbuild pack'; --embed SOURCE and --compress go with it
+  --pack FILE            also do 'kbuild pack'; --embed SOURCE, --compress and --only-winners
+                         go with it
   --stamp FILE           touch FILE on success
   --depfile FILE         write the stamp's dependencies, for Make or Ninja
   --rebuild-command TEXT what the loader tells the user to run after a failure
@@ -68,7 +70,8 @@ llvm::Error write_derived_files(const BuildOptions& options) {
       cat(options.out_dir.getValue(), '/', artifacts::sanitize(options.package));
   if (!options.header.empty()) KBUILD_CHECK(write_typed_header(folder, options.header));
   if (!options.pack.empty())
-    KBUILD_CHECK(write_pack(folder, options.pack, options.embed, options.compress));
+    KBUILD_CHECK(write_pack(
+        folder, {options.pack, options.embed, options.compress, nullptr, options.only_winners}));
   return llvm::Error::success();
 }
 
@@ -97,6 +100,8 @@ Expected<BuildSettings> make_settings(const BuildOptions& options,
     return usage_error("--embed needs --pack, which is what it embeds");
   if (options.compress && options.pack.empty())
     return usage_error("--compress needs --pack, which is what it compresses");
+  if (options.only_winners && options.pack.empty())
+    return usage_error("--only-winners needs --pack, which is what it thins");
   const std::string typed = cat("cd ", shell_quoted(real_path(".")), " && kbuild build ",
                                 join(arguments, " ", shell_quoted));
   return BuildSettings{
@@ -126,10 +131,8 @@ Expected<std::vector<std::string>> with_files_read(const std::vector<std::string
       arguments.push_back(argument);
       continue;
     }
-    const std::string text = KBUILD_TRY(read_file(argument.substr(1)));
-    if (has_wide_encoding(text))
-      return failure(argument.substr(1), " is UTF-16 or UTF-32 text; save it as UTF-8");
-    for (const llvm::StringRef line : artifacts::split(without_mark(text), "\r\n")) {
+    const std::string text = KBUILD_TRY(read_text(argument.substr(1)));
+    for (const llvm::StringRef line : artifacts::split(text, "\r\n")) {
       if (!line.trim().empty()) arguments.emplace_back(line.trim());
     }
   }
@@ -179,6 +182,9 @@ Expected<bool> build_main(const std::vector<std::string>& given) {
   BuildSettings settings = KBUILD_TRY(make_settings(options, arguments));
   Plan plan = KBUILD_TRY(
       make_plan(options, {dashes == arguments.end() ? dashes : dashes + 1, arguments.end()}));
+  plan.tuning_files.assign(options.tunings.begin(), options.tunings.end());
+  for (const std::string& file : plan.tuning_files)
+    settings.watched_files.push_back(absolute_path(file));
   for (const Plan* each : plan.with_variants())
     llvm::append_range(settings.watched_files, each->flags.named.files);
   for (const std::string& argument : llvm::make_range(given.begin(), llvm::find(given, "--"))) {

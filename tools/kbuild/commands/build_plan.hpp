@@ -20,6 +20,7 @@ struct BuildOptions : Options {
   cl::list<std::string> sections = list("for");
   cl::list<std::string> exports = list("export");
   cl::list<std::string> families = list("family");
+  cl::list<std::string> tunings = list("tuning");
   cl::list<std::string> only = list("only");
   cl::opt<bool> prune = option<bool>("prune");
   cl::opt<std::string> backend = option<std::string>("backend", cl::init("auto"));
@@ -36,6 +37,7 @@ struct BuildOptions : Options {
   cl::opt<std::string> pack = option<std::string>("pack");
   cl::opt<std::string> embed = option<std::string>("embed");
   cl::opt<bool> compress = option<bool>("compress");
+  cl::opt<bool> only_winners = option<bool>("only-winners");
   cl::opt<std::string> stamp = option<std::string>("stamp");
   cl::opt<std::string> depfile = option<std::string>("depfile");
   cl::opt<std::string> rebuild_command = option<std::string>("rebuild-command");

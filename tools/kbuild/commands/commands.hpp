@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "support/error.hpp"
+#include "tune/tuning_file.hpp"
 
 namespace kbuild::tool {
 
@@ -17,12 +17,19 @@ struct Subcommand {
   Expected<bool> (*run)(const std::vector<std::string>& arguments);
 };
 
-extern const Subcommand build_command, inspect_command, run_command, pack_command, extract_command,
-    header_command, cache_command, doctor_command;
+extern const Subcommand build_command, inspect_command, run_command, tune_command, pack_command,
+    extract_command, header_command, cache_command, doctor_command;
 
-/// The work of `kbuild header` and `kbuild pack`. `embedding` may be empty.
+struct PackRequest {
+  std::string output;
+  std::string embedding;  ///< may be empty
+  bool compresses = false;
+  const Tuning* tuning = nullptr;
+  bool only_winners = false;
+};
+
+/// The work of `kbuild header` and `kbuild pack`.
 llvm::Error write_typed_header(const std::string& place, const std::string& header);
-llvm::Error write_pack(const std::string& folder, const std::string& output,
-                       const std::string& embedding, bool compresses);
+llvm::Error write_pack(const std::string& folder, const PackRequest& request);
 
 }  // namespace kbuild::tool

@@ -8,18 +8,22 @@
 #include "commands/options.hpp"
 #include "for_tool.hpp"
 #include "support/files.hpp"
+#include "tune/baking.hpp"
+#include "tune/winners.hpp"
 
 namespace kbuild::tool {
 namespace {
 
 constexpr std::string_view pack_help =
-    R"(Usage: kbuild pack DIR -o FILE [--compress] [--embed SOURCE]
+    R"(Usage: kbuild pack DIR -o FILE [options]
 
 Makes one indexed file of a package's folder, or of a whole output folder. The loader and
 'kbuild inspect' take it wherever they take a folder.
 
   --compress        with zstd; a kernel still loads without unpacking the others
   --embed SOURCE    also write a C++ source that links the pack into a program
+  --tuning FILE     have families choose by this file of 'kbuild tune'
+  --only-winners    leave out the variants that the tuning has found wrong, or never fastest
 
 Example:
   kbuild pack out/demo -o demo.kpack
@@ -32,6 +36,8 @@ struct PackOptions : Options {
   cl::opt<std::string> output = option<std::string>("o");
   cl::opt<std::string> embed = option<std::string>("embed");
   cl::opt<bool> compress = option<bool>("compress");
+  cl::list<std::string> tunings = list("tuning");
+  cl::opt<bool> only_winners = option<bool>("only-winners");
 };
 
 /// As the assembler reads it inside a C++ string literal: every odd byte in octal, for both.
@@ -60,31 +66,52 @@ std::string embedding_source(const std::string& pack_path, const std::string& pa
   return text;
 }
 
+/// Their units go to `units`, so that memory holds each once.
+Expected<std::vector<artifacts::Container>> artifacts_to_pack(
+    const std::string& folder, const PackRequest& request,
+    std::map<artifacts::Hash, artifacts::Unit>& units) {
+  const Tuning none;
+  Baker baker(request.tuning != nullptr ? *request.tuning : none);
+  std::vector<artifacts::Container> all;
+  KBUILD_CHECK(for_each_artifact(folder, [&](const std::string&, artifacts::Container& artifact) {
+    artifacts::KernelInfo& kernel = *artifact.kernel;
+    if (kernel.variant)
+      baker.bake(without_package(kernel.variant->family), kernel.name, kernel, *artifact.unit);
+    units.try_emplace(artifact.unit_hash, std::move(*artifact.unit));
+    artifact.unit.reset();
+    all.push_back(std::move(artifact));
+  }));
+  for (const std::string& note : baker.notes(true)) llvm::errs() << note << '\n';
+  if (request.only_winners) keep_only_winners(all);
+  return all;
+}
+
 Expected<bool> pack_main(const std::vector<std::string>& arguments) {
   PackOptions options;
   KBUILD_CHECK(options.parse(arguments));
   if (options.input.size() != 1 || options.output.empty())
     return usage_error("name one folder to pack, and the pack with -o");
-  KBUILD_CHECK(write_pack(options.input[0], options.output, options.embed, options.compress));
+  const Tuning tuning = KBUILD_TRY(Tuning::read({options.tunings.begin(), options.tunings.end()}));
+  KBUILD_CHECK(write_pack(options.input[0], {options.output, options.embed, options.compress,
+                                             &tuning, options.only_winners}));
   return true;
 }
 
 }  // namespace
 
-llvm::Error write_pack(const std::string& folder, const std::string& output,
-                       const std::string& embedding, bool compresses) {
-  std::vector<artifacts::Container> all;
+llvm::Error write_pack(const std::string& folder, const PackRequest& request) {
+  const std::string& output = request.output;
+  std::map<artifacts::Hash, artifacts::Unit> units;
+  const auto all = KBUILD_TRY(artifacts_to_pack(folder, request, units));
   std::map<artifacts::Hash, std::size_t> users;
-  KBUILD_CHECK(for_each_artifact(folder, [&](const std::string&, artifacts::Container& artifact) {
-    if (users[artifact.unit_hash]++ > 0) artifact.unit.reset();
-    all.push_back(std::move(artifact));
-  }));
+  for (const artifacts::Container& artifact : all) ++users[artifact.unit_hash];
   std::map<std::string, std::string> members;
   std::set<std::string> packages;
-  for (artifacts::Container& artifact : all) {
+  for (const artifacts::Container& artifact : all) {
     const std::string path = *artifacts::artifact_path(artifact.kernel->name);
     const bool is_shared = users[artifact.unit_hash] > 1;
-    const artifacts::Unit* unit = artifact.unit ? &*artifact.unit : nullptr;
+    const auto held = units.extract(artifact.unit_hash);
+    const artifacts::Unit* unit = held ? &held.mapped() : nullptr;
     if (!members
              .emplace(path, write_container(&*artifact.kernel, artifact.unit_hash,
                                             is_shared ? nullptr : unit))
@@ -97,15 +124,14 @@ llvm::Error write_pack(const std::string& folder, const std::string& output,
       members[cat(parent_of(path), '/', unit_file_name(artifact.unit_hash))] =
           write_container(nullptr, artifact.unit_hash, unit);
     }
-    artifact.unit.reset();
   }
-  const auto written =
-      compresses ? artifacts::write_compressed_pack(members) : artifacts::write_pack(members);
+  const auto written = request.compresses ? artifacts::write_compressed_pack(members)
+                                          : artifacts::write_pack(members);
   if (!written) return failure("cannot write ", output, ": ", written.problem().message);
   const std::string& pack = *written;
   KBUILD_CHECK(update_output(output, pack, artifacts::Pack::magic));
-  if (!embedding.empty()) {
-    KBUILD_CHECK(update_output(embedding, embedding_source(output, pack, packages),
+  if (!request.embedding.empty()) {
+    KBUILD_CHECK(update_output(request.embedding, embedding_source(output, pack, packages),
                                "// Generated by kbuild"));
   }
   llvm::outs() << cat("kbuild: packed ", counted(all.size(), "kernel"), " into ", output, " (",

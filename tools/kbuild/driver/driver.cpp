@@ -169,6 +169,7 @@ Expected<bool> build(Plan plan, const BuildSettings& settings) {
 
   KBUILD_CHECK(check_depfile_is_free(settings.depfile));
   for (const std::string& file : settings.watched_files) snapshot.get(file);
+  const Tuning tuning = KBUILD_TRY(Tuning::read(plan.tuning_files));
   if (!plan.toolkit.passed_over.empty())
     console.diagnostic("kbuild: warning: " + plan.toolkit.passed_over);
   give_stand_ins(context, plan);
@@ -180,6 +181,7 @@ Expected<bool> build(Plan plan, const BuildSettings& settings) {
   note_missing_kernels(context, outcomes);
   refuse_collisions(plan, outcomes);
   if (plan.flags.relocatable) link_package(context, console, outcomes);
+  bake_tuning(plan, tuning, console, outcomes);
   llvm::Error published = publish(context, outcomes, settings);
   store.trim();
   const bool succeeded = report(context, console, outcomes, settings.explain);

@@ -5,6 +5,7 @@
 #include "artifacts/container.hpp"
 #include "artifacts/names.hpp"
 #include "assemble/assemble.hpp"
+#include "tune/baking.hpp"
 
 namespace kbuild::tool {
 namespace {
@@ -124,6 +125,23 @@ void refuse_collisions(const Plan& plan, std::vector<Outcome>& outcomes) {
   }
   for (const auto& [outcome, message] : refused)
     outcome->product.fail("has a kernel whose name is taken", message);
+}
+
+void bake_tuning(const Plan& plan, const Tuning& tuning, Console& console,
+                 std::vector<Outcome>& outcomes) {
+  Baker baker(tuning);
+  bool has_all = plan.only.empty();
+  for (Outcome& outcome : outcomes) {
+    has_all = has_all && outcome.product.failure.empty();
+    for (Product::Kernel& kernel : outcome.product.kernels) {
+      if (!kernel.info.variant) continue;
+      baker.bake(cat(outcome.source->module, "::", kernel.info.variant->family), kernel.function,
+                 kernel.info,
+                 plan.flags.relocatable ? outcomes[0].product.units[0]
+                                        : outcome.product.units[kernel.unit]);
+    }
+  }
+  for (const std::string& note : baker.notes(has_all)) console.diagnostic(note);
 }
 
 std::vector<Publication> package(const Context& context, std::vector<Outcome>& outcomes) {

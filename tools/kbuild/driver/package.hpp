@@ -5,6 +5,7 @@
 
 #include "driver/source_builder.hpp"
 #include "publish/publish.hpp"
+#include "tune/tuning_file.hpp"
 
 namespace kbuild::tool {
 
@@ -13,6 +14,10 @@ void link_package(const Context& context, Console& console, std::vector<Outcome>
 
 /// Fails the sources whose kernels would share a file.
 void refuse_collisions(const Plan& plan, std::vector<Outcome>& outcomes);
+
+/// Gives each variant of a family its measurements, and says which are outdated.
+void bake_tuning(const Plan& plan, const Tuning& tuning, Console& console,
+                 std::vector<Outcome>& outcomes);
 
 /// The files of each outcome, in the same order.
 std::vector<Publication> package(const Context& context, std::vector<Outcome>& outcomes);

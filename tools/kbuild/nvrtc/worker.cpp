@@ -5,9 +5,7 @@
 #include <sys/personality.h>
 #include <unistd.h>
 
-#include <cstdio>
-
-#include "artifacts/encoding.hpp"
+#include "support/messages.hpp"
 
 namespace kbuild::tool {
 namespace {
@@ -15,12 +13,6 @@ namespace {
 // A worker that has leaked this much is replaced, so memory stays level however many sources there
 // are.
 constexpr std::uint64_t worn_out_bytes = std::uint64_t{256} << 20;
-
-template <class Message>
-std::string framed(const Message& message) {
-  const std::string body = artifacts::encode(message);
-  return cat(artifacts::bytes_of(std::uint64_t{body.size()}), body);
-}
 
 /// The calls used, as nvrtc.h declares them; 0 is success.
 class Library {
@@ -80,36 +72,24 @@ NvrtcReply answer(const Library& nvrtc, const NvrtcRequest& request) {
   return reply;
 }
 
-void send(std::FILE* channel, const NvrtcReply& reply) {
-  const std::string message = framed(reply);
-  std::fwrite(message.data(), 1, message.size(), channel);
-  std::fflush(channel);
-}
-
 }  // namespace
 
 int run_nvrtc_worker(const std::string& library, const std::string& builtins) {
-  // Whatever NVRTC prints must not reach the channel.
-  std::FILE* channel = fdopen(dup(STDOUT_FILENO), "w");
-  dup2(STDERR_FILENO, STDOUT_FILENO);
+  const ToolChannel channel;
   // NVRTC looks for its other half by name, which finds one that is loaded already.
   if (!builtins.empty()) dlopen(builtins.c_str(), RTLD_LAZY);
   void* handle = dlopen(library.c_str(), RTLD_LAZY);
   if (handle == nullptr) {
-    send(channel, {false, dlerror()});
+    channel.send(NvrtcReply{false, dlerror()});
     return 1;
   }
   const bool fixed = (personality(0xffffffff) & ADDR_NO_RANDOMIZE) != 0;
   const auto address = reinterpret_cast<std::uintptr_t>(dlsym(handle, "nvrtcCompileProgram"));
-  send(channel, {true, fixed ? cat("fixed ", address) : cat("process ", getpid(), ' ', address)});
+  channel.send(
+      NvrtcReply{true, fixed ? cat("fixed ", address) : cat("process ", getpid(), ' ', address)});
 
-  for (std::uint64_t size = 0; std::fread(&size, sizeof size, 1, stdin) == 1;) {
-    std::string body(size, '\0');
-    body.resize(std::fread(body.data(), 1, size, stdin));
-    const auto request = artifacts::decode<NvrtcRequest>(body);
-    if (!request) return 1;
-    send(channel, answer(Library(handle), *request));
-  }
+  while (const auto request = channel.receive<NvrtcRequest>())
+    channel.send(answer(Library(handle), *request));
   return 0;
 }
 
@@ -141,13 +121,7 @@ Expected<NvrtcReply> NvrtcWorker::compile(const NvrtcRequest& request) {
 
 Expected<NvrtcReply> NvrtcWorker::receive() {
   worn_out_ = true;
-  const Child::Deadline deadline = supervisor_.deadline();
-  const std::string size = KBUILD_TRY(child_.receive(sizeof(std::uint64_t), deadline));
-  std::optional<NvrtcReply> reply;
-  if (size.size() == sizeof(std::uint64_t)) {
-    reply = artifacts::decode<NvrtcReply>(
-        KBUILD_TRY(child_.receive(artifacts::read_at<std::uint64_t>(size, 0), deadline)));
-  }
+  auto reply = KBUILD_TRY(receive_message<NvrtcReply>(child_, supervisor_.deadline()));
   if (!reply) return failure("NVRTC ended with status ", KBUILD_TRY(child_.wait()));
   worn_out_ = reply->memory > worn_out_bytes;
   return std::move(*reply);

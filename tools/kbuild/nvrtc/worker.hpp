@@ -1,7 +1,7 @@
 #pragma once
 
 // NVRTC runs in worker processes: its threads contend within one process, it leaks, and it may
-// crash. A message is a u64 length and then a record. The worker greets, then answers requests.
+// crash. The worker greets, then answers requests.
 
 #include <cstdint>
 #include <string>

@@ -30,6 +30,7 @@ struct Plan {
   Backend backend = Backend::automatic;
   bool compiles_whole = false;  ///< --whole
   std::vector<Export> exports;
+  std::vector<std::string> tuning_files;
   std::vector<std::string> only;
   Toolkit toolkit;
   std::uint32_t cuda_version = 0;

@@ -105,10 +105,14 @@ std::vector<FamilyRecord> read_families(const ptx::Module& module) {
     families.push_back({annotation, kernel.str(), axes.str()});
     families.back().annotation.contract = contract.str();
   }
-  llvm::sort(families, [](const FamilyRecord& a, const FamilyRecord& b) {
-    return std::tie(a.annotation.path, a.annotation.line, a.kernel) <
-           std::tie(b.annotation.path, b.annotation.line, b.kernel);
-  });
+  const auto identity = [](const FamilyRecord& one) {
+    return std::tie(one.annotation.path, one.annotation.line, one.annotation.scope,
+                    one.annotation.name, one.kernel);
+  };
+  llvm::sort(families, [&](const auto& a, const auto& b) { return identity(a) < identity(b); });
+  // Several slices may each have a copy.
+  const auto is_copy = [&](const auto& a, const auto& b) { return identity(a) == identity(b); };
+  families.erase(std::unique(families.begin(), families.end(), is_copy), families.end());
   return families;
 }
 

@@ -1,0 +1,150 @@
+#include "tune/calls.hpp"
+
+#include "run/arguments.hpp"
+#include "run/elements.hpp"
+#include "scan/text_file.hpp"
+#include "support/process.hpp"
+#include "tune/baking.hpp"
+
+namespace kbuild::tool {
+namespace {
+
+constexpr std::size_t most_calls = 4096;
+
+std::string name_in(llvm::StringRef word) { return word.split('=').first.str(); }
+std::string value_in(llvm::StringRef word) { return word.split('=').second.str(); }
+
+void set_word(CallWords& words, const std::string& word) {
+  const auto known = std::ranges::find(words, name_in(word), name_in);
+  (known != words.end() ? *known : words.emplace_back()) = word;
+}
+
+std::vector<std::string> size_names(const Signature& signature) {
+  const detail::SignatureState& state = *detail::Access::state(signature);
+  std::vector<std::string> names;
+  for (const std::uint32_t input : shape_inputs(state))
+    names.push_back(state.field_of(input).path());
+  return names;
+}
+
+/// In decimal, as the loader will look for it.
+Expected<std::string> size_word(const std::string& name, std::string_view value) {
+  std::int64_t number = 0;
+  if (llvm::Error error =
+          parse_number(value, Type::of<std::int64_t>(), reinterpret_cast<std::byte*>(&number))) {
+    consumeError(std::move(error));
+    return usage_error(name, " takes whole numbers, as in ", name, "=1,64, not '", value, "'");
+  }
+  return cat(name, '=', number);
+}
+
+}  // namespace
+
+Expected<std::vector<RecordedCall>> read_recorded_calls(const std::string& path) {
+  const std::string text = KBUILD_TRY(read_text(path));
+  std::vector<RecordedCall> calls;
+  for (const llvm::StringRef line : artifacts::split(text, "\r\n")) {
+    const CallWords words = shell_words(line.str());
+    if (words.empty() || words[0].starts_with('#')) continue;
+    const auto has_value = [](const std::string& word) { return !value_in(word).empty(); };
+    if (words[0].find("::") == std::string::npos ||
+        !llvm::all_of(llvm::drop_begin(words), has_value)) {
+      return failure(path, " has the line '", line.take_front(60).str(),
+                     "', which is not a call; KBUILD_RECORD writes lines such as "
+                     "'pkg::mod::fn n=1024'");
+    }
+    calls.push_back({without_package(words[0]), {words.begin() + 1, words.end()}});
+  }
+  if (calls.empty()) return failure(path, " has no call; run your program with KBUILD_RECORD set");
+  return calls;
+}
+
+std::optional<CallWords> without_selection(const artifacts::Variant& variant,
+                                           const CallWords& words) {
+  CallWords rest;
+  for (const std::string& word : words) {
+    const auto axis = std::ranges::find(variant.values, name_in(word), &artifacts::AxisValue::axis);
+    const std::string values = value_in(word);
+    const auto is_this = [&](std::string_view value) {
+      return value == axis->label.name || value == axis->spelling;
+    };
+    if (axis == variant.values.end() || axis->is_tuned) {
+      rest.push_back(word);
+    } else if (llvm::none_of(artifacts::split(values, ","), is_this)) {
+      return std::nullopt;
+    }
+  }
+  return rest;
+}
+
+Expected<std::vector<CallWords>> combine_calls(const Signature& signature,
+                                               const std::vector<CallWords>& bases,
+                                               const CallWords& words) {
+  const std::vector<std::string> sizes = size_names(signature);
+  std::vector<CallWords> calls = bases;
+  for (const std::string& word : words) {
+    std::string name = name_in(word);
+    const std::string parameter = name.substr(0, name.find('.'));
+    const std::size_t position = KBUILD_TRY(find_parameter(signature, parameter));
+    name.replace(0, parameter.size(), detail::Access::state(signature)->field_of(position).path());
+    const std::string values = value_in(word);
+    CallWords choices{cat(name, '=', values)};
+    if (llvm::is_contained(sizes, name)) {
+      choices.clear();
+      for (const std::string_view value : artifacts::split(values, ","))
+        choices.push_back(KBUILD_TRY(size_word(name, value)));
+    }
+    if (choices.empty() || calls.size() * choices.size() > most_calls)
+      return usage_error("the sizes must make from 1 to ", most_calls, " combinations");
+    for (const CallWords& call : std::exchange(calls, {})) {
+      for (const std::string& choice : choices) set_word(calls.emplace_back(call), choice);
+    }
+  }
+  return calls;
+}
+
+CallWords shape_of(const Signature& signature, const CallWords& words) {
+  CallWords shape;
+  for (const std::string& name : size_names(signature)) {
+    const auto word = std::ranges::find(words, name, name_in);
+    if (word != words.end()) shape.push_back(*word);
+  }
+  return shape;
+}
+
+std::vector<CallWords> thinned(const Signature& signature, const std::vector<CallWords>& calls) {
+  using Sizes = std::vector<artifacts::Constant>;
+  const auto is_near = [](const artifacts::Constant& a, const artifacts::Constant& b) {
+    return a == b || (4 * a.value() < 5 * b.value() && 4 * b.value() < 5 * a.value());
+  };
+  std::vector<CallWords> kept;
+  std::vector<Sizes> known;
+  for (const CallWords& call : calls) {
+    const Sizes sizes = sizes_in(shape_of(signature, call));
+    if (llvm::any_of(known,
+                     [&](const Sizes& one) { return std::ranges::equal(one, sizes, is_near); }))
+      continue;
+    known.push_back(sizes);
+    kept.push_back(call);
+  }
+  return kept;
+}
+
+CallWords with_buffers(const Signature& signature, CallWords words) {
+  const detail::SignatureState& state = *detail::Access::state(signature);
+  for (std::size_t input = 0; input < state.slots.size(); ++input) {
+    const detail::Slot& slot = state.slots[input];
+    const std::string path = state.field_of(input).path();
+    if (slot.kind != artifacts::ParamKind::pointer ||
+        std::ranges::find(words, path, name_in) != words.end()) {
+      continue;
+    }
+    // A member that the contract says nothing of may go unused.
+    if (input >= state.parameter_count && slot.nullable && !slot.extent) continue;
+    const bool has_numbers = slot.takes_any_element || Lanes::of(*slot.type).lane != nullptr;
+    if (has_numbers) words.push_back(path + "=random");
+  }
+  return words;
+}
+
+}  // namespace kbuild::tool
