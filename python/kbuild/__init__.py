@@ -13,6 +13,7 @@ from ._kernels import Geometry, Kernel, Parameter, load_kernel
 from ._operators import register_torch_op
 from ._packages import Package, load_package
 from ._tensor_maps import TensorMap
+from ._tuning import tune
 
 __version__: str = _native.version
 __all__ = [
@@ -31,4 +32,5 @@ __all__ = [
     "load_kernel",
     "load_package",
     "register_torch_op",
+    "tune",
 ]

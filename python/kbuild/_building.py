@@ -38,7 +38,7 @@ def kernel_sources() -> Path:
     return Path(_HERE, "kernels")
 
 
-def _listed(items: Sequence[str | os.PathLike[str]] | str | os.PathLike[str]) -> list[str]:
+def listed(items: Sequence[str | os.PathLike[str]] | str | os.PathLike[str]) -> list[str]:
     return [
         os.fspath(item) for item in ([items] if isinstance(items, (str, os.PathLike)) else items)
     ]
@@ -53,6 +53,8 @@ def build(
     include: Sequence[str | os.PathLike[str]] = (),
     defines: Mapping[str, object] | None = None,
     exports: Mapping[str, str] | None = None,
+    families: Mapping[str, str] | None = None,
+    tuning: Sequence[str | os.PathLike[str]] | str | os.PathLike[str] = (),
     flags: Sequence[str] = (),
     options: Sequence[str] = (),
 ) -> Package:
@@ -60,14 +62,16 @@ def build(
 
     The cache makes a repeated call quick. `source` becomes the module named `module`. `arch` is as
     in "80,90", and by default the visible GPUs. `exports` instantiates templates, as in
-    {"sum_f32": "sum<float>"}. `flags` are nvcc's, and `options` those of `kbuild build`.
+    {"sum_f32": "sum<float>"}. `families` does so for each variant, as in
+    {"sum": "sum<T, N> select(T: float, half) tune(N: 1, 2) CONTRACT"}, and `tuning` is what `tune`
+    has written. `flags` are nvcc's, and `options` those of `kbuild build`.
     """
     import contextlib
     import re
     import subprocess
     import tempfile
 
-    sources = _listed(files)
+    sources = listed(files)
     if any("\n" in name for name in sources):
         raise Error(
             "cannot build: a file's name has several lines; give text as source=", "unreadable"
@@ -81,10 +85,12 @@ def build(
                 file.write(source)
             command += [path, "-I", os.getcwd()]
         command += ["--arch", arch] if arch else []
-        command += [f"-I{folder}" for folder in _listed(include)]
+        command += [f"-I{folder}" for folder in listed(include)]
         command += [f"-D{name}={value}" for name, value in (defines or {}).items()]
         command += [f"--export={name}={kernel}" for name, kernel in (exports or {}).items()]
-        command += [*_listed(options), "--", *_listed(flags)]
+        command += [f"--family={name}={text}" for name, text in (families or {}).items()]
+        command += [f"--tuning={path}" for path in listed(tuning)]
+        command += [*listed(options), "--", *listed(flags)]
         run = subprocess.run(
             command, env=tool_environment(), capture_output=True, text=True, errors="replace"
         )

@@ -17,6 +17,7 @@ class _Files:
     """One package's artifacts."""
 
     def __init__(self, place: str, package: str) -> None:
+        self.place = place
         self.folder = os.path.join(place, package)
         self.names = _native.list_place(os.fsencode(place), package)
         self.stems = {name[: -len(".bin")] for name in self.names if name.endswith(".bin")}
@@ -61,6 +62,10 @@ class Package:
 
     def __repr__(self) -> str:
         return f"<kbuild.Package {self._kbuild_state[1]}: {', '.join(dir(self))}>"
+
+
+def place_of(package: Package) -> str:
+    return package._kbuild_state[0].place
 
 
 def open_package(place: str, package: str, keeper: ExitStack) -> Package:
