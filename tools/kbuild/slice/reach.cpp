@@ -43,6 +43,12 @@ const Condition& Links::condition(EntryId id) {
   return position->second;
 }
 
+/// Macros end in `static_assert(true, "")`, and one more use of them must not change every slice.
+static bool is_vacuous(const Tokens& tokens, const Entry& assertion) {
+  return assertion.end - assertion.begin > 3 && tokens.spelling(assertion.begin + 2) == "true" &&
+         tokens.spelling(assertion.begin + 3) == ",";
+}
+
 Reach::Reach(Links& links, llvm::BitVector bodies)
     : links_(&links),
       outline_(&links.outline()),
@@ -57,7 +63,7 @@ Reach::Reach(Links& links, llvm::BitVector bodies)
     } else if (entry.kind == Kind::using_directive) {
       offer_when({Fact::enters, entry.space}, {id});
     } else if (entry.kind == Kind::assertion && !entry.is_library) {
-      offers_.push_back({id});
+      if (!is_vacuous(outline_->tokens, entry)) offers_.push_back({id});
     } else if (entry.owner != word::none && entry.kind != Kind::instantiation) {
       offer_when({Fact::declares, entry.owner}, {id});
     }
