@@ -34,6 +34,31 @@ extern "C" int pthread_mutex_lock(pthread_mutex_t* mutex) {
   return real(mutex);
 }
 
+/// A family remembers its last thousand or so choices, so `shapes` decides whether it must search.
+static void time_choice(const kbuild::Stream& stream, int shapes) {
+  const kbuild::Family family = kbuild::load_family("tuned::families::copy");
+  kbuild::Buffer<float> x(1 << 20, stream);
+  const kbuild::Kernel variant = family.choose({}, stream.device(), 8, 2, x, x);
+  family.prepare(stream.device());
+  fake::settings().is_idle = true;
+  int count = 0;
+  const auto launch_by = [&](const auto& launcher) {
+    return [&] {
+      count = count + 1 == shapes ? 0 : count + 1;
+      launcher.launch(stream, 8, 2 + 2 * count, x, x);
+    };
+  };
+  const std::vector<double> times =
+      medians(101, {[&] { return nanoseconds_each(20000, launch_by(family)); },
+                    [&] { return nanoseconds_each(20000, launch_by(variant)); }});
+  allocations = locks = 0;
+  nanoseconds_each(1000, launch_by(family));
+  std::printf(
+      "choosing among %d shapes adds %.1f ns to %.1f; in 1000, %ld allocations and %ld locks\n",
+      shapes, times[0] - times[1], times[1], allocations, locks);
+  fake::settings().is_idle = false;
+}
+
 int main() {
   const kbuild::Stream stream{kbuild::Device{0}};
   kbuild::Buffer<float> x(1024, stream), y(1024, stream);
@@ -75,4 +100,6 @@ int main() {
   std::printf("load, when loaded   %.0f ns\n", times[2]);
   std::printf("load and unload     %.1f us\n", times[4] / 1000);
   std::printf("open a pack of 10,000 kernels and find one   %.0f us\n", times[3] / 1000);
+  fake::settings().is_idle = false;
+  for (const int shapes : {16, 50000}) time_choice(stream, shapes);
 }

@@ -6,7 +6,7 @@ file(WRITE "${CMAKE_FIND_PACKAGE_REDIRECTS_DIR}/kbuild-config-version.cmake"
 
 # Excluding a folder also leaves out its install rules.
 add_custom_target(examples ALL)
-foreach(example saxpy edges plugin attention tiles)
+foreach(example saxpy edges plugin attention tiles gemm)
   add_subdirectory(${example} EXCLUDE_FROM_ALL)
   add_dependencies(examples ${example})
 endforeach()

@@ -255,6 +255,35 @@ class Calls(PythonCase):
         self.assertEqual(sorted(refused), [9] * 500 + [10] * 500)
 
 
+class Families(PythonCase):
+    def test_a_call_chooses_by_types_and_keywords(self):
+        attend = kbuild.build(SOURCES / "families.cu", arch="90").families.attend
+        launches = self.watch()
+        q = QuickArray(np.ones(130 * 128, np.float16))
+        attend(q, q, 130, D=128)
+        self.assertEqual(launches[0][1], [3, 1, 1])
+        self.assertEqual(attend.choose(q, q, n=1, D=64).__name__, "attend_f16_64_64")
+        self.assertIn("select(D: 64, 128, 32)", self.refusal("no_variant", attend, q, q, 1, D=32))
+
+    def test_a_family_is_made_tuned_and_built_with_its_tuning(self):
+        os.environ["LD_PRELOAD"] = os.environ["FAKE_DRIVER_DIR"] + "/libfake_tiles.so"
+        axes = "tune(Tile: 16, 256) (n, x[n], y[n]) block(Tile) grid(ceil_div(n, Tile))"
+        options = {
+            "source": "template <int Tile> __global__ void k(int n, const float* x, float* y) {}",
+            "families": {"scale": "k<Tile> " + axes},
+            "arch": "90",
+        }
+        package, path = kbuild.build(**options), self.dir / "a.tuning"
+        kbuild.tune(package, "scale", {"n": [256, 65536]}, output=path)
+        x = np.ones(50000, np.float32)
+        scale = kbuild.build(**options, tuning=path).source.scale
+        self.assertEqual(scale.choose(x.size, x, x).__name__, "scale_256")
+        self.assertIn(
+            "no parameter 'm'",
+            self.refusal("no_variant", kbuild.tune, package, "", {"m": 1}, output=path),
+        )
+
+
 class Packages(PythonCase):
     def test_an_edit_takes_effect_in_the_next_build(self):
         for size in (1, 2):

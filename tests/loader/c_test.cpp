@@ -105,3 +105,18 @@ C_TEST("C reads a signature, and checks a struct against it") {
             "(job.in): it is null");
   kbuild_signature_free(signature);
 }
+
+TEST_CASE_FIXTURE(FromC, "C launches a family") {
+  kbuild_family* family = nullptr;
+  REQUIRE(outcome(kbuild_load_family(its_loader, "kin::families::attend", &family)).empty());
+  kbuild::Buffer<float> q(128, stream);
+  const std::array arguments{kbuild_const_buffer(q.native_handle(), 128, f32),
+                             kbuild_buffer(q.native_handle(), 128, f32), kbuild_int(1)};
+  const auto launch_with = [&](kbuild_named_value named) {
+    return outcome(kbuild_launch_family(family, &named, 1, nullptr, stream.native_handle(),
+                                        arguments.data(), 3));
+  };
+  CHECK_HAS(seen([&] { CHECK(launch_with({"D", 128, nullptr}).empty()); }).symbol, "IfLi128ELi64E");
+  CHECK_HAS(launch_with({"T", 0, "f64"}), "no_variant: cannot launch kin::families::attend");
+  kbuild_family_free(family);
+}
