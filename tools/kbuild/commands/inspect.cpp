@@ -170,7 +170,7 @@ Object kernel_json(const std::string& file, const Container& artifact) {
                 {"backend", kernel.backend},
                 {"cuda_version", artifacts::cuda_version_text(artifact.unit->cuda_version)},
                 {"contract", kernel.contract},
-                {"variant", kernel.variant ? variant_json(*kernel.variant) : Json(nullptr)},
+                {"variant", kernel.variant ? variant_json(*kernel.variant) : Json()},
                 {"unit", artifact.unit_hash.hex()},
                 {"params", params},
                 {"definitions", definitions},

@@ -2,6 +2,7 @@
 // json.cpp includes it, as C++17.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -31,6 +32,7 @@ class Json {
   Json(const Object& members);
   Json(const Array& items);
 
+  Json(std::nullptr_t) = delete;
   Json(const char* text) : Json(std::string(text)) {}
   template <class T, class = std::enable_if_t<std::is_integral_v<T>>>
   Json(T value) : Json(static_cast<std::int64_t>(value)) {}
