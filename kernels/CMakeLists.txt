@@ -1,9 +1,10 @@
-set(KBUILD_KERNEL_ARCHITECTURES "80-real;90" CACHE STRING "The architectures of kbuild::kernels, from 80 on")
+set(KBUILD_KERNEL_ARCHITECTURES "80-real;90a-real;90-virtual" CACHE STRING "The architectures of kbuild::kernels, from 80 on")
 
 add_device_kernels(kbuild_kernels_package
   PACKAGE kbuild_kernels
   SOURCES device/elementwise.cu device/fp4.cu device/reduce.cu device/rows.cu
   ARCHITECTURES ${KBUILD_KERNEL_ARCHITECTURES}
+  TUNING fp4.tuning
   EMBED NO_INHERIT)
 set_target_properties(kbuild_kernels_package PROPERTIES EXPORT_NAME kernels_package)
 

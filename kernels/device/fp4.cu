@@ -34,9 +34,9 @@ struct Slice {
 
 // A block computes 32 rows of B against 8 * Tiles rows of A, and its warps share out k. B is the
 // tensor cores' larger operand, so a single row of A wastes little. A thread's four rows of B lie
-// 32 apart, which makes their scales one load.
-template <int Tiles, int Warps>
-__global__ void __launch_bounds__(32 * Warps, Tiles == 1 ? 32 / Warps : 1)
+// 32 apart, which makes their scales one load. `Resident` blocks must fit a multiprocessor.
+template <int Tiles, int Warps, int Resident>
+__global__ void __launch_bounds__(32 * Warps, Resident)
     grouped_matmul(int /*groups*/, int matrices, int m, int n, int k, bool broadcast_input,
                    const uint8_t* a, const __nv_fp8_e4m3* a_scales, const uint8_t* b,
                    const __nv_fp8_e4m3* b_scales, const float* alphas, const int* indices,
@@ -130,24 +130,41 @@ __global__ void __launch_bounds__(32 * Warps, Tiles == 1 ? 32 / Warps : 1)
   }
 }
 
-#define GROUPED_MATMUL(name, rows, warps)                                                        \
-  KBUILD_KERNEL_AS(                                                                              \
-      name,                                                                                      \
-      "(groups, matrices, m, n, k, broadcast_input,"                                             \
-      " a[== (broadcast_input ? 1 : groups) * m * k / 2],"                                       \
-      " a_scales[== (broadcast_input ? 1 : groups) * ceil_div(m, 128) * ceil_div(k, 64) * 512]," \
-      " b[== matrices * n * k / 2],"                                                             \
-      " b_scales[== matrices * ceil_div(n, 128) * ceil_div(k, 64) * 512],"                       \
-      " alphas[== matrices], indices[== groups], c[== groups * m * n])"                          \
-      " requires(k % 32 == 0) requires(min(min(groups, matrices), min(m, min(n, k))) >= 0)"      \
-      " aligned(a, 16) aligned(a_scales, 4) aligned(b, 16) aligned(b_scales, 16)"                \
-      " block(32 * Warps) requires(block.x == 32 * Warps)"                                       \
-      " grid(groups * 4 * ceil_div(n, 128) * ceil_div(m, " #rows "))",                           \
-      grouped_matmul<(rows) / 8, warps>)
+#define OPERANDS                                                                             \
+  "(groups, matrices, m, n, k, broadcast_input,"                                             \
+  " a[== (broadcast_input ? 1 : groups) * m * k / 2],"                                       \
+  " a_scales[== (broadcast_input ? 1 : groups) * ceil_div(m, 128) * ceil_div(k, 64) * 512]," \
+  " b[== matrices * n * k / 2],"                                                             \
+  " b_scales[== matrices * ceil_div(n, 128) * ceil_div(k, 64) * 512],"                       \
+  " alphas[== matrices], indices[== groups], c[== groups * m * n])"                          \
+  " requires(k % 32 == 0) requires(min(min(groups, matrices), min(m, min(n, k))) >= 0)"      \
+  " aligned(a, 16) aligned(a_scales, 4) aligned(b, 16) aligned(b_scales, 16)"
+#define PORTABLE                                       \
+  OPERANDS                                             \
+  " block(32 * Warps) requires(block.x == 32 * Warps)" \
+  " grid(groups * 4 * ceil_div(n, 128) * ceil_div(m, 8 * Tiles))"
 
-GROUPED_MATMUL(grouped_matmul_m8, 8, 4);
-GROUPED_MATMUL(grouped_matmul_m32, 32, 4);
-GROUPED_MATMUL(grouped_matmul_m64, 64, 4);
+KBUILD_KERNEL_AS(grouped_matmul_m8, PORTABLE, grouped_matmul<1, 4, 8>);
+KBUILD_KERNEL_AS(grouped_matmul_m32, PORTABLE, grouped_matmul<4, 4, 1>);
+KBUILD_KERNEL_AS(grouped_matmul_m64, PORTABLE, grouped_matmul<8, 4, 1>);
+
+KBUILD_FAMILY(
+    grouped_matmul, PORTABLE,
+    "tune(Tiles: 1, 2, 4, 8; Warps: 4; Resident: 8, 1) where(Resident == 1 || Tiles == 1)",
+    grouped_matmul<Tiles, Warps, Resident>);
+
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+#include "fp4_hopper.cuh"
+
+KBUILD_FAMILY(grouped_matmul,
+              OPERANDS
+              " block(128 * Groups) requires(block.x == 128 * Groups)"
+              " grid(groups * ceil_div(n, 64 * Groups) * ceil_div(m, Rows))"
+              " shared(sizeof(HopperShared<Rows, Groups, Stages>))",
+              "tune(Rows: 32, 64, 128; Groups: 1, 2, 4; Stages: 3, 5)"
+              " where(Stages == (Rows == 128 ? 5 : 3))",
+              grouped_matmul_hopper<Rows, Groups, Stages>);
+#endif
 
 namespace {
 

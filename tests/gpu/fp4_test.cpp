@@ -54,35 +54,52 @@ struct Fp4 : Gpu {
     const std::vector<float> alphas = random_values(shape.matrices);
     std::vector<std::int32_t> indices{2, 0, 3, -1, 2};  // of three matrices
     indices.resize(shape.groups);
-    Buffer<BFloat16> c(std::vector(plan.sizes().c, BFloat16{0xffff}), stream);
-    plan.execute(stream,
-                 {Buffer<std::uint8_t>(a.values, stream), Buffer<Float8E4M3>(a.scales, stream),
-                  Buffer<std::uint8_t>(b.values, stream), Buffer<Float8E4M3>(b.scales, stream),
-                  Buffer<float>(alphas, stream), Buffer<std::int32_t>(indices, stream), c});
-
-    std::size_t wrong = 0;
-    const std::vector<BFloat16> actual = c.to_host();
-    for (std::size_t i = 0; i < actual.size(); ++i) {
+    std::vector<double> sums(plan.sizes().c), allowed(sums.size());
+    for (std::size_t i = 0; i < sums.size(); ++i) {
       const std::size_t group = i / b.rows / a.rows;
       const std::size_t matrix = indices[group];
-      double sum = 0, size = 0;
       for (std::size_t column = 0; column < a.k && matrix < alphas.size(); ++column) {
         const double term = alphas[matrix] *
                             a.at(shape.broadcast_input ? 0 : group, i / b.rows % a.rows, column) *
                             b.at(matrix, i % b.rows, column);
-        sum += term;
-        size += std::abs(term);
+        sums[i] += term;
+        allowed[i] += 1e-5 * std::abs(term);
       }
-      if (!(std::abs(static_cast<float>(actual[i]) - sum) <= 0x1p-8 * std::abs(sum) + 1e-5 * size))
-        ++wrong;
+      allowed[i] += 0x1p-8 * std::abs(sums[i]);
     }
-    CHECK(wrong == 0);
+
+    const Buffer<std::uint8_t> a_values(a.values, stream), b_values(b.values, stream);
+    const Buffer<Float8E4M3> a_scales(a.scales, stream), b_scales(b.scales, stream);
+    const Buffer<float> its_alphas(alphas, stream);
+    const Buffer<std::int32_t> its_indices(indices, stream);
+    const auto count_wrong = [&](auto launch) {
+      Buffer<BFloat16> c(std::vector(sums.size(), BFloat16{0xffff}), stream);
+      launch(c);
+      const std::vector<BFloat16> actual = c.to_host();
+      std::size_t wrong = 0;
+      for (std::size_t i = 0; i < sums.size(); ++i)
+        wrong += std::abs(static_cast<float>(actual[i]) - sums[i]) <= allowed[i] ? 0 : 1;
+      return wrong;
+    };
+    CHECK(count_wrong([&](Buffer<BFloat16>& c) {
+            plan.execute(stream,
+                         {a_values, a_scales, b_values, b_scales, its_alphas, its_indices, c});
+          }) == 0);
+    for (const Kernel& kernel : loader.preload("kbuild_kernels", device)) {
+      if (kernel.name().find("grouped_matmul") == std::string::npos) continue;
+      INFO(kernel.name());
+      CHECK(count_wrong([&](Buffer<BFloat16>& c) {
+              kernel.launch(stream, shape.groups, shape.matrices, shape.m, shape.n, shape.k,
+                            shape.broadcast_input, a_values, a_scales, b_values, b_scales,
+                            its_alphas, its_indices, c);
+            }) == 0);
+    }
   }
 };
 
 }  // namespace
 
-TEST_CASE_FIXTURE(Fp4, "the FP4 product matches the CPU, and a bad index gives zeros") {
+TEST_CASE_FIXTURE(Fp4, "each FP4 variant matches the CPU, and a bad index gives zeros") {
   for (const std::int64_t m : {0, 1, 5, 8, 9, 33, 130}) {
     check_product({5, 3, m, 131, 96, false});
     check_product({2, 3, m, 1, 32, true});
@@ -90,6 +107,7 @@ TEST_CASE_FIXTURE(Fp4, "the FP4 product matches the CPU, and a bad index gives z
   check_product({2, 3, 1, 256, 4096, false});
   check_product({2, 3, 8, 40, 2592, true});
   check_product({1, 3, 70, 40, 1056, false});
+  check_product({1, 3, 260, 300, 160, false});
   check_product({2, 3, 2, 5, 0, false});
 }
 
