@@ -116,6 +116,15 @@ class Running(Case):
             cuda.cuModuleGetFunction(ctypes.byref(context), module, b"_Z5saxpyifPKfPf"), 0
         )
 
+    def test_tuning_rejects_a_wrong_variant_and_thins_the_pack(self):
+        self.build(PROJECT / "examples/gemm/gemm.cu", "-DWITH_A_MISTAKE", arch="native", out="all")
+        sizes = ("m=3,300", "n=200", "k=500")
+        self.kbuild("tune", "all", *sizes, "-o", "t", "--pack", "few.kpack", "--only-winners")
+        rejected = [row for row in (self.dir / "t").read_text().splitlines() if "rejected" in row]
+        self.assertEqual([row.split()[0] for row in rejected], ["gemm_32_64_16_256_8"])
+        self.assertEqual(len(self.kernels("all")), 49)
+        self.assertIn(len(self.kernels("few.kpack")), (1, 2, 3))
+
     def test_the_doctor_launches(self):
         self.assertEqual(self.kbuild("doctor").count("gives the right answer"), 2)
 
@@ -137,8 +146,8 @@ class Examples(ProjectCase):
             self.show("./edges", "photo.ppm", "out.pgm")
             self.assertTrue((self.dir / "out.pgm").read_bytes().startswith(b"P5\n67 45\n255\n"))
 
-    def test_a_struct_and_a_tensor_map_through_typed_headers(self):
-        for example in ("attention", "tiles"):
+    def test_a_struct_a_tensor_map_and_a_family_through_typed_headers(self):
+        for example in ("attention", "tiles", "gemm"):
             self.build_example(example, "--fresh")
             self.show(f"build/{example}")
 
