@@ -1,4 +1,5 @@
 #include <atomic>
+#include <latch>
 #include <random>
 #include <thread>
 
@@ -95,6 +96,25 @@ TEST_CASE("nested loops run every item once, on no more threads than allowed") {
   });
   CHECK(runs == std::vector(400, 1));
   CHECK(!too_many);
+}
+
+TEST_CASE("items that wait for another machine give up their turns") {
+  constexpr int items = 6;
+  Scheduler scheduler(1, std::nullopt, items);
+  std::latch all_waiting(items);  // it would never open if a waiting item kept the only turn
+  std::atomic<int> running = 0, most_running = 0;
+  scheduler.for_each(2, [&](std::size_t) {
+    scheduler.for_each(items / 2, [&](std::size_t) {
+      {
+        const Scheduler::Waiting waiting(scheduler);
+        all_waiting.arrive_and_wait();
+      }
+      most_running = std::max(most_running.load(), ++running);
+      std::this_thread::yield();
+      --running;
+    });
+  });
+  CHECK(most_running == 1);
 }
 
 TEST_CASE("arguments are quoted for a shell only where they need it") {

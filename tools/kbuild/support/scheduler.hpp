@@ -13,15 +13,29 @@
 
 namespace kbuild::tool {
 
-/// Runs loops, and the loops inside them, on at most `jobs` threads. Inner loops go first, so few
-/// sources are in memory at once and the last one still uses every core. LLVM 14's thread pool
-/// cannot be waited on from one of its own tasks.
+/// Runs loops, and the loops inside them. A thread works only while it has one of `jobs` turns, and
+/// gives that up while it waits. Inner loops go first, so few sources are in memory at once and the
+/// last one still uses every core. LLVM 14's thread pool cannot be waited on from its own tasks.
 class Scheduler {
  public:
-  Scheduler(unsigned jobs, std::optional<Jobserver> jobserver);
+  /// While this lives, the thread waits for another machine, and another item has its turn.
+  class Waiting {
+   public:
+    explicit Waiting(Scheduler& scheduler);
+    Waiting(const Waiting&) = delete;
+    Waiting& operator=(const Waiting&) = delete;
+    ~Waiting();
+
+   private:
+    Scheduler& scheduler_;
+  };
+
+  /// The calling thread has the first turn. No new thread sets to work while `most_waiting` wait.
+  Scheduler(unsigned jobs, std::optional<Jobserver> jobserver, unsigned most_waiting = 1)
+      : jobs_(jobs), most_waiting_(most_waiting), jobserver_(std::move(jobserver)) {}
   ~Scheduler();
 
-  unsigned jobs() const { return static_cast<unsigned>(helpers_.size()) + 1; }
+  unsigned jobs() const { return jobs_; }
 
   /// Items start in order.
   void for_each(std::size_t count, llvm::function_ref<void(std::size_t)> body);
@@ -67,16 +81,31 @@ class Scheduler {
     int depth;
     std::size_t started = 0;
     std::size_t finished = 0;
+    bool is_owner_asleep = false;
+    std::condition_variable owner_may_go_on;
   };
+  using Lock = std::unique_lock<std::mutex>;
 
-  Loop* deepest_open(int least_depth);
-  void run_item(Loop& loop, std::unique_lock<std::mutex>& lock);
+  Loop* deepest_open();
+  bool may_start_item();
+  bool try_take_turn(Lock& lock);
+  void end_turn();
+  void return_spare_tokens();
+  void offer_turn();
+  void run_item(Loop& loop, Lock& lock);
   void help();
 
+  unsigned jobs_;
+  unsigned most_waiting_;
   std::optional<Jobserver> jobserver_;
   std::mutex mutex_;
-  std::condition_variable changed_;
+  std::condition_variable has_work_, has_turn_;
   std::list<Loop*> loops_;
+  std::vector<char> tokens_;  // the jobserver's: one for each turn but the first
+  unsigned running_ = 1;      // threads with a turn
+  unsigned waiting_ = 0;
+  unsigned returning_ = 0;  // from waiting; they go before any new item
+  unsigned idle_ = 0;
   bool stopping_ = false;
   std::vector<std::thread> helpers_;
 };
