@@ -63,7 +63,7 @@ struct Launch {
   // The child reports itself, so there is no moment at which a kill of the tool would orphan it.
   const pid_t group = getpid();
   setpgid(0, 0);
-  if (launch.janitor >= 0) tell_janitor(launch.janitor, group);
+  if (launch.janitor >= 0 && !command.ends_itself) tell_janitor(launch.janitor, group);
   if (command.fixed_addresses) personality(ADDR_NO_RANDOMIZE);
   dup2(launch.channel, STDIN_FILENO);
   dup2(launch.channel, STDOUT_FILENO);

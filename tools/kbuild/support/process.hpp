@@ -21,6 +21,7 @@ struct Command {
   std::vector<std::string> environment;  ///< NAME=value sets, and NAME alone unsets
   bool fixed_addresses = false;          ///< where the system allows it
   bool speaks_protocol = false;          ///< its standard error stays out of the channel
+  bool ends_itself = false;              ///< when the channel closes, so the janitor leaves it be
 };
 
 struct Exit {

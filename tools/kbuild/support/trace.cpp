@@ -10,8 +10,8 @@ namespace kbuild::tool {
 
 Trace::Span::~Span() {
   const std::lock_guard lock(trace_.mutex_);
-  trace_.events_.push_back(
-      {phase_, std::move(subject_), start_, Clock::now(), llvm::get_threadid()});
+  trace_.events_.push_back({phase_, std::move(subject_), start_, Clock::now(), llvm::get_threadid(),
+                            std::move(figures_)});
 }
 
 std::string Trace::json(std::uint64_t peak_worker_memory) const {
@@ -25,6 +25,7 @@ std::string Trace::json(std::uint64_t peak_worker_memory) const {
                             {"ph", "X"},
                             {"ts", (event.start - start_) / tick},
                             {"dur", (event.end - event.start) / tick},
+                            {"args", Object(event.figures.begin(), event.figures.end())},
                             {"pid", 1},
                             {"tid", static_cast<std::int64_t>(event.thread)}});
   }

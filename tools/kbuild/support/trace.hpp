@@ -12,6 +12,7 @@ namespace kbuild::tool {
 class Trace {
  public:
   using Clock = std::chrono::steady_clock;
+  using Figures = std::vector<std::pair<const char*, std::uint64_t>>;
 
   /// Records its own lifetime.
   class Span {
@@ -22,11 +23,16 @@ class Trace {
     Span& operator=(const Span&) = delete;
     ~Span();
 
+    /// For what is known only at its end.
+    void set_phase(const char* phase) { phase_ = phase; }
+    void add_figure(const char* name, std::uint64_t value) { figures_.emplace_back(name, value); }
+
    private:
     Trace& trace_;
     const char* phase_;
     std::string subject_;
     Clock::time_point start_ = Clock::now();
+    Figures figures_;
   };
 
   static constexpr std::string_view json_start = "{\n  \"otherData\"";
@@ -40,6 +46,7 @@ class Trace {
     std::string subject;
     Clock::time_point start, end;
     std::uint64_t thread;
+    Figures figures;
   };
 
   Clock::time_point start_ = Clock::now();
