@@ -17,6 +17,9 @@ set_target_properties(kbuild_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPU
 if(SKBUILD)
   install(TARGETS kbuild_python LIBRARY DESTINATION kbuild)
   install(TARGETS kbuild_tool RUNTIME DESTINATION kbuild/bin)
+  if(TARGET kbuild_remote)
+    install(TARGETS kbuild_remote RUNTIME DESTINATION kbuild/bin)
+  endif()
   install(DIRECTORY "${PROJECT_SOURCE_DIR}/kernels/device/" DESTINATION kbuild/kernels)
 else()
   # The same layout as a wheel's, for the tests.

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "action.hpp"
+#include "workers.hpp"
+
+namespace kbuild::tool::remote {
+
+/// One build's use of a server. Every fault ends here, and leaves its step to the tool.
+class Session {
+ public:
+  explicit Session(Server server);
+
+  /// Any thread may call it.
+  Reply answer(const Request& request);
+  /// Cancels all calls, and makes no more.
+  void stop();
+
+ private:
+  /// A step that the cache did not have.
+  struct Miss {
+    Action key;
+    Workers::Outputs workers_outputs;
+    std::optional<std::string> workers_complaint;  // where it failed there
+  };
+
+  void connect();
+  void obtain(const Request& request, Reply& reply);
+  std::vector<std::string> look_up(const Action& key);
+  std::vector<std::string> run(const Work& work, Miss& miss);
+  void keep(const Request& request);
+  void store(Miss miss, const std::vector<std::string>& outputs);
+  std::string describe();
+
+  void note(const Fault& fault, std::string_view consequence);
+  void note_workers_fault(const Fault& fault);
+  void give_up(const Fault& fault);
+
+  Connection connection_;
+  std::unique_ptr<api::ActionCache::Stub> cache_;
+  std::once_flag connected_;
+  bool has_workers_ = false;
+  std::optional<BlobStore> blobs_;
+  std::optional<Workers> workers_;
+  std::atomic<bool> may_write_;
+  std::atomic<int> workers_faults_in_a_row_ = 0;
+
+  std::mutex mutex_;
+  std::map<std::uint64_t, Miss> misses_;
+  Totals totals_;
+  std::string warning_;
+};
+
+}  // namespace kbuild::tool::remote
