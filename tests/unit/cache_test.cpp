@@ -18,9 +18,9 @@ struct Cache : TestFolder {
   /// Each call is a build of its own.
   bool is_cached(const Step& step, bool succeeds = true) {
     Steps steps(storage, trace, tool);
-    return llvm::cantFail(
-               steps.run<Result>(step, [&]() -> Expected<Result> { return Result{succeeds}; }))
-        .was_cached;
+    return llvm::cantFail(steps.run<Result>(step, [&]() -> Expected<Result> {
+             return Result{succeeds};
+           })).origin == Origin::cache;
   }
 
   void store(const std::string& value, const std::vector<std::string>& names) {

@@ -30,6 +30,7 @@ add_library(kbuild_tool_parts STATIC
   plan/flags.cpp plan/mounts.cpp plan/named_paths.cpp plan/plan.cpp plan/project_flags.cpp
   plan/sources.cpp plan/toolkit.cpp
   cache/inputs.cpp cache/manifest.cpp cache/snapshot.cpp cache/steps.cpp cache/store.cpp
+  remote/client.cpp remote/work.cpp
   scan/file_facts.cpp scan/headings.cpp scan/names.cpp scan/text_file.cpp scan/tokens.cpp
   slice/angle_brackets.cpp slice/conditions.cpp slice/declaration.cpp slice/headings.cpp
   slice/instantiators.cpp slice/lexer.cpp slice/members.cpp slice/outline.cpp slice/pragmas.cpp slice/print.cpp
@@ -57,7 +58,7 @@ add_library(kbuild_tool_parts STATIC
   commands/build.cpp commands/build_plan.cpp commands/cache.cpp commands/collection.cpp
   commands/doctor.cpp commands/extract.cpp commands/header.cpp commands/header_structs.cpp
   commands/inspect.cpp commands/options.cpp commands/pack.cpp commands/python_stub.cpp
-  commands/run.cpp commands/tune.cpp)
+  commands/remote_options.cpp commands/run.cpp commands/tune.cpp)
 kbuild_configure_target(kbuild_tool_parts)
 # LLVM's headers take longer to compile than most of these files, so each folder is compiled as one.
 # Clang's analyzer looks into the parts of such a file only if its name has "UnifiedSource".

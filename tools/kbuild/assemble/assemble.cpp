@@ -3,8 +3,6 @@
 #include <llvm/Demangle/Demangle.h>
 #include <llvm/Support/Regex.h>
 
-#include <cstdio>
-
 #include "artifacts/container.hpp"
 #include "artifacts/mangled.hpp"
 #include "ptx/words.hpp"
@@ -47,32 +45,32 @@ void read_report(std::string_view log, bool show_all, Assembly& assembly) {
   }
 }
 
-/// Files have fixed names in a folder of their own, since debug information records them.
-Expected<Assembly> run_tool(const Context& context, std::vector<std::string> arguments,
-                            const std::vector<std::string>& inputs, const char* extension,
-                            const std::string& library = "") {
-  const std::string folder = KBUILD_TRY(context.workspace.scratch_path());
-  KBUILD_CHECK(make_folders(folder));
-  const bool show_all =
-      llvm::is_contained(arguments, "-v") || llvm::is_contained(arguments, "--verbose");
-  arguments.insert(arguments.end(), {"-v", "-o", "unit.cubin"});
+/// Adds the files to a command that has only flags so far.
+ProgramRun run_of(std::vector<std::string> command, llvm::ArrayRef<std::string> inputs,
+                  const char* extension) {
+  ProgramRun run{.arguments = std::move(command), .outputs = {"unit.cubin"}};
+  run.arguments.insert(run.arguments.end(), {"-v", "-o", run.outputs[0]});
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    arguments.push_back(cat("unit", i, extension));
-    KBUILD_CHECK(write_file(cat(folder, '/', arguments.back()), inputs[i]));
+    run.inputs.push_back({cat("unit", i, extension), inputs[i]});
+    run.arguments.push_back(run.inputs.back().name);
   }
-  // A linker takes from a library only what the files before it call.
-  if (!library.empty()) arguments.push_back(library);
-  const Exit exit = KBUILD_TRY(context.workspace.run(std::move(arguments), folder));
-  Assembly assembly;
-  read_report(exit.output, show_all, assembly);
-  if (exit.status != 0) return failure(join(assembly.messages, "\n"));
-  assembly.cubin = KBUILD_TRY(read_file(folder + "/unit.cubin"));
-  // ptxas does not notice a full disk.
-  if (!artifacts::is_whole_image(assembly.cubin))
-    return failure("the cubin in ", folder, " is cut short; is that disk full?");
-  for (const std::string& name : list_folder(folder)) std::remove(cat(folder, '/', name).c_str());
-  std::remove(folder.c_str());
-  return assembly;
+  return run;
+}
+
+Expected<Assembly> run_step(const Context& context, const Step& step, const ProgramRun& run) {
+  const bool show_all =
+      llvm::count(run.arguments, "-v") > 1 || llvm::is_contained(run.arguments, "--verbose");
+  const auto read = [&](const ProgramOutput& output) -> Expected<Assembly> {
+    Assembly assembly;
+    read_report(output.log, show_all, assembly);
+    if (!output.succeeded) return failure(join(assembly.messages, "\n"));
+    assembly.cubin = output.files[0];
+    // ptxas does not notice a full disk.
+    if (!artifacts::is_whole_image(assembly.cubin))
+      return failure("the cubin in ", output.folder, " is cut short; is that disk full?");
+    return assembly;
+  };
+  return KBUILD_TRY(context.steps.run<Assembly>(step, run, context.workspace, read)).value;
 }
 
 Key key_of(const Context& context, const std::vector<std::string>& command) {
@@ -96,10 +94,11 @@ Expected<Assembly> assemble(const Context& context, const std::string& ptx, arti
   std::vector<std::string> arguments{context.plan.toolkit.ptxas, "-arch=" + arch.name(), "-m64"};
   if (flags.relocatable) arguments.emplace_back("--compile-only");
   llvm::append_range(arguments, flags.for_ptxas());
-  Step step{"ptxas", subject, key_of(context, arguments).add("text", ptx)};
-  return KBUILD_TRY(context.steps.run<Assembly>(
-                        step, [&] { return run_tool(context, arguments, {ptx}, ".ptx"); }))
-      .value;
+  ProgramRun run = run_of(arguments, ptx, ".ptx");
+  run.expected_milliseconds = 15 + static_cast<std::uint32_t>(ptx.size() / 700);
+  // Line information has each source's size and time, which ptxas looks up.
+  run.reads_other_files = !flags.named.contents.empty() || flags.records_paths();
+  return run_step(context, {"ptxas", subject, key_of(context, arguments).add("text", ptx)}, run);
 }
 
 Expected<Assembly> link(const Context& context, const std::vector<std::string>& objects,
@@ -114,13 +113,11 @@ Expected<Assembly> link(const Context& context, const std::vector<std::string>& 
   arguments.insert(arguments.end(), plan.flags.nvlink.begin(), plan.flags.nvlink.end());
   Step step{"nvlink", arch.name(), key_of(context, arguments)};
   step.inputs.add("objects", objects, context.steps.program(plan.toolkit.device_runtime));
-  return KBUILD_TRY(context.steps.run<Assembly>(step,
-                                                [&] {
-                                                  return run_tool(context, arguments, objects,
-                                                                  ".cubin",
-                                                                  plan.toolkit.device_runtime);
-                                                }))
-      .value;
+  ProgramRun run = run_of(arguments, objects, ".cubin");
+  // A linker takes from a library only what the files before it call.
+  if (!plan.toolkit.device_runtime.empty()) run.arguments.push_back(plan.toolkit.device_runtime);
+  run.reads_other_files = true;
+  return run_step(context, step, run);
 }
 
 }  // namespace kbuild::tool

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "remote/work.hpp"
 #include "support/files.hpp"
 
 namespace kbuild::tool {
@@ -20,6 +21,27 @@ Hash Steps::program(const std::string& path) {
     storage_.put(stamp, contents);
     return contents;
   });
+}
+
+const remote::Digest& Steps::shared_digest(const std::string& path) {
+  return shared_digests_.get(path, [&] {
+    const Hash name = key("SHA-256").add("contents", program(path)).hash();
+    if (auto known = storage_.get<remote::Digest>(name)) return *known;
+    const Trace::Span span(trace_, "identify", file_name_of(path));
+    remote::Digest digest = remote_->identify(path);
+    if (!digest.hash.empty()) storage_.put(name, digest);
+    return digest;
+  });
+}
+
+remote::Answer Steps::ask_remote(const Step& step, const ProgramRun& run) {
+  if (remote_ == nullptr || run.reads_other_files || !remote_->is_usable()) return {};
+  remote::Work work = remote::work_of(run);
+  for (remote::Work::ToolkitFile& file : work.toolkit) {
+    file.digest = shared_digest(file.path);
+    if (file.digest.hash.empty()) return {};
+  }
+  return remote_->obtain(std::move(work), cat(step.kind, ' ', step.subject));
 }
 
 }  // namespace kbuild::tool

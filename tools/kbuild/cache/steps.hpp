@@ -3,6 +3,8 @@
 #include <string>
 
 #include "cache/storage.hpp"
+#include "compile/workspace.hpp"
+#include "remote/client.hpp"
 #include "support/memo.hpp"
 #include "support/trace.hpp"
 
@@ -15,31 +17,49 @@ struct Step {
   Key inputs;  ///< contents, never paths or times; the programs that it runs are among them
 };
 
+enum class Origin : std::uint8_t { run_here, cache, remote_cache, remote_worker };
+
 template <class T>
 struct Done {
   T value;
-  bool was_cached = false;
+  Origin origin = Origin::run_here;
 };
 
-/// The one place that decides whether a step is found in the cache or run.
+/// The one place that decides whether a step is found in a cache, run here or run remotely.
 class Steps {
  public:
   /// `tool` is the path of kbuild's executable, which is an input of every step.
-  Steps(Storage& storage, Trace& trace, const std::string& tool)
-      : storage_(storage), trace_(trace), tool_(program(tool)) {}
+  Steps(Storage& storage, Trace& trace, const std::string& tool, remote::Client* remote = nullptr)
+      : storage_(storage), trace_(trace), remote_(remote), tool_(program(tool)) {}
 
   /// A value with a member `succeeded` is kept only if that is true.
   template <class T, class Run>
   Expected<Done<T>> run(const Step& step, Run run_here) {
-    const Hash name = key(step.kind).add("inputs", step.inputs).hash();
-    if (auto known = storage_.get<T>(name)) return Done<T>{std::move(*known), true};
-    const Trace::Span span(trace_, step.kind, step.subject);
-    Done<T> done{KBUILD_TRY(run_here())};
-    if constexpr (requires { done.value.succeeded; }) {
-      if (!done.value.succeeded) return done;
-    }
-    storage_.put(name, done.value);
-    return done;
+    return cached<T>(step, [&]() -> Expected<Done<T>> {
+      const Trace::Span span(trace_, step.kind, step.subject);
+      return Done<T>{KBUILD_TRY(run_here())};
+    });
+  }
+
+  /// The same for a step that is one run of a program, which other machines can share. `read` makes
+  /// the value. Whatever goes wrong elsewhere is run here, so every error is this machine's own.
+  template <class T, class Read>
+  Expected<Done<T>> run(const Step& step, const ProgramRun& run, Workspace& workspace, Read read) {
+    return cached<T>(step, [&]() -> Expected<Done<T>> {
+      const remote::Answer answer = ask_remote(step, run);
+      if (answer.output) {
+        if (auto value = llvm::expectedToOptional(Expected<T>(read(*answer.output)))) {
+          if (answer.was_run) remote_->keep(answer, nullptr);
+          return Done<T>{std::move(*value),
+                         answer.was_run ? Origin::remote_worker : Origin::remote_cache};
+        }
+      }
+      const Trace::Span span(trace_, step.kind, step.subject);
+      const ProgramOutput output = KBUILD_TRY(workspace.run(run));
+      Done<T> done{KBUILD_TRY(Expected<T>(read(output)))};
+      if (answer.id && output.succeeded) remote_->keep(answer, &output);
+      return done;
+    });
   }
 
   /// The start of a key for anything else that is kept in the storage.
@@ -55,9 +75,26 @@ class Steps {
   Trace& trace() const { return trace_; }
 
  private:
+  template <class T, class Make>
+  Expected<Done<T>> cached(const Step& step, Make make) {
+    const Hash name = key(step.kind).add("inputs", step.inputs).hash();
+    if (auto known = storage_.get<T>(name)) return Done<T>{std::move(*known), Origin::cache};
+    Done<T> done = KBUILD_TRY(make());
+    if constexpr (requires { done.value.succeeded; }) {
+      if (!done.value.succeeded) return done;
+    }
+    storage_.put(name, done.value);
+    return done;
+  }
+
+  remote::Answer ask_remote(const Step& step, const ProgramRun& run);
+  const remote::Digest& shared_digest(const std::string& path);
+
   Storage& storage_;
   Trace& trace_;
+  remote::Client* remote_;
   Memo<Hash> programs_;
+  Memo<remote::Digest> shared_digests_;
   Hash tool_;
 };
 

@@ -45,9 +45,20 @@ How:
   --timeout SECONDS      stop a compiler that takes longer (default: never)
   --cache-dir DIR        (default: KBUILD_CACHE_DIR, else ~/.cache/kbuild)
   --cache-size SIZE      (default: KBUILD_CACHE_SIZE, else 5G)
-  --no-cache             neither read nor write the cache
+  --no-cache             neither read nor write the cache, and ignore KBUILD_REMOTE
   --explain              say what each group of kernels reaches, and why it was compiled
   --trace FILE           write a timeline that Perfetto opens
+
+With a Remote Execution API server (KBUILD_REMOTE, KBUILD_REMOTE_EXEC=1 and so on do the same):
+  --remote URL           share results through grpc://HOST:PORT or grpcs://HOST:PORT; or off
+  --remote-read-only     store no result there
+  --remote-exec          also compile and assemble on its workers
+  --remote-platform K=V  a property that picks the workers
+  --remote-instance NAME the server's instance
+  --remote-headers FILE  lines of 'NAME: VALUE' to send; KBUILD_REMOTE_TOKEN is a bearer token
+  --remote-ca FILE       the authority to trust; --remote-cert and --remote-key FILE are your own
+  --remote-jobs N        steps on their way at once (default: 64)
+  --remote-timeout S     seconds that one call may take (default: 10)
 
 For build systems:
   @FILE                  read arguments from FILE, one a line
@@ -104,6 +115,10 @@ Expected<BuildSettings> make_settings(const BuildOptions& options,
     return usage_error("--only-winners needs --pack, which is what it thins");
   const std::string typed = cat("cd ", shell_quoted(real_path(".")), " && kbuild build ",
                                 join(arguments, " ", shell_quoted));
+  std::optional<remote::Server> server;
+  if (!options.no_cache || options.remote.getNumOccurrences() != 0)
+    server = KBUILD_TRY(options.server());
+  if (server) server->step_seconds = options.timeout;
   return BuildSettings{
       .out_dir = options.out_dir,
       .cache = options.no_cache
@@ -112,6 +127,8 @@ Expected<BuildSettings> make_settings(const BuildOptions& options,
       .jobs = options.jobs != 0 ? options.jobs
                                 : default_jobs(llvm::hardware_concurrency().compute_thread_count(),
                                                available_memory()),
+      .server = server,
+      .remote_jobs = server ? KBUILD_TRY(options.steps_at_once()) : 1,
       .timeout = std::chrono::seconds(options.timeout),
       .prune = options.prune,
       .explain = options.explain,

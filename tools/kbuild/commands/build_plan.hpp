@@ -1,12 +1,12 @@
 #pragma once
 
-#include "commands/options.hpp"
+#include "commands/remote_options.hpp"
 #include "plan/plan.hpp"
 
 namespace kbuild::tool {
 
-struct BuildOptions : Options {
-  BuildOptions() : Options("build") {}
+struct BuildOptions : RemoteOptions {
+  BuildOptions() : RemoteOptions("build") {}
 
   cl::list<std::string> inputs = positionals();
   cl::opt<std::string> out_dir = option<std::string>("o");

@@ -1,24 +1,28 @@
 #include <llvm/Support/FormatVariadic.h>
 #include "artifacts/metadata.hpp"
+#include "cache/snapshot.hpp"
 #include "cache/store.hpp"
 #include "commands/commands.hpp"
-#include "commands/options.hpp"
+#include "commands/remote_options.hpp"
 #include "for_tool.hpp"
 #include "kbuild/kbuild.hpp"
 #include "plan/flags.hpp"
 #include "plan/toolkit.hpp"
+#include "remote/client.hpp"
 
 namespace kbuild::tool {
 namespace {
 
-constexpr std::string_view doctor_help = R"(Usage: kbuild doctor [--cuda-path DIR] [--cache-dir DIR]
+constexpr std::string_view doctor_help =
+    R"(Usage: kbuild doctor [--cuda-path DIR] [--cache-dir DIR] [--remote URL ...]
 
 Shows the toolkit, the host compiler, the driver, the GPUs and the cache, tries a tiny build and
 launch, and says how to mend what is wrong. Having no GPU is a note: building needs none.
+With the --remote options or variables of 'kbuild build', it also builds through that server.
 )";
 
-struct DoctorOptions : Options {
-  DoctorOptions() : Options("doctor") {}
+struct DoctorOptions : RemoteOptions {
+  DoctorOptions() : RemoteOptions("doctor") {}
 
   cl::opt<std::string> cuda_path = option<std::string>("cuda-path");
   cl::opt<std::string> cache_dir = option<std::string>("cache-dir");
@@ -26,7 +30,8 @@ struct DoctorOptions : Options {
 
 class Doctor {
  public:
-  explicit Doctor(const DoctorOptions& options) : options_(options) {}
+  Doctor(const DoctorOptions& options, const std::vector<std::string>& arguments)
+      : options_(options), arguments_(arguments) {}
 
   Expected<bool> run() {
     const WorkFolder folder = KBUILD_TRY(WorkFolder::create(temporary_folder()));
@@ -45,6 +50,10 @@ class Doctor {
         check(cat(backend, " launch"),
               try_launch(cat(folder.path(), '/', backend, "/tiny__answer.bin")));
       }
+    }
+    if (const auto server = KBUILD_TRY(options_.server())) {
+      if (check("remote", describe_remote(*server)) && has_toolkit)
+        check("remote build", try_remote_build(folder.path()));
     }
     return healthy_;
   }
@@ -118,6 +127,32 @@ class Doctor {
     return "a tiny kernel builds";
   }
 
+  Expected<std::string> describe_remote(const remote::Server& server) {
+    Scheduler scheduler(1, std::nullopt);
+    Trace trace;
+    std::string complaint;
+    const std::string description =
+        remote::Client(server, supervisor_, scheduler, trace, [&](const std::string& text) {
+          complaint = text.substr(0, text.find('\n'));
+        }).describe();
+    if (!complaint.empty()) return failure(complaint);
+    return cat(server.address, ' ', description);
+  }
+
+  Expected<std::string> try_remote_build(const std::string& folder) {
+    // With a number of its own, it cannot be in the remote's cache already.
+    KBUILD_CHECK(write_file(folder + "/new.cu", cat("__global__ void k(long* out) { *out = ",
+                                                    Snapshot::now(), "; }\n")));
+    Command build{
+        {own_executable, "build", folder + "/new.cu", "-o", folder, "-p", "remote", "--arch=80"}};
+    llvm::append_range(build.arguments, arguments_);
+    build.arguments.push_back(cat("--cache-dir=", folder, "/cache"));
+    const Exit exit = KBUILD_TRY(supervisor_.run(build));
+    const llvm::StringRef output = exit.output;
+    if (exit.status != 0 || output.contains("warning: the remote")) return failure(exit.output);
+    return output.split("kbuild: remote: ").second.trim().str();
+  }
+
   static Expected<std::string> try_launch(const std::string& artifact) {
     try {
       const Stream stream{Device{0}};
@@ -132,6 +167,7 @@ class Doctor {
   }
 
   const DoctorOptions& options_;
+  const std::vector<std::string>& arguments_;
   Supervisor supervisor_{std::chrono::seconds(120), {temporary_folder()}};
   bool healthy_ = true;
 };
@@ -139,7 +175,7 @@ class Doctor {
 Expected<bool> doctor_main(const std::vector<std::string>& arguments) {
   DoctorOptions options;
   KBUILD_CHECK(options.parse(arguments));
-  return Doctor(options).run();
+  return Doctor(options, arguments).run();
 }
 
 }  // namespace

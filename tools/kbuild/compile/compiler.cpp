@@ -51,10 +51,9 @@ Expected<ptx::Module> read_ptx(std::string text, const Plan& plan, const Source&
       ptx::with_unique_locals(text, module, Hash::of(source.module).hex().substr(0, 12)), is_users);
 }
 
-std::string with_view_paths(std::string_view ptx, const std::string& view) {
-  const std::string folder = real_path(view);
+std::string with_view_paths(std::string_view ptx, std::string_view real_view) {
   return ptx::with_paths(ptx, [&](std::string_view path) {
-    for (const std::string_view name : {own_folder, std::string_view(folder)}) {
+    for (const std::string_view name : {own_folder, real_view}) {
       if (!below(name, path).empty()) return std::string(below(name, path));
     }
     return std::string(path);

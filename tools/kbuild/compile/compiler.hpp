@@ -117,6 +117,6 @@ Expected<ptx::Module> read_ptx(std::string text, const Plan& plan, const Source&
                                ptx::IsUsers is_users);
 
 /// Compilers record paths below the folder that they run in; this makes them view paths.
-std::string with_view_paths(std::string_view ptx, const std::string& view);
+std::string with_view_paths(std::string_view ptx, std::string_view real_view);
 
 }  // namespace kbuild::tool

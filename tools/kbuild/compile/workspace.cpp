@@ -1,5 +1,7 @@
 #include "compile/workspace.hpp"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include <cstdio>
 
 #include "support/built_in_headers.hpp"
@@ -10,6 +12,14 @@ namespace {
 llvm::Error write_header(const std::string& path, std::string_view text) {
   KBUILD_CHECK(make_folders(parent_of(path)));
   return write_file(path, text);
+}
+
+llvm::Error link_mounts(const std::string& folder, const Mounts& mounts) {
+  for (const Mounts::Mount& mount : mounts.all()) {
+    if (mount.folder != built_in_folder)
+      KBUILD_CHECK(make_link(mount.folder, cat(folder, '/', mount.name)));
+  }
+  return llvm::Error::success();
 }
 
 llvm::Error make_view(const std::string& folder, const Mounts& mounts) {
@@ -23,11 +33,7 @@ llvm::Error make_view(const std::string& folder, const Mounts& mounts) {
     KBUILD_CHECK(
         write_header(cat(folder, '/', Mounts::host_headers, '/', stand_in->name), stand_in->text));
   }
-  for (const Mounts::Mount& mount : mounts.all()) {
-    if (mount.folder != built_in_folder)
-      KBUILD_CHECK(make_link(mount.folder, cat(folder, '/', mount.name)));
-  }
-  return llvm::Error::success();
+  return link_mounts(folder, mounts);
 }
 
 }  // namespace
@@ -49,12 +55,33 @@ Expected<std::string> Workspace::scratch_path() {
 Expected<Exit> Workspace::run(std::vector<std::string> arguments, std::string folder,
                               const std::vector<std::string>& environment) {
   std::vector<std::string> changes = Flags::absorbed_variables();
-  // The C locale keeps messages readable by us; the last two would have gcc write elsewhere.
-  changes.insert(changes.end(),
-                 {"TMPDIR=.", "LC_ALL=C", "DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES"});
-  changes.push_back(cat("PWD=", own_folder));
+  // These would have gcc write elsewhere.
+  changes.insert(changes.end(), {"DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES"});
+  llvm::append_range(changes, fixed_environment());
   changes.insert(changes.end(), environment.begin(), environment.end());
   return supervisor_.run({std::move(arguments), std::move(folder), std::move(changes)});
+}
+
+Expected<ProgramOutput> Workspace::run(const ProgramRun& program) {
+  const std::string folder = KBUILD_TRY(scratch_path());
+  KBUILD_CHECK(make_folders(folder));
+  if (program.reads_other_files && program.mounts != nullptr)
+    KBUILD_CHECK(link_mounts(folder, *program.mounts));
+  for (const auto& [name, bytes] : program.inputs)
+    KBUILD_CHECK(write_file(cat(folder, '/', name), bytes));
+  Exit exit = KBUILD_TRY(run(program.arguments, folder, program.environment));
+  ProgramOutput output{exit.status == 0, std::move(exit.output), real_path(folder)};
+  for (const std::string& name : program.outputs) {
+    if (output.succeeded) output.files.push_back(KBUILD_TRY(read_file(cat(folder, '/', name))));
+  }
+  for (const std::string& name : list_folder(folder)) std::remove(cat(folder, '/', name).c_str());
+  std::remove(folder.c_str());
+  return output;
+}
+
+std::vector<std::string> Workspace::fixed_environment() {
+  // The C locale keeps messages readable by us.
+  return {"TMPDIR=.", "LC_ALL=C", cat("PWD=", own_folder)};
 }
 
 Expected<std::string> take_file(const std::string& path) {

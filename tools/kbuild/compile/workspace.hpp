@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "plan/mounts.hpp"
+#include "compile/program_run.hpp"
 #include "support/memo.hpp"
 #include "support/process.hpp"
 
@@ -26,6 +26,11 @@ class Workspace {
   /// In an environment that holds no flags. `environment` has further `NAME=value` settings.
   Expected<Exit> run(std::vector<std::string> arguments, std::string folder,
                      const std::vector<std::string>& environment = {});
+
+  Expected<ProgramOutput> run(const ProgramRun& program);
+
+  /// What every program's environment gains.
+  static std::vector<std::string> fixed_environment();
 
   Supervisor& supervisor() const { return supervisor_; }
 

@@ -160,18 +160,21 @@ Expected<bool> build(Plan plan, const BuildSettings& settings) {
   Snapshot snapshot;
   FactsCache facts;
   Supervisor supervisor(settings.timeout, work_parents(settings.cache));
-  Store store(settings.cache,
-              [&](const std::string& text) { console.diagnostic("kbuild: warning: " + text); });
-  Steps steps(store, trace, own_executable);
+  const auto warn = [&](const std::string& text) {
+    console.diagnostic("kbuild: warning: " + text);
+  };
+  Store store(settings.cache, warn);
+  Scheduler scheduler(settings.jobs, Jobserver::from_environment(), settings.remote_jobs);
+  std::optional<remote::Client> remote;
+  if (settings.server) remote.emplace(*settings.server, supervisor, scheduler, trace, warn);
+  Steps steps(store, trace, own_executable, remote ? &*remote : nullptr);
   Workspace workspace(supervisor);
-  Scheduler scheduler(settings.jobs, Jobserver::from_environment());
   const Context context{plan, steps, workspace, snapshot, facts, scheduler};
 
   KBUILD_CHECK(check_depfile_is_free(settings.depfile));
   for (const std::string& file : settings.watched_files) snapshot.get(file);
   const Tuning tuning = KBUILD_TRY(Tuning::read(plan.tuning_files));
-  if (!plan.toolkit.passed_over.empty())
-    console.diagnostic("kbuild: warning: " + plan.toolkit.passed_over);
+  if (!plan.toolkit.passed_over.empty()) warn(plan.toolkit.passed_over);
   give_stand_ins(context, plan);
   KBUILD_CHECK(settle_images(context, plan, console));
   const std::vector<std::string> appendices = KBUILD_TRY(place_exports(context));
@@ -184,7 +187,9 @@ Expected<bool> build(Plan plan, const BuildSettings& settings) {
   bake_tuning(plan, tuning, console, outcomes);
   llvm::Error published = publish(context, outcomes, settings);
   store.trim();
+  const std::optional<std::string> remote_summary = remote ? remote->finish() : std::nullopt;
   const bool succeeded = report(context, console, outcomes, settings.explain);
+  if (remote_summary) console.line("kbuild: " + *remote_summary);
   KBUILD_CHECK(std::move(published));
 
   if (!settings.trace_file.empty()) {

@@ -6,6 +6,7 @@
 
 #include "cache/store.hpp"
 #include "plan/plan.hpp"
+#include "remote/protocol.hpp"
 
 namespace kbuild::tool {
 
@@ -14,6 +15,8 @@ struct BuildSettings {
   std::string out_dir;
   CacheSettings cache;
   unsigned jobs = 1;
+  std::optional<remote::Server> server;
+  unsigned remote_jobs = 1;
   std::chrono::seconds timeout{};
   bool prune = false;
   bool explain = false;

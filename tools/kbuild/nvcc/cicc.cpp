@@ -1,7 +1,6 @@
 #include "nvcc/cicc.hpp"
 
 #include <array>
-#include <cstdio>
 
 #include "ptx/normalize.hpp"
 
@@ -14,16 +13,13 @@ std::vector<std::string> stub_flags(const std::string& stem) {
           "--gen_device_file_name", stem + ".gpu"};
 }
 
-Expected<CiccOutput> take_output(bool succeeded, std::string_view log, const std::string& view,
-                                 const std::string& stem) {
-  const std::string base = in_folder(view, stem);
-  CiccOutput output{succeeded, parse_diagnostics(log)};
-  for (const char* unused : {".ii", ".c", ".gpu"}) std::remove((base + unused).c_str());
-  if (!succeeded) return output;
-  output.ptx = ptx::without_file_ids(KBUILD_TRY(take_file(base + ".ptx")));
+CiccOutput read_cicc_output(const ProgramOutput& raw) {
+  CiccOutput output{raw.succeeded, parse_diagnostics(raw.log)};
+  if (!raw.succeeded) return output;
+  output.ptx = ptx::without_file_ids(raw.files[0]);
   if (output.ptx.find("\t.file") != std::string::npos)
-    output.ptx = with_view_paths(output.ptx, view);
-  output.stub = HostStub::parse(KBUILD_TRY(take_file(base + ".stub")));
+    output.ptx = with_view_paths(output.ptx, raw.folder);
+  output.stub = HostStub::parse(raw.files[1]);
   return output;
 }
 
@@ -47,17 +43,25 @@ Expected<Done<CiccOutput>> run_cicc(const Context& context, const Toolchain& too
   step.inputs.add("programs", toolchain.compiler, compiler_environment())
       .add("flags", std::vector(arguments.begin() + 1, arguments.end()))
       .add("text", Hash::of(text));
-  return context.steps.run<CiccOutput>(step, [&]() -> Expected<CiccOutput> {
-    const std::string view = KBUILD_TRY(context.workspace.view(context.plan.mounts_of(source)));
-    const std::string stem = context.workspace.scratch_name();
-    KBUILD_CHECK(write_file(cat(view, '/', stem, ".ii"), text));
-    llvm::append_range(arguments, stub_flags(stem));
-    arguments.insert(arguments.end(),
-                     {"--orig_src_file_name", std::string(Commands::source_name),
-                      "--include_file_name", "kbuild.fatbin.c", stem + ".ii", "-o", stem + ".ptx"});
-    const Exit exit = KBUILD_TRY(context.workspace.run(arguments, view, commands.environment));
-    return take_output(exit.status == 0, exit.output, view, stem);
-  });
+  llvm::append_range(arguments, stub_flags("unit"));
+  arguments.insert(arguments.end(),
+                   {"--orig_src_file_name", std::string(Commands::source_name),
+                    "--include_file_name", "kbuild.fatbin.c", "unit.ii", "-o", "unit.ptx"});
+  const auto copies_sources = [](llvm::StringRef flag) { return flag.endswith("-show-src"); };
+  const ProgramRun run{
+      .arguments = arguments,
+      .environment = commands.environment,
+      .libraries = {{Commands::libdevice_variable, commands.libdevice()}},
+      .inputs = {{"unit.ii", text}},
+      .outputs = {"unit.ptx", "unit.stub"},
+      // The optimizer's time does not show in the text, and a probe has none.
+      .expected_milliseconds = purpose <= Purpose::group
+                                   ? UINT32_MAX
+                                   : 30 + static_cast<std::uint32_t>(text.size() / 2000),
+      .reads_other_files =
+          !context.plan.flags.named.contents.empty() || llvm::any_of(arguments, copies_sources),
+      .mounts = &context.plan.mounts_of(source)};
+  return context.steps.run<CiccOutput>(step, run, context.workspace, read_cicc_output);
 }
 
 Answer answer_from(CiccOutput output) {

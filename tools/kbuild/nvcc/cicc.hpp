@@ -35,9 +35,8 @@ Expected<Done<CiccOutput>> run_cicc(const Context& context, const Toolchain& too
 
 /// The flags that have cicc write launch stubs, and make its output depend on no path.
 std::vector<std::string> stub_flags(const std::string& stem);
-/// Reads and removes what a run in `view` wrote.
-Expected<CiccOutput> take_output(bool succeeded, std::string_view log, const std::string& view,
-                                 const std::string& stem);
+/// Its files are the PTX and the stubs.
+CiccOutput read_cicc_output(const ProgramOutput& raw);
 
 Answer answer_from(CiccOutput output);
 

@@ -136,13 +136,12 @@ Expected<Toolchain> Toolchain::find(const Context& context, artifacts::Arch targ
 
   const std::string nvvm = plan.toolkit.root + "/nvvm";
   const std::string cicc = found.commands ? found.commands->compiler[0] : nvvm + "/bin/cicc";
-  const std::string libraries =
-      found.commands ? found.commands->variable("NVVMIR_LIBRARY_DIR") : nvvm + "/libdevice";
-  return Toolchain{
-      target, std::move(found.commands),
-      Hash::of(artifacts::encode(drivers, steps.program(found.host_front_end))),
-      Hash::of(artifacts::encode(steps.program(cicc), steps.program(libraries + "/libdevice.10.bc"),
-                                 plan.flags.named.contents))};
+  const std::string libdevice =
+      found.commands ? found.commands->libdevice() : nvvm + "/libdevice/libdevice.10.bc";
+  return Toolchain{target, std::move(found.commands),
+                   Hash::of(artifacts::encode(drivers, steps.program(found.host_front_end))),
+                   Hash::of(artifacts::encode(steps.program(cicc), steps.program(libdevice),
+                                              plan.flags.named.contents))};
 }
 
 std::vector<std::string> nvcc_arguments(const Plan& plan, artifacts::Arch target) {

@@ -19,6 +19,7 @@ struct Commands {
   /// What nvcc includes before every source. It is taken out of `preprocessor`.
   static constexpr std::string_view implicit_header = "cuda_runtime.h";
   static constexpr std::string_view source_name = "kbuild.cu";
+  static constexpr const char* libdevice_variable = "NVVMIR_LIBRARY_DIR";
 
   std::vector<std::string> environment;  ///< `NAME=value`
   std::vector<std::string> preprocessor;
@@ -26,6 +27,8 @@ struct Commands {
   std::string warnings;               ///< nvcc's own, about its flags
 
   std::string variable(std::string_view name) const;
+  /// The math library, which cicc reads.
+  std::string libdevice() const { return variable(libdevice_variable) + "/libdevice.10.bc"; }
   static void fields(auto& self, auto& visit) {
     visit(self.environment, self.preprocessor, self.compiler, self.warnings);
   }

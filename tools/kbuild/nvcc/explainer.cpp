@@ -18,6 +18,10 @@ bool is_users(const slice::Entry& entry, const slice::Outline& outline) {
          Mounts::is_users(outline.tokens.marker_at(outline.tokens.at(entry.begin).offset).file);
 }
 
+bool is_annotation(std::string_view name) {
+  return name.ends_with("kbuild_annotation") || name.ends_with("kbuild_family");
+}
+
 std::string first_few(const std::vector<std::string>& names) {
   constexpr std::size_t shown = 8;
   return join(llvm::ArrayRef<std::string>(names).take_front(shown), ", ") +
@@ -50,12 +54,12 @@ Explainer::Explainer(Steps& steps, const Job& job, const slice::Outline& outline
 }
 
 std::string Explainer::describe(const std::string& title, const slice::Slice& slice,
-                                bool was_cached) const {
+                                Origin origin) const {
   std::vector<std::string> subjects, reached, changed;
   for (const std::string& subject : slice.subjects) {
     const artifacts::TermPtr entity = artifacts::parse_mangled_symbol(subject);
-    if (subject != "kbuild_annotation" && subject != "kbuild_family")
-      subjects.push_back(entity ? canonical(*entity->parts[0]) : subject);
+    const std::string name = entity ? canonical(*entity->parts[0]) : subject;
+    if (!is_annotation(name)) subjects.push_back(name);
   }
   NameSet seen(slice.subjects.begin(), slice.subjects.end());
   NameSet compared;
@@ -66,18 +70,20 @@ std::string Explainer::describe(const std::string& title, const slice::Slice& sl
       continue;
     }
     const std::string name = outline_.qualified_name(outline_.entries[id]);
-    if (seen.insert(name).second) reached.push_back(name);
+    if (seen.insert(name).second && !is_annotation(name)) reached.push_back(name);
     if (before_ && compared.insert(name).second &&
         (!before_->contains(name) || before_->at(name) != now_.at(name))) {
       changed.push_back(name);
     }
   }
-  std::string outcome = "compiled because " + first_few(changed) + " changed";
-  if (changed.empty())
-    outcome = "compiled because the cache does not have its text with these flags";
-  return cat(title, subjects.empty() ? "" : cat(" (", first_few(subjects), ')'), ": ",
-             was_cached ? "cached" : outcome, "; reaches ",
-             reached.empty() ? "" : first_few(reached) + ", and ",
+  std::string outcome =
+      cat("compiled", origin == Origin::remote_worker ? " remotely" : "", " because ",
+          changed.empty() ? "the cache does not have its text with these flags"
+                          : first_few(changed) + " changed");
+  if (origin == Origin::cache) outcome = "cached";
+  if (origin == Origin::remote_cache) outcome = "found in the remote cache";
+  return cat(title, subjects.empty() ? "" : cat(" (", first_few(subjects), ')'), ": ", outcome,
+             "; reaches ", reached.empty() ? "" : first_few(reached) + ", and ",
              counted(others, "library declaration"));
 }
 

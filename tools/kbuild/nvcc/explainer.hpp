@@ -15,7 +15,7 @@ class Explainer {
  public:
   Explainer(Steps& steps, const Job& job, const slice::Outline& outline);
 
-  std::string describe(const std::string& title, const slice::Slice& slice, bool was_cached) const;
+  std::string describe(const std::string& title, const slice::Slice& slice, Origin origin) const;
 
  private:
   using Hashes = std::map<std::string, Hash>;  // of all the declarations of a name

@@ -1,3 +1,5 @@
+#include <cstdio>
+
 #include "compile/users_names.hpp"
 #include "nvcc/cicc.hpp"
 #include "nvcc/translations.hpp"
@@ -69,7 +71,12 @@ class PlainTranslation final : public Translation {
     const Preprocessed run = KBUILD_TRY(
         read_listings(KBUILD_TRY(context_.workspace.run(std::move(arguments), view)), view, stem));
     preprocessor_.record(run, sources_);
-    return take_output(run.succeeded, run.log, view, stem);
+    ProgramOutput raw{run.succeeded, run.log, real_path(view)};
+    for (const char* ending : {".ptx", ".stub"}) {
+      if (run.succeeded) raw.files.push_back(KBUILD_TRY(take_file(cat(view, '/', stem, ending))));
+    }
+    for (const char* unused : {".c", ".gpu"}) std::remove(cat(view, '/', stem, unused).c_str());
+    return read_cicc_output(raw);
   }
 
   Job job_;

@@ -103,7 +103,7 @@ Expected<SlicedBuild::Part> SlicedBuild::compile(const slice::Slice& slice, Purp
   CiccOutput& output = done.value;
   Part part{
       {output.succeeded, placed_in_source(std::move(output.diagnostics), slice, slicer_.outline())},
-      done.was_cached};
+      done.origin};
   if (!output.succeeded) return part;
   part.compilation.module = KBUILD_TRY(read_ptx(with_annotation_lines(std::move(output.ptx), slice),
                                                 context_.plan, job_.source, is_users_));
@@ -114,7 +114,7 @@ Expected<SlicedBuild::Part> SlicedBuild::compile(const slice::Slice& slice, Purp
 Expected<SlicedBuild::Part> SlicedBuild::compile_alone(const std::string& title,
                                                        const slice::Slice& slice, Purpose purpose) {
   Part part = KBUILD_TRY(compile(slice, purpose));
-  explanation_.push_back(explainer_.describe(title, slice, part.was_cached));
+  explanation_.push_back(explainer_.describe(title, slice, part.origin));
   return part;
 }
 
@@ -151,7 +151,7 @@ Expected<std::vector<SlicedBuild::Part>> SlicedBuild::compile_groups(
       [&](std::size_t i) { return compile(groups[needed[i]], Purpose::group); }));
   for (std::size_t i = 0; i < needed.size(); ++i) {
     explanation_.push_back(explainer_.describe(cat("group ", needed[i] + 1, " of ", groups.size()),
-                                               groups[needed[i]], parts[i].was_cached));
+                                               groups[needed[i]], parts[i].origin));
   }
   return parts;
 }

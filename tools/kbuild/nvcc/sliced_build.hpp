@@ -28,7 +28,7 @@ class SlicedBuild {
   /// One slice, compiled.
   struct Part {
     Compilation compilation;
-    bool was_cached = false;
+    Origin origin = Origin::run_here;
   };
 
   Expected<Part> compile(const slice::Slice& slice, Purpose purpose) const;

@@ -107,9 +107,12 @@ class StepwiseTranslation final : public Translation {
     // What is shown and built from here on owes nothing to kbuild's own reading of the source.
     const auto exact = is_text_pieced_ ? KBUILD_TRY(preprocess_whole()) : std::nullopt;
     if (is_text_pieced_ && !exact) return Compilation{};
-    CiccOutput output = KBUILD_TRY(cicc(exact ? *exact : *text_, Purpose::whole)).value;
+    auto [output, origin] = KBUILD_TRY(cicc(exact ? *exact : *text_, Purpose::whole));
     Compilation compilation{output.succeeded, std::move(output.diagnostics)};
-    compilation.explanation = {"compiled whole, because " + why_whole_};
+    compilation.explanation = {
+        cat("compiled whole, because ", why_whole_,
+            origin == Origin::remote_cache ? "; found in the remote cache" : "",
+            origin == Origin::remote_worker ? "; compiled remotely" : "")};
     if (!output.succeeded) return compilation;
     compilation.module =
         KBUILD_TRY(read_ptx(std::move(output.ptx), context_.plan, job_.source, is_users));

@@ -47,7 +47,8 @@ class NvrtcTranslation final : public Translation {
     if (!compilation.succeeded) return compilation;
     const Mounts& mounts = plan_.mounts_of(job_.source);
     if (plan_.flags.records_paths())
-      reply.ptx = with_view_paths(reply.ptx, KBUILD_TRY(context_.workspace.view(mounts)));
+      reply.ptx =
+          with_view_paths(reply.ptx, real_path(KBUILD_TRY(context_.workspace.view(mounts))));
     UsersNames spelt(sources_.files, context_.snapshot, mounts);
     compilation.module =
         KBUILD_TRY(read_ptx(ptx::without_file_ids(reply.ptx), plan_, job_.source,
