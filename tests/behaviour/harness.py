@@ -39,7 +39,7 @@ class Case(unittest.TestCase):
         self.addCleanup(shutil.rmtree, self.dir)
         (self.dir / "tmp").mkdir()
         self.env = {
-            **os.environ,
+            **{k: v for k, v in os.environ.items() if not k.startswith("KBUILD_REMOTE")},
             "KBUILD_CACHE_DIR": str(self.dir / "cache"),
             "TMPDIR": str(self.dir / "tmp"),
             "CUDA_HOME": str(NVCC.parents[1]),
