@@ -117,8 +117,11 @@ class RemoteCase(Case):
         self.env = {k: v for k, v in self.env.items() if not k.lower().endswith("_proxy")}
         self.write("src/a.cu", kernel("first") + kernel("second", "2"))
 
-    def build_anew(self, *arguments, sources="src", out="out", **options):
-        """As on a machine that has never built."""
+    def build_anew(self, *arguments, sources="src", out="out", finds_sources=False, **options):
+        """As on a machine that has never built. A definition of its own, which changes no slice,
+        keeps it from finding whole sources."""
+        if not finds_sources:
+            arguments = (f"-DUNUSED={time.time_ns()}", *arguments)
         shutil.rmtree(self.dir / "cache", ignore_errors=True)
         shutil.rmtree(self.dir / out, ignore_errors=True)
         return self.build(sources, *arguments, out=out, **options)

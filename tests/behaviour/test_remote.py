@@ -11,7 +11,9 @@ from remotes import Gateway, RemoteCase, Server
 
 def totals(output):
     """Steps found, run and stored."""
-    match = re.search(r"remote: (\d+) steps? found, (\d+) run[^,]*, (\d+) stored", output)
+    match = re.search(
+        r"remote: 0 sources and (\d+) steps? found, (\d+) run[^,]*, (\d+) stored", output
+    )
     assert match and "warning: the remote" not in output, output
     return tuple(map(int, match.groups()))
 
@@ -40,6 +42,31 @@ class Sharing(RemoteCase):
         self.assert_same_tree("out", "first")
         self.assert_as_local()
 
+    def test_a_whole_source_is_found_only_while_all_that_it_read_is_the_same(self):
+        remote = ("--remote", Server(self, has_workers=False).url, "-Ifirst", "-Isecond")
+        remote += ("--explain", "--trace=trace.json")
+        self.write("src/a.cu", '#include "value.h"\n' + kernel("k", "VALUE"))
+        self.write("first/other.h", "")
+        for header, value, found in (
+            ("second", 1, 0),
+            ("second", 1, 1),
+            ("second", 2, 0),
+            ("second", 1, 1),
+            ("first", 3, 0),
+            ("first", 3, 1),
+        ):
+            self.write(f"{header}/value.h", f"#define VALUE {value}\n")
+            output = self.build_anew(*remote, finds_sources=True)
+            self.assertIn(f"remote: {found} source", output)
+            self.assertEqual("a.cu: found in the remote cache" in output, bool(found))
+            self.assertEqual(len(self.spans("outline")), 1 - found)
+            self.assert_as_local("-Ifirst", "-Isecond")
+        # What was found goes into the local cache, with the files that it holds for.
+        self.build_anew(*remote, finds_sources=True)
+        self.assertIn("1 cached", self.build("src", "-Ifirst", "-Isecond"))
+        self.write("first/value.h", "#define VALUE 4\n")
+        self.assertIn("0 cached", self.build("src", "-Ifirst", "-Isecond"))
+
     def test_only_the_same_text_flags_and_programs_are_found(self):
         remote = ("--remote", Server(self, has_workers=False).url)
         self.assertEqual(totals(self.build_anew(*remote)), (0, 0, 2))
@@ -53,12 +80,11 @@ class Sharing(RemoteCase):
     def test_a_reader_writes_nothing_and_the_local_cache_comes_first(self):
         gateway = Gateway(self, Server(self, has_workers=False))
         reader = {"KBUILD_REMOTE": gateway.url, "KBUILD_REMOTE_READ_ONLY": "1"}
-        self.assertEqual(totals(self.build_anew(env=reader)), (0, 0, 0))
+        self.assertEqual(totals(self.build_anew(env=reader, finds_sources=True)), (0, 0, 0))
         self.assertEqual(
             {name for name, _ in gateway.calls}, {"GetCapabilities", "GetActionResult"}
         )
         gateway.calls.clear()
-        self.write("src/a.cu", kernel("first") + kernel("second", "2") + "// a comment")
         self.build("src", env=reader)
         self.build("src", "--no-cache", env=reader)
         self.build_anew("--remote=off", env=reader)

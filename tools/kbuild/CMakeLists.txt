@@ -50,7 +50,8 @@ add_library(kbuild_tool_parts STATIC
   assemble/assemble.cpp assemble/batch.cpp assemble/cut.cpp assemble/elf.cpp
   publish/ledger.cpp publish/publish.cpp
   driver/backend.cpp driver/driver.cpp driver/exports.cpp driver/hints.cpp driver/package.cpp
-  driver/pipeline.cpp driver/report.cpp driver/source_builder.cpp driver/source_cache.cpp
+  driver/pipeline.cpp driver/report.cpp driver/shared_sources.cpp
+  driver/source_builder.cpp driver/source_cache.cpp
   driver/stamp.cpp driver/stand_ins.cpp driver/users_files.cpp
   run/arguments.cpp run/values.cpp run/elements.cpp run/npy.cpp
   tune/baking.cpp tune/calls.cpp tune/chart.cpp tune/race.cpp tune/summary.cpp tune/trial_runner.cpp

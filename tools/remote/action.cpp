@@ -1,6 +1,7 @@
 #include "action.hpp"
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "artifacts/text.hpp"
@@ -76,6 +77,16 @@ Action Action::of(std::span<const Work* const> steps, const Server* server) {
   *action.mutable_input_root_digest() = add_input_root(made.inputs, steps);
   made.digest = made.description.add(action.SerializeAsString());
   return made;
+}
+
+Action Action::key_of(const Work& step) {
+  Action key = of(std::array{&step}, nullptr);
+  key.inputs.clear();
+  return key;
+}
+
+Action Action::key_of(const std::string& text) {
+  return key_of(Work{.command = "false", .inputs = {{"key", text}}, .outputs = {"value"}});
 }
 
 std::optional<api::ActionResult::File> output_in(const api::ActionResult& result,

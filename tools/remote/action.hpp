@@ -19,6 +19,9 @@ struct Action {
   /// With a `server`, it is for that server's workers, which are asked to cache nothing: some
   /// would cache a failure.
   static Action of(std::span<const Work* const> steps, const Server* server);
+  /// The key of a step, or of a value that only the tool can make.
+  static Action key_of(const Work& step);
+  static Action key_of(const std::string& text);
 
   api::Digest digest;
   Blobs description;  ///< itself and its command

@@ -23,7 +23,7 @@ namespace {
     running.push_back(std::async(std::launch::async, [&, request = std::move(*next)]() noexcept {
       const Reply reply = session.answer(request);
       const std::lock_guard lock(sending);
-      if (request.kind != Request::Kind::keep) tool.send(reply);
+      if (request.has_reply()) tool.send(reply);
     }));
   }
   session.stop();

@@ -20,9 +20,11 @@ Reply Session::answer(const Request& request) {
   try {
     if (request.kind != Request::Kind::identify) std::call_once(connected_, [this] { connect(); });
     switch (connection_.calls.is_cancelled() ? Request::Kind::finish : request.kind) {
-      case Request::Kind::identify: reply.digest = digest_of_file(request.path); break;
+      case Request::Kind::identify: reply.digest = digest_of_file(request.text); break;
       case Request::Kind::obtain: obtain(request, reply); break;
       case Request::Kind::keep: keep(request); break;
+      case Request::Kind::get: reply.outputs = look_up(Action::key_of(request.text)); break;
+      case Request::Kind::put: store(Action::key_of(request.text), request.outputs, {}); break;
       case Request::Kind::describe: reply.description = describe(); break;
       case Request::Kind::finish: break;
     }
@@ -63,17 +65,15 @@ void Session::connect() try {
 }
 
 void Session::obtain(const Request& request, Reply& reply) {
-  const Work* const work = &request.work;
-  Miss miss{Action::of({&work, 1}, nullptr)};
-  miss.key.inputs.clear();
-  reply.outputs = look_up(miss.key);
+  OpenStep step{Action::key_of(request.work)};
+  reply.outputs = look_up(step.key);
   if (reply.outputs.empty() && workers_ && !workers_->is_stopped()) {
-    reply.outputs = run(*work, miss);
+    reply.outputs = run(request.work, step);
     reply.was_run = !reply.outputs.empty();
   }
   const std::lock_guard lock(mutex_);
   if (!reply.outputs.empty()) ++(reply.was_run ? totals_.run : totals_.found);
-  misses_.emplace(request.id, std::move(miss));
+  open_steps_.emplace(request.id, std::move(step));
 }
 
 std::vector<std::string> Session::look_up(const Action& key) try {
@@ -96,19 +96,19 @@ std::vector<std::string> Session::look_up(const Action& key) try {
   return blobs_->download(files);
 } catch (const Fault& fault) {
   if (fault.kind != Fault::Kind::bad_data) throw;
-  note(fault, "such steps are built again");
+  note(fault, "what it cannot give is built again");
   return {};
 }
 
-std::vector<std::string> Session::run(const Work& work, Miss& miss) try {
+std::vector<std::string> Session::run(const Work& work, OpenStep& step) try {
   Workers::Outputs files = workers_->run(work);
   std::vector<std::string> outputs = blobs_->download(files);
   if (outputs.size() < work.outputs.size()) {
     // Only running it here can tell a mistake in the source from a broken worker.
-    miss.workers_complaint = outputs.empty() ? "" : outputs[0].substr(0, outputs[0].find('\n'));
+    step.workers_complaint = outputs.empty() ? "" : outputs[0].substr(0, outputs[0].find('\n'));
     return {};
   }
-  miss.workers_outputs = std::move(files);
+  step.workers_outputs = std::move(files);
   return outputs;
 } catch (const Fault& fault) {
   if (fault.kind == Fault::Kind::unreachable) throw;
@@ -118,43 +118,45 @@ std::vector<std::string> Session::run(const Work& work, Miss& miss) try {
 
 void Session::keep(const Request& request) {
   std::unique_lock lock(mutex_);
-  Miss miss = std::move(misses_.extract(request.id).mapped());
+  OpenStep step = std::move(open_steps_.extract(request.id).mapped());
   lock.unlock();
   if (request.outputs.empty()) {
     workers_faults_in_a_row_ = 0;
-  } else if (miss.workers_complaint || !miss.workers_outputs.empty()) {
-    const std::string complaint = miss.workers_complaint.value_or("").substr(0, 200);
+  } else if (step.workers_complaint || !step.workers_outputs.empty()) {
+    const std::string complaint = step.workers_complaint.value_or("").substr(0, 200);
     note_workers_fault({Fault::Kind::refused,
                         cat("has a worker that failed at a step which runs well here",
                             complaint.empty() ? "" : cat(" (", complaint, ')'),
                             "; workers need /bin/sh, glibc, memory and this machine's processor")});
   }
-  try {
-    if (may_write_) store(std::move(miss), request.outputs);
-  } catch (const Fault& fault) {
-    if (fault.kind == Fault::Kind::unreachable) throw;
-    if (may_write_.exchange(false))
-      note(fault, "this build only reads from it; if that is meant, give --remote-read-only");
-  }
+  if (!store(std::move(step.key), request.outputs, step.workers_outputs)) return;
+  lock.lock();
+  ++totals_.stored;
 }
 
-void Session::store(Miss miss, const std::vector<std::string>& outputs) {
+bool Session::store(Action key, const std::vector<std::string>& own_outputs,
+                    const Workers::Outputs& workers_outputs) try {
+  if (!may_write_) return false;
   api::UpdateRequest request;
   request.set_instance_name(connection_.server.instance);
-  *request.mutable_action_digest() = miss.key.digest;
-  Blobs& blobs = miss.key.description;  // the API wants these stored too
-  for (std::size_t i = 0; i < miss.key.outputs.size(); ++i) {
+  *request.mutable_action_digest() = key.digest;
+  Blobs& blobs = key.description;  // the API wants these stored too
+  for (std::size_t i = 0; i < key.outputs.size(); ++i) {
     api::ActionResult::File& file = *request.mutable_action_result()->add_output_files();
-    file.set_path(miss.key.outputs[i]);
+    file.set_path(key.outputs[i]);
     *file.mutable_digest() =
-        outputs.empty() ? miss.workers_outputs.at(i).digest() : blobs.add(outputs.at(i));
+        own_outputs.empty() ? workers_outputs.at(i).digest() : blobs.add(own_outputs.at(i));
   }
   blobs_->upload(blobs);
   api::ActionResult stored;
   connection_.check(cache_->UpdateActionResult(Call(connection_).context(), request, &stored),
                     "store a result");
-  const std::lock_guard lock(mutex_);
-  ++totals_.stored;
+  return true;
+} catch (const Fault& fault) {
+  if (fault.kind == Fault::Kind::unreachable) throw;
+  if (may_write_.exchange(false))
+    note(fault, "this build only reads from it; if that is meant, give --remote-read-only");
+  return false;
 }
 
 std::string Session::describe() {

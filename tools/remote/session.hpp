@@ -16,8 +16,8 @@ class Session {
   void stop();
 
  private:
-  /// A step that the cache did not have.
-  struct Miss {
+  /// A step that the tool may yet ask to keep.
+  struct OpenStep {
     Action key;
     Workers::Outputs workers_outputs;
     std::optional<std::string> workers_complaint;  // where it failed there
@@ -26,9 +26,10 @@ class Session {
   void connect();
   void obtain(const Request& request, Reply& reply);
   std::vector<std::string> look_up(const Action& key);
-  std::vector<std::string> run(const Work& work, Miss& miss);
+  std::vector<std::string> run(const Work& work, OpenStep& step);
   void keep(const Request& request);
-  void store(Miss miss, const std::vector<std::string>& outputs);
+  bool store(Action key, const std::vector<std::string>& own_outputs,
+             const Workers::Outputs& workers_outputs);
   std::string describe();
 
   void note(const Fault& fault, std::string_view consequence);
@@ -45,7 +46,7 @@ class Session {
   std::atomic<int> workers_faults_in_a_row_ = 0;
 
   std::mutex mutex_;
-  std::map<std::uint64_t, Miss> misses_;
+  std::map<std::uint64_t, OpenStep> open_steps_;
   Totals totals_;
   std::string warning_;
 };

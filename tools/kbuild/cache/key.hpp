@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,9 +15,15 @@ class Key {
  public:
   template <class... Values>
   Key& add(std::string label, const Values&... values) {
-    fields_.push_back({std::move(label), Hash::of(artifacts::encode(values...))});
+    const std::string bytes = artifacts::encode(values...);
+    if (text_) *text_ += artifacts::encode(label, bytes);
+    fields_.push_back({std::move(label), Hash::of(bytes)});
     return *this;
   }
+
+  /// Keeps the fields that are added from now on in full, for a stronger hash than ours.
+  void keep_text() { text_.emplace(); }
+  const std::string& text() const { return *text_; }
 
   Hash hash() const { return Hash::of(artifacts::encode(*this)); }
 
@@ -41,6 +48,7 @@ class Key {
   };
 
   std::vector<Field> fields_;
+  std::optional<std::string> text_;
 };
 
 }  // namespace kbuild::tool

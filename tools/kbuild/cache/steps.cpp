@@ -14,7 +14,7 @@ Hash Steps::program(const std::string& path) {
     const Hash stamp = Hash::of(cat("program ", real_path(path), ' ', status.st_size, ' ',
                                     status.st_mtim.tv_sec, '.', status.st_mtim.tv_nsec, ' ',
                                     status.st_ctim.tv_sec, '.', status.st_ctim.tv_nsec));
-    if (!storage_.keeps_anything()) return stamp;
+    if (!storage_.keeps_anything() && remote_ == nullptr) return stamp;
     if (const auto known = storage_.get<Hash>(stamp)) return *known;
     const Trace::Span span(trace_, "identify", file_name_of(path));
     const Hash contents = hash_file(path).value_or(stamp);
@@ -35,7 +35,7 @@ const remote::Digest& Steps::shared_digest(const std::string& path) {
 }
 
 remote::Answer Steps::ask_remote(const Step& step, const ProgramRun& run) {
-  if (remote_ == nullptr || run.reads_other_files || !remote_->is_usable()) return {};
+  if (remote() == nullptr || run.reads_other_files) return {};
   remote::Work work = remote::work_of(run);
   for (remote::Work::ToolkitFile& file : work.toolkit) {
     file.digest = shared_digest(file.path);

@@ -71,6 +71,13 @@ class Steps {
   /// a copy of it. They are read again only when the file's size or times change.
   Hash program(const std::string& path);
 
+  /// The same as SHA-256, where there is a remote. It has no hash after a fault.
+  const remote::Digest& shared_digest(const std::string& path);
+
+  /// Null where there is none, or no longer.
+  remote::Client* remote() const {
+    return remote_ != nullptr && remote_->is_usable() ? remote_ : nullptr;
+  }
   Storage& storage() const { return storage_; }
   Trace& trace() const { return trace_; }
 
@@ -88,7 +95,6 @@ class Steps {
   }
 
   remote::Answer ask_remote(const Step& step, const ProgramRun& run);
-  const remote::Digest& shared_digest(const std::string& path);
 
   Storage& storage_;
   Trace& trace_;

@@ -100,6 +100,8 @@ class Compiler {
   virtual const char* name() const = 0;
   /// Adds its programs and settings to the key of a source's result.
   virtual llvm::Error identify(Key& key) = 0;
+  /// After that, their paths. With none, whole sources are not shared through a remote.
+  virtual std::vector<std::string> programs() { return {}; }
   /// Comes once, before any job, so that work can be shared among them.
   virtual void prepare(std::span<const Notice> sources) = 0;
   virtual Expected<std::unique_ptr<Translation>> take(Job job) = 0;

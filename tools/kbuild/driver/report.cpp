@@ -18,8 +18,9 @@ void note_spills(Console& console, const Outcome& outcome) {
 
 void explain(Console& console, const Outcome& outcome) {
   if (!outcome.was_cached && outcome.why_built.empty()) return;
+  const std::string found = outcome.was_remote ? "found in the remote cache" : "cached";
   console.line(cat(display_path(outcome.source->path()), ": ",
-                   outcome.was_cached ? "cached" : "built because " + outcome.why_built));
+                   outcome.was_cached ? found : "built because " + outcome.why_built));
   for (const std::string& line : outcome.product.explanation) console.line("  " + line);
 }
 

@@ -2,6 +2,7 @@
 
 #include "driver/hints.hpp"
 #include "driver/pipeline.hpp"
+#include "driver/shared_sources.hpp"
 #include "driver/source_cache.hpp"
 #include "scan/tokens.hpp"
 
@@ -65,6 +66,7 @@ class SourceBuilder {
 
   Expected<Key> identify_programs(Compiler& compiler) {
     Key key = context_.steps.key("source");
+    key.keep_text();
     key.add("the back end", std::string(compiler.name()));
     KBUILD_CHECK(compiler.identify(key));
     return key.add("ptxas", context_.steps.program(plan_.toolkit.ptxas));
@@ -87,16 +89,28 @@ class SourceBuilder {
                                   "error: " + toString(programs.takeError()));
     SourceCache cache(route.context, **programs, source, appendices_[index]);
     // The files that --keep asks for come of compiling.
-    if (auto hit = route.context.plan.flags.keep_dir.empty() ? cache.find() : std::nullopt) {
-      depend_on(source, hit->inputs, true);
-      outcome = {&source, std::move(hit->value), true};
+    if (route.context.plan.flags.keep_dir.empty() && take_from_caches(route, cache, outcome))
       return;
-    }
     const SourceCache::Miss miss = cache.explain_miss();
     outcome.why_built = miss.why;
     // In bytes of source, roughly: its headers cost as much as a few pages of its own.
     const std::size_t cost = 10'000 + context_.snapshot.get(source.path()).text.size();
     task.emplace(Task{index, std::move(cache), miss.was_built_before, static_cast<double>(cost)});
+  }
+
+  bool take_from_caches(const Route& route, SourceCache& cache, Outcome& outcome) {
+    const Source& source = *outcome.source;
+    auto hit = cache.find();
+    if (!hit) {
+      hit = shared_.find({route.context, route.compiler, source, cache.key()});
+      if (!hit) return false;
+      cache.store(hit->value, hit->inputs);
+      outcome.was_remote = true;
+    }
+    depend_on(source, hit->inputs, true);
+    outcome.product = std::move(hit->value);
+    outcome.was_cached = true;
+    return true;
   }
 
   llvm::Error check_source(const Source& source) {
@@ -142,6 +156,7 @@ class SourceBuilder {
     } else if (sources.why_unrepeatable) {
       outcome.why_built = *sources.why_unrepeatable;
     } else if (product.failure.empty()) {
+      shared_.store({route.context, route.compiler, source, task.cache.key()}, product, inputs);
       task.cache.store(product, std::move(inputs));
     }
     console_.advance(
@@ -157,6 +172,7 @@ class SourceBuilder {
   const std::vector<std::string>& appendices_;
   std::vector<Lazy<Key>> programs_;  // by route
   std::mutex mutex_;                 // for the dependencies
+  SharedSources shared_;
   BuiltSources built_;
 };
 

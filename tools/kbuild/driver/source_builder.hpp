@@ -15,6 +15,7 @@ struct Outcome {
   const Source* source = nullptr;
   Product product;
   bool was_cached = false;
+  bool was_remote = false;  ///< it was cached there, and not here
   std::string why_built;
 };
 

@@ -26,6 +26,7 @@ class SourceCache {
   /// After `find` has found nothing.
   Miss explain_miss() const;
   void store(const Product& product, std::vector<Input> inputs);
+  const Key& key() const { return key_; }
 
  private:
   Manifest manifest() const;

@@ -138,10 +138,12 @@ Expected<Toolchain> Toolchain::find(const Context& context, artifacts::Arch targ
   const std::string cicc = found.commands ? found.commands->compiler[0] : nvvm + "/bin/cicc";
   const std::string libdevice =
       found.commands ? found.commands->libdevice() : nvvm + "/libdevice/libdevice.10.bc";
-  return Toolchain{target, std::move(found.commands),
+  return Toolchain{target,
+                   std::move(found.commands),
                    Hash::of(artifacts::encode(drivers, steps.program(found.host_front_end))),
                    Hash::of(artifacts::encode(steps.program(cicc), steps.program(libdevice),
-                                              plan.flags.named.contents))};
+                                              plan.flags.named.contents)),
+                   {plan.toolkit.nvcc, plan.host_compiler, found.host_front_end, cicc, libdevice}};
 }
 
 std::vector<std::string> nvcc_arguments(const Plan& plan, artifacts::Arch target) {

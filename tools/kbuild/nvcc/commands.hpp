@@ -42,6 +42,7 @@ struct Toolchain {
   std::optional<Commands> commands;  ///< without them, nvcc itself has to be run
   Hash preprocessor;                 ///< the contents of its programs
   Hash compiler;
+  std::vector<std::string> programs;  ///< the paths of both
 };
 
 /// nvcc, and its flags for making PTX. The user's definitions and folders are not among them.

@@ -25,6 +25,10 @@ class Nvcc final : public Compiler {
     return llvm::Error::success();
   }
 
+  std::vector<std::string> programs() override {
+    return cantFail(toolchain_for(context_.plan.targets()[0]))->programs;
+  }
+
   void prepare(std::span<const Notice> sources) override { openings_.prepare(sources); }
 
   Expected<std::unique_ptr<Translation>> take(Job job) override {

@@ -47,6 +47,11 @@ void Client::start() {
   receiver_ = std::thread([this] { receive_replies(); });
 }
 
+bool Client::is_started() {
+  std::call_once(started_, [this] { start(); });
+  return child_.has_value();
+}
+
 void Client::receive_replies() {
   // With no deadline it cannot fail.
   while (auto reply = cantFail(receive_message<Reply>(*child_, std::nullopt))) {
@@ -68,14 +73,14 @@ void Client::warn_once(const std::string& text) {
 }
 
 void Client::send(const Request& request) {
+  if (!is_started()) return;
   const std::string bytes = framed(request);
   const std::lock_guard lock(sending_);
   child_->send(bytes);
 }
 
 Reply Client::ask(Request request) {
-  std::call_once(started_, [this] { start(); });
-  if (!child_) return {};
+  if (!is_started()) return {};
   std::unique_lock lock(mutex_);
   request.id = ++requests_;
   if (has_ended_) return {request.id};
@@ -86,7 +91,7 @@ Reply Client::ask(Request request) {
 }
 
 Digest Client::identify(const std::string& path) {
-  return ask({.kind = Kind::identify, .path = path}).digest;
+  return ask({.kind = Kind::identify, .text = path}).digest;
 }
 
 Answer Client::obtain(Work work, std::string subject) {
@@ -110,6 +115,18 @@ void Client::keep(const Answer& answer, const ProgramOutput* own_output) {
   send(request);
 }
 
+std::optional<std::string> Client::get(std::string key) {
+  const Scheduler::Waiting waiting(scheduler_);
+  Reply reply = ask({.kind = Kind::get, .text = std::move(key)});
+  return reply.outputs.empty() ? std::nullopt : std::optional(std::move(reply.outputs[0]));
+}
+
+void Client::put(std::string key, std::string value) {
+  Request request{.kind = Kind::put, .text = std::move(key)};
+  request.outputs.push_back(std::move(value));
+  if (is_usable_) send(request);
+}
+
 std::string Client::describe() { return ask({.kind = Kind::describe}).description; }
 
 std::optional<std::string> Client::finish() {
@@ -119,7 +136,8 @@ std::optional<std::string> Client::finish() {
   span.add_figure("steps_stored", totals.stored);
   span.add_figure("total_bytes_sent", totals.bytes_sent);
   span.add_figure("total_bytes_received", totals.bytes_received);
-  return cat("remote: ", counted(totals.found, "step"), " found, ", totals.run, " run",
+  return cat("remote: ", counted(sources_found_, "source"), " and ", counted(totals.found, "step"),
+             " found, ", totals.run, " run",
              totals.run != 0 ? " in " + counted(totals.actions, "action") : "", ", ", totals.stored,
              " stored", totals.faults != 0 ? ", " + counted(totals.faults, "fault") : "", "; ",
              artifacts::byte_size(totals.bytes_sent), " sent, ",

@@ -35,6 +35,12 @@ class Client {
   Answer obtain(Work work, std::string subject);
   /// Shares a step's result: `own_output` if it ran here, else the worker's.
   void keep(const Answer& answer, const ProgramOutput* own_output);
+  /// For values of kbuild's own, under the SHA-256 of `key`.
+  std::optional<std::string> get(std::string key);
+  void put(std::string key, std::string value);
+  bool may_write() const { return server_.may_write; }
+  void count_found_source() { ++sources_found_; }
+
   /// Empty after a fault.
   std::string describe();
   /// Waits until all results are stored. Gives a line for the summary, if the remote was used.
@@ -42,6 +48,8 @@ class Client {
 
  private:
   void start();
+  /// Starts it if need be.
+  bool is_started();
   Reply ask(Request request);
   void send(const Request& request);
   void receive_replies();
@@ -54,6 +62,7 @@ class Client {
   Warn warn_;
   std::string program_;
   std::atomic<bool> is_usable_ = true, has_warned_ = false;
+  std::atomic<unsigned> sources_found_ = 0;
   std::once_flag started_;
   std::optional<Child> child_;
   std::thread receiver_;

@@ -78,10 +78,12 @@ struct Work {
 
 struct Request {
   enum class Kind : std::uint8_t {
-    identify,  ///< the digest of the file at `path`
+    identify,  ///< the digest of the file whose path is `text`
     obtain,    ///< the outputs of `work`, from the cache or a worker
     /// The `obtain` with this id has ended well: with `outputs` if it ran here. It has no reply.
     keep,
+    get,       ///< the value whose key is `text`, as the one output
+    put,       ///< that value; it has no reply
     describe,  ///< the server, for people
     finish,    ///< waits for what is being kept
     last = finish
@@ -89,12 +91,13 @@ struct Request {
 
   Kind kind = Kind::finish;
   std::uint64_t id = 0;
-  std::string path;
+  std::string text;
   Work work;
   std::vector<std::string> outputs;
 
+  bool has_reply() const { return kind != Kind::keep && kind != Kind::put; }
   static void fields(auto& self, auto& visit) {
-    visit(self.kind, self.id, self.path, self.work, self.outputs);
+    visit(self.kind, self.id, self.text, self.work, self.outputs);
   }
 };
 
