@@ -137,7 +137,9 @@ class Finding(Case):
                 self.assertEqual([item["name"] for item in get["variables"]], [f"{space}::n"])
 
     def test_every_source_agrees_with_plain_nvcc(self):
-        sources = sorted(set(SOURCES.glob("*.cu")) - {SOURCES / "annotated.cu"})
+        # Plain nvcc does not make the instances that annotations ask for.
+        annotated = {SOURCES / "annotated.cu", SOURCES / "families.cu"}
+        sources = sorted(set(SOURCES.glob("*.cu")) - annotated)
         self.build(*sources, out="auto")
         self.build(*sources, "--whole", out="whole")
         built = {out: self.kernels(out).values() for out in ("auto", "whole")}
