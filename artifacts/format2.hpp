@@ -15,8 +15,9 @@
 namespace kbuild::artifacts {
 
 /// The records that format 2 adds. Like format 1's they never change: more goes in a new section.
-struct Format2 : Format1 {
-  using Format1::fields;
+struct Format2 {
+  // Not inherited, since clang 14 lets overloads that differ only in constraints hide a base's.
+  static void fields(auto& self, auto& visit) { Format1::fields(self, visit); }
   static void fields(MaybeConst<Member> auto& self, auto& visit) {
     visit(self.item, self.item.definition, self.offset, self.lengths, self.first_bit, self.bits,
           self.is_base);
