@@ -35,10 +35,25 @@ function(kbuild_configure_target target)
     VISIBILITY_INLINES_HIDDEN ON COMPILE_WARNING_AS_ERROR ${KBUILD_WARNINGS_AS_ERRORS})
 endfunction()
 
+# The libraries' headers take longer to compile than most of our files, so this compiles each of a
+# target's folders as one. Clang's analyzer looks into the parts of a file named "UnifiedSource".
+function(kbuild_join_sources target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  get_target_property(parts ${target} SOURCES)
+  list(FILTER parts INCLUDE REGEX "^[a-z].*\\.cpp$")
+  foreach(part IN LISTS parts)
+    cmake_path(GET part PARENT_PATH folder)
+    string(MAKE_C_IDENTIFIER "UnifiedSource_${folder}" group)
+    set_source_files_properties("${part}" PROPERTIES UNITY_GROUP "${group}")
+  endforeach()
+endfunction()
+
 # For code that runs once or only to explain a failure, and that every program links.
 function(kbuild_optimize_for_size)
-  set_source_files_properties(${ARGN} PROPERTIES
-                              COMPILE_OPTIONS "$<$<CONFIG:Release,RelWithDebInfo>:-Os>")
+  if(NOT KBUILD_SANITIZE)
+    set_source_files_properties(${ARGN} PROPERTIES
+                                COMPILE_OPTIONS "$<$<CONFIG:Release,RelWithDebInfo>:-Os>")
+  endif()
 endfunction()
 
 add_subdirectory(artifacts)

@@ -9,8 +9,6 @@
 
 namespace kbuild::artifacts {
 
-using Op = Expression::Op;
-
 Expression ExpressionParser::expression(std::optional<Integer> least, std::string_view role) {
   building_ = {};
   const std::string_view first = peek();
@@ -55,7 +53,7 @@ std::uint32_t ExpressionParser::conditional() {
   if (!accept("?")) return condition;
   const std::uint32_t if_true = nested(&ExpressionParser::conditional);
   expect(":");
-  return add({Op::choose, condition, if_true, nested(&ExpressionParser::conditional)});
+  return add({Expression::Op::choose, condition, if_true, nested(&ExpressionParser::conditional)});
 }
 
 std::uint32_t ExpressionParser::binary(int least_precedence) {
@@ -70,9 +68,9 @@ std::uint32_t ExpressionParser::binary(int least_precedence) {
 
 std::uint32_t ExpressionParser::unary() {
   if (accept("+")) return nested(&ExpressionParser::unary);
-  if (accept("-")) return add({Op::negate, nested(&ExpressionParser::unary)});
-  if (accept("!")) return add({Op::logical_not, nested(&ExpressionParser::unary)});
-  if (accept("~")) return add({Op::complement, nested(&ExpressionParser::unary)});
+  if (accept("-")) return add({Expression::Op::negate, nested(&ExpressionParser::unary)});
+  if (accept("!")) return add({Expression::Op::logical_not, nested(&ExpressionParser::unary)});
+  if (accept("~")) return add({Expression::Op::complement, nested(&ExpressionParser::unary)});
   if (accept("(")) {
     const std::uint32_t inner = nested(&ExpressionParser::conditional);
     expect(")");
@@ -84,7 +82,7 @@ std::uint32_t ExpressionParser::unary() {
   if (is_name(peek()) && peek(1) == "(" && !measures_type(peek())) return call();
   const Expression::Node node = variable();
   std::vector<std::uint32_t>& used = building_.params;
-  if (node.op == Op::param && std::find(used.begin(), used.end(), node.a) == used.end())
+  if (node.op == Expression::Op::param && std::find(used.begin(), used.end(), node.a) == used.end())
     used.push_back(node.a);
   return add(node);
 }
@@ -108,9 +106,9 @@ Integer ExpressionParser::number() {
 
 std::uint32_t ExpressionParser::call() {
   const std::string_view name = take();
-  Op op = Op::ceil_div;
+  Expression::Op op = Expression::Op::ceil_div;
   if (name == "min" || name == "max") {
-    op = name == "min" ? Op::min : Op::max;
+    op = name == "min" ? Expression::Op::min : Expression::Op::max;
   } else if (name != "ceil_div") {
     fail(name,
          cat('\'', name, "' is not a function; they are ceil_div, min, max, sizeof and alignof"));

@@ -47,7 +47,7 @@ struct SourceNames {
   }
 };
 
-struct Definitions {
+struct TypeDefinitions {
   static constexpr std::uint64_t tag = 5;
   static constexpr bool is_required = false;
   static void fields(auto& metadata, auto& visit) {
@@ -78,7 +78,7 @@ void for_each_section(auto use) {
   use(LaunchRules());
   use(JitOptions());
   use(SourceNames());
-  use(Definitions());
+  use(TypeDefinitions());
   use(Constants());
   use(Family());
 }

@@ -14,12 +14,12 @@ using Kind = Term::Kind;
 constexpr std::size_t max_weight = std::size_t{1} << 20;
 constexpr int max_depth = 200;
 
-struct Code {
+struct Abbreviation {
   std::string_view mangled;
   std::string_view spelling;
 };
 
-constexpr std::array<Code, 29> builtins{{
+constexpr std::array<Abbreviation, 29> builtins{{
     // clang-format off
     {"v", "void"}, {"b", "bool"}, {"c", "char"}, {"a", "signed char"}, {"h", "unsigned char"},
     {"s", "short"}, {"t", "unsigned short"}, {"i", "int"}, {"j", "unsigned"}, {"l", "long"},
@@ -31,12 +31,12 @@ constexpr std::array<Code, 29> builtins{{
     // clang-format on
 }};
 
-constexpr std::array<Code, 6> standard_names{{{"Sa", "allocator"},
-                                              {"Sb", "basic_string"},
-                                              {"Ss", "string"},
-                                              {"Si", "istream"},
-                                              {"So", "ostream"},
-                                              {"Sd", "iostream"}}};
+constexpr std::array<Abbreviation, 6> standard_names{{{"Sa", "allocator"},
+                                                      {"Sb", "basic_string"},
+                                                      {"Ss", "string"},
+                                                      {"Si", "istream"},
+                                                      {"So", "ostream"},
+                                                      {"Sd", "iostream"}}};
 
 /// Null stands for failure, and spreads to whatever is built from it.
 TermPtr make(Kind kind, std::string_view text, std::vector<TermPtr> parts = {}) {
@@ -123,16 +123,16 @@ class Resolver {
   std::size_t budget_ = 4 * max_weight;
 };
 
-class Parser {
+class Demangler {
  public:
-  explicit Parser(std::string_view text) : rest_(text) {}
+  explicit Demangler(std::string_view text) : rest_(text) {}
 
   bool at_end() const { return rest_.empty(); }
 
-  TermPtr type() { return guarded(&Parser::unguarded_type); }
+  TermPtr type() { return guarded(&Demangler::unguarded_type); }
 
   TermPtr encoding() {
-    const TermPtr entity_name = guarded(&Parser::name);
+    const TermPtr entity_name = guarded(&Demangler::name);
     if (!entity_name) return nullptr;
     std::vector<TermPtr> parts{entity_name};
     Resolver resolver(*entity_name);
@@ -193,7 +193,7 @@ class Parser {
     return digits.empty() ? 0 : std::stoul(std::string(digits), nullptr, base) + 1;
   }
 
-  TermPtr guarded(TermPtr (Parser::*rule)()) {
+  TermPtr guarded(TermPtr (Demangler::*rule)()) {
     if (depth_ == max_depth) return nullptr;
     ++depth_;
     TermPtr term = (this->*rule)();
@@ -207,7 +207,7 @@ class Parser {
   }
 
   /// Reads items up to an `E`, after those given.
-  TermPtr list(Kind kind, std::vector<TermPtr> parts, TermPtr (Parser::*item)()) {
+  TermPtr list(Kind kind, std::vector<TermPtr> parts, TermPtr (Demangler::*item)()) {
     while (!close()) {
       parts.push_back(guarded(item));
       if (!parts.back()) return nullptr;
@@ -215,7 +215,7 @@ class Parser {
     return make(kind, {}, std::move(parts));
   }
 
-  TermPtr instance(const TermPtr& of) { return list(Kind::instance, {of}, &Parser::argument); }
+  TermPtr instance(const TermPtr& of) { return list(Kind::instance, {of}, &Demangler::argument); }
 
   std::string_view identifier() {
     const std::string_view digits = take_while(is_digit);
@@ -232,7 +232,7 @@ class Parser {
     if (scope) parts.push_back(scope);
     const bool lambda = accept("Ul");
     if (lambda || accept("Ut")) {
-      if (lambda && !list(Kind::pack, {}, &Parser::type)) return nullptr;
+      if (lambda && !list(Kind::pack, {}, &Demangler::type)) return nullptr;
       const auto number = index(10);
       if (!number) return nullptr;
       return make(Kind::unnamed, cat(lambda ? "lambda" : "unnamed", *number + 1), std::move(parts));
@@ -245,7 +245,7 @@ class Parser {
   }
 
   TermPtr substitution() {
-    for (const Code& code : standard_names) {
+    for (const Abbreviation& code : standard_names) {
       if (accept(code.mangled)) return make(Kind::name, code.spelling, {make(Kind::name, "std")});
     }
     accept("S");
@@ -298,7 +298,7 @@ class Parser {
   TermPtr local_name() {
     const TermPtr function = encoding();
     if (!function || !accept("E")) return nullptr;
-    TermPtr local = within(function, guarded(&Parser::name));
+    TermPtr local = within(function, guarded(&Demangler::name));
     if (accept("__")) {  // discriminators
       index(10);
     } else if (rest_.size() > 1 && rest_[0] == '_' && is_digit(rest_[1])) {
@@ -334,15 +334,15 @@ class Parser {
   TermPtr expression() {
     if (accept("L")) return literal();
     if (accept("T")) return template_param();
-    if (accept("ad")) return guarded(&Parser::expression);
-    if (accept("sp")) return make(Kind::expansion, {}, {guarded(&Parser::expression)});
-    if (accept("tl")) return list(Kind::braced, {type()}, &Parser::expression);
+    if (accept("ad")) return guarded(&Demangler::expression);
+    if (accept("sp")) return make(Kind::expansion, {}, {guarded(&Demangler::expression)});
+    if (accept("tl")) return list(Kind::braced, {type()}, &Demangler::expression);
     return nullptr;
   }
 
   TermPtr argument() {
     if (accept("L")) return literal();
-    if (accept("J") || accept("I")) return list(Kind::pack, {}, &Parser::argument);
+    if (accept("J") || accept("I")) return list(Kind::pack, {}, &Demangler::argument);
     if (!accept("X")) return type();
     TermPtr value = expression();
     return close() ? value : nullptr;
@@ -350,7 +350,7 @@ class Parser {
 
   TermPtr function_type() {
     accept("Y");
-    const TermPtr function = list(Kind::function, {type()}, &Parser::type);
+    const TermPtr function = list(Kind::function, {type()}, &Demangler::type);
     if (!function) return nullptr;
     const bool takes_nothing = function->parts.size() == 2 && is_void(*function->parts[1]);
     return takes_nothing ? make(Kind::function, {}, {function->parts[0]}) : function;
@@ -368,7 +368,7 @@ class Parser {
   }
 
   TermPtr unguarded_type() {
-    for (const Code& code : builtins) {
+    for (const Abbreviation& code : builtins) {
       if (accept(code.mangled)) return make(Kind::builtin, code.spelling);
     }
     if (accept("u")) return remember(make(Kind::builtin, identifier()));
@@ -406,7 +406,7 @@ bool Term::contains(Kind wanted) const {
 
 TermPtr parse_mangled_type(std::string_view mangled) {
   if (mangled.starts_with('*')) mangled.remove_prefix(1);  // GCC's mark for internal linkage
-  Parser parser(mangled);
+  Demangler parser(mangled);
   const TermPtr type = parser.type();
   return parser.at_end() ? type : nullptr;
 }
@@ -426,7 +426,7 @@ std::string_view without_static_prefix(std::string_view symbol) {
 TermPtr parse_mangled_symbol(std::string_view symbol) {
   symbol = without_static_prefix(symbol);
   if (!symbol.starts_with("_Z")) return make(Kind::entity, {}, {make(Kind::name, symbol)});
-  Parser parser(symbol.substr(2));
+  Demangler parser(symbol.substr(2));
   const TermPtr entity = parser.encoding();
   return parser.at_end() ? entity : nullptr;
 }
@@ -434,7 +434,7 @@ TermPtr parse_mangled_symbol(std::string_view symbol) {
 std::vector<std::string_view> leading_names(std::string_view symbol) {
   symbol = without_static_prefix(symbol);
   if (!symbol.starts_with("_Z")) return {symbol};
-  return Parser(symbol.substr(2)).leading_names();
+  return Demangler(symbol.substr(2)).leading_names();
 }
 
 }  // namespace kbuild::artifacts

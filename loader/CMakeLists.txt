@@ -18,6 +18,10 @@ add_library(kbuild_loader_objects OBJECT
   src/invoke/compare.cpp src/invoke/guarded_run.cpp src/invoke/invoke.cpp src/invoke/plan.cpp
   src/invoke/tensor.cpp)
 kbuild_configure_target(kbuild_loader_objects)
+# Otherwise apart, so that a program links only the files that it uses.
+if(KBUILD_SANITIZE)
+  kbuild_join_sources(kbuild_loader_objects)
+endif()
 kbuild_optimize_for_size(src/error.cpp src/load/explain.cpp src/load/kernel.cpp src/load/place.cpp
   src/load/registry.cpp src/runtime/capture.cpp src/runtime/device.cpp src/runtime/driver.cpp
   src/check/call_faults.cpp src/check/dry_check.cpp src/check/host_struct.cpp

@@ -6,6 +6,7 @@ find_path(KBUILD_CUDA_INCLUDE_DIR cuda.h HINTS ${kbuild_toolkit_folders} PATH_SU
 
 add_library(test_main STATIC support/main.cpp)
 kbuild_configure_target(test_main)
+target_compile_options(test_main PRIVATE -O0)
 target_link_libraries(test_main PUBLIC doctest::doctest)
 target_compile_definitions(test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 
@@ -13,6 +14,11 @@ function(kbuild_add_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "LABEL" "SOURCES;LIBRARIES")
   add_executable(${name}_tests ${arg_SOURCES})
   kbuild_configure_target(${name}_tests)
+  kbuild_join_sources(${name}_tests)
+  if(arg_LABEL STREQUAL unit)
+    # These take far longer to optimize than to run.
+    target_compile_options(${name}_tests PRIVATE -O0)
+  endif()
   target_include_directories(${name}_tests PRIVATE "${PROJECT_SOURCE_DIR}/loader/src")
   target_include_directories(${name}_tests SYSTEM PRIVATE "${KBUILD_CUDA_INCLUDE_DIR}")
   target_link_libraries(${name}_tests PRIVATE ${arg_LIBRARIES})

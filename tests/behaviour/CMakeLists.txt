@@ -30,3 +30,10 @@ foreach(script IN LISTS scripts)
   set_tests_properties(${name} PROPERTIES LABELS ${label} ENVIRONMENT "${environment}"
                        SKIP_RETURN_CODE 77)
 endforeach()
+
+# The longest start first, so that none runs alone at the end.
+foreach(name IN ITEMS shipping staleness)
+  if(TEST ${name})
+    set_tests_properties(${name} PROPERTIES COST 100)
+  endif()
+endforeach()

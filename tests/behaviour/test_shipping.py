@@ -5,7 +5,7 @@ import shutil
 import unittest
 from pathlib import Path
 
-from harness import CMAKE, FAKE_GPU, KBUILD, NO_GPU, PROJECT
+from harness import CMAKE, FAKE_GPU, KBUILD, NO_GPU, PROJECT, STRESS
 from projects import BUILD_DIR, ProjectCase
 
 LAUNCHED = "saxpy on Fake GPU"
@@ -78,9 +78,11 @@ class Shipping(ProjectCase):
             "--config",
             BUILD_DIR / "CPackConfig.cmake",
         )
-        self.assertIn(
-            "./usr/bin/kbuild", self.run_command("dpkg-deb", "-c", *self.dir.glob("*.deb"))
-        )
+        (package,) = self.dir.glob("*.deb")
+        listing = self.run_command("dpkg-deb", "-c", package)
+        self.assertIn("./usr/bin/kbuild\n", listing)
+        suggests = self.run_command("dpkg-deb", "-f", package, "Suggests")
+        self.assertEqual("libgrpc" in suggests, "./usr/bin/kbuild-remote" in listing)
         (self.dir / "unpacked").mkdir()
         self.run_command(
             "tar", "xf", *self.dir.glob("*.tar.gz"), "-Cunpacked", "--strip-components=1"
@@ -119,8 +121,12 @@ add_subdirectory([[{PROJECT}/examples/saxpy]] saxpy)
 """,
         )
         self.configure("app")
-        self.assertNotRegex(self.make(), "_tests|bench|edges")
-        self.assert_launches(self.dir / "build/saxpy/saxpy")
+        commands = self.run_command("ninja", "-C", "build", "-t", "commands", "all")
+        self.assertRegex(commands, r"_deps/kbuild-build/bin/kbuild build")
+        self.assertNotRegex(commands, "_tests|_bench|edges")
+        if STRESS:  # Compiling the tool once more takes minutes.
+            self.make()
+            self.assert_launches(self.dir / "build/saxpy/saxpy")
         cache = (self.dir / "build/CMakeCache.txt").read_text()
         self.assertIn("CMAKE_BUILD_TYPE:STRING=\n", cache)
         self.assertNotRegex(cache, "BUILD_TESTING|CPACK_GENERATOR|CPACK_BINARY")

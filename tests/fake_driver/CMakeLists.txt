@@ -1,6 +1,7 @@
 # A program that links it finds it again when the loader opens libcuda.so.1.
 add_library(fake_driver SHARED fake_driver.cpp kernels.cpp memory.cpp streams.cpp)
 kbuild_configure_target(fake_driver)
+kbuild_join_sources(fake_driver)
 target_include_directories(fake_driver SYSTEM PRIVATE "${KBUILD_CUDA_INCLUDE_DIR}")
 # An old-style search path comes before LD_LIBRARY_PATH, which may lead to a real driver.
 target_link_options(fake_driver INTERFACE LINKER:--no-as-needed,--disable-new-dtags)

@@ -10,8 +10,3 @@ kbuild_add_test(unit LABEL unit LIBRARIES test_main fuzz_targets
           driver_test.cpp fatbin_test.cpp format_test.cpp mangled_test.cpp parsers_test.cpp
           ptx_test.cpp publish_test.cpp scan_test.cpp slice_test.cpp support_test.cpp rules.fatbin)
 target_compile_definitions(unit_tests PRIVATE FATBIN="${CMAKE_CURRENT_BINARY_DIR}/rules.fatbin")
-
-# As the tool's folders are, and for the same reason.
-set_target_properties(unit_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-set_source_files_properties(cache_test.cpp driver_test.cpp publish_test.cpp scan_test.cpp
-  slice_test.cpp support_test.cpp PROPERTIES UNITY_GROUP UnifiedSource_tool)

@@ -13,7 +13,7 @@ using namespace kbuild::samples;
 
 namespace {
 
-Result<Contract> parse(const std::string& text) {
+auto parse(const std::string& text) {
   return parse_contract({.contract = text, .params = {integer(""), integer(""), floats("")}});
 }
 

@@ -73,9 +73,7 @@ TEST_CASE("every flipped bit and truncation of an artifact is refused") {
 TEST_CASE("every flipped bit and truncation of a pack is refused, at opening or at use") {
   const std::map<std::string, std::string> members{{"p/a.bin", Artifact().bytes()},
                                                    {"p/b.bin", Artifact().bytes()}};
-  static constexpr auto is_whole = [](const Result<std::string>& data) {
-    return data && read_artifact(*data);
-  };
+  static constexpr auto is_whole = [](const auto& data) { return data && read_artifact(*data); };
   for (const std::string& whole : {write_pack(members), *write_compressed_pack(members)}) {
     CHECK(damage_accepted(whole, [](std::string_view bytes) {
             const auto pack = Pack::open(bytes);

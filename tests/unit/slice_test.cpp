@@ -22,7 +22,7 @@ bool keeps(std::string_view declarations, std::string_view body) {
   return sliced(declarations, body).find("marked") != std::string::npos;
 }
 
-std::string refusal(const std::string& text) {
+std::string why_uncut(const std::string& text) {
   return toString(Slicer::of(text, false).takeError());
 }
 
@@ -63,16 +63,17 @@ TEST_CASE("a slice's text depends on no line number or indentation") {
 }
 
 TEST_CASE("text that cannot be cut, or passes a limit, is refused with its cause") {
-  CHECK_HAS(refusal("# 7 \"a.h\"\nvoid f() { ) }"), "a bracket closes nothing near line 7 of a.h");
-  CHECK_HAS(refusal("char c = 'a;"), "a literal is never closed");
-  CHECK_HAS(refusal(repeated("namespace n {", 100'000) + repeated("}", 100'000)),
+  CHECK_HAS(why_uncut("# 7 \"a.h\"\nvoid f() { ) }"),
+            "a bracket closes nothing near line 7 of a.h");
+  CHECK_HAS(why_uncut("char c = 'a;"), "a literal is never closed");
+  CHECK_HAS(why_uncut(repeated("namespace n {", 100'000) + repeated("}", 100'000)),
             "nested more than");
 }
 
 TEST_CASE("a friend that an instantiation defines is refused only if it is known beforehand") {
   const std::string definer = "template <class T> struct D { friend auto f(Tag) { return T(); } };";
-  CHECK(refusal(definer).empty());
-  CHECK_HAS(refusal("struct Tag { friend auto f(Tag); };" + definer),
+  CHECK(why_uncut(definer).empty());
+  CHECK_HAS(why_uncut("struct Tag { friend auto f(Tag); };" + definer),
             "instantiating D defines a friend");
 }
 

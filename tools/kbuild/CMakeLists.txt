@@ -61,15 +61,7 @@ add_library(kbuild_tool_parts STATIC
   commands/inspect.cpp commands/options.cpp commands/pack.cpp commands/python_stub.cpp
   commands/remote_options.cpp commands/run.cpp commands/tune.cpp)
 kbuild_configure_target(kbuild_tool_parts)
-# LLVM's headers take longer to compile than most of these files, so each folder is compiled as one.
-# Clang's analyzer looks into the parts of such a file only if its name has "UnifiedSource".
-set_target_properties(kbuild_tool_parts PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-get_target_property(parts kbuild_tool_parts SOURCES)
-foreach(part IN LISTS parts)
-  if(part MATCHES "^([a-z]+)/")
-    set_source_files_properties("${part}" PROPERTIES UNITY_GROUP "UnifiedSource_${CMAKE_MATCH_1}")
-  endif()
-endforeach()
+kbuild_join_sources(kbuild_tool_parts)
 target_include_directories(kbuild_tool_parts PUBLIC
   "${CMAKE_CURRENT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/loader/src")
 target_link_libraries(kbuild_tool_parts PUBLIC kbuild_loader_static kbuild_json kbuild_llvm_support)

@@ -35,12 +35,10 @@ target_compile_options(kbuild_remote_api PRIVATE -O0 -w -ffunction-sections)
 add_executable(kbuild_remote action.cpp blob.cpp blob_store.cpp connection.cpp main.cpp session.cpp
                workers.cpp)
 kbuild_configure_target(kbuild_remote)
+kbuild_join_sources(kbuild_remote)
 target_include_directories(kbuild_remote PRIVATE ../kbuild)
 target_link_libraries(kbuild_remote PRIVATE kbuild_remote_api kbuild_artifacts)
 target_link_options(kbuild_remote PRIVATE LINKER:--gc-sections LINKER:--as-needed)
-# As for the tool's folders.
-get_target_property(parts kbuild_remote SOURCES)
-set_source_files_properties(${parts} PROPERTIES UNITY_GROUP UnifiedSource_remote)
-set_target_properties(kbuild_remote PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP
+set_target_properties(kbuild_remote PROPERTIES
   OUTPUT_NAME kbuild-remote RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 add_dependencies(kbuild_tool kbuild_remote)

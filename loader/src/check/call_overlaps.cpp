@@ -8,7 +8,6 @@
 namespace kbuild::detail {
 
 using artifacts::cat;
-using Kind = ArgumentData::Kind;
 
 /// Its extent, if the contract gives one; else all of a buffer, or one element behind a pointer.
 Call::Range Call::range_of(int index) {
@@ -16,13 +15,15 @@ Call::Range Call::range_of(int index) {
   if (slot.kind != artifacts::ParamKind::pointer) return {};
   const ArgumentData argument = argument_of(index);
   const std::uint64_t address = argument.words[0];
-  if ((argument.kind != Kind::buffer && argument.kind != Kind::pointer) || argument.unchecked ||
-      address == 0 || address == ArgumentData::unknown_address) {
+  if ((argument.kind != ArgumentData::Kind::buffer &&
+       argument.kind != ArgumentData::Kind::pointer) ||
+      argument.unchecked || address == 0 || address == ArgumentData::unknown_address) {
     return {};
   }
   const Integer size = std::max<std::size_t>(argument.type->size(), 1);
   if (!slot.extent)
-    return {address, address + size * (argument.kind == Kind::buffer ? argument.words[1] : 1)};
+    return {address,
+            address + size * (argument.kind == ArgumentData::Kind::buffer ? argument.words[1] : 1)};
   const Integer count = cells_[slot.extent.cell];
   if (!artifacts::has_value(count)) return {};
   return {address, address + count * (slot.takes_any_element ? 1 : size)};
