@@ -27,6 +27,6 @@ set(understood ${arg_OPTIONS})
 list(FILTER understood INCLUDE REGEX "^(--?std=|-[DU].)")
 # Clang's own CUDA headers suit only the toolkits that were out before it, so a prelude stands in.
 target_compile_options(${target}_editor PRIVATE
-  -xcuda --cuda-host-only -nocudainc -nocudalib -Wno-unknown-cuda-version -std=c++17 ${understood}
+  -xcuda --cuda-host-only -nocudainc -nocudalib -Wno-unknown-cuda-version -std=c++20 ${understood}
   "SHELL:-Xclang -fno-cuda-host-device-constexpr" "SHELL:-Xclang -fcuda-allow-variadic-functions"
   "-include${CMAKE_CURRENT_LIST_DIR}/prelude.cuh")

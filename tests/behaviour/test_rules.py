@@ -156,6 +156,9 @@ class Configuring(ProjectCase):
         )
         text = """#include <cuda_fp16.h>
 #include <kbuild/kernel.cuh>
+#include <kbuild/struct.hpp>
+struct Job { int n; };
+KBUILD_STRUCT(Job, n);
 __global__ void k(const __half* x, float4* y, int* n) {
   __shared__ float tile[SIZE];
   tile[threadIdx.x] = expf(__half2float(x[blockIdx.x])) + min(1, 2);
