@@ -59,6 +59,7 @@ std::string image_bytes(const Image& image) {
   if (image.arch.features == Arch::Features::family) header.flags |= family_flag;
   std::string options;
   if (is_ptx) {
+    // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): the driver judges the PTX
     std::sscanf(code.c_str() + std::min(code.find(".version"), code.size()), ".version %hu.%hu",
                 &header.code_major, &header.code_minor);
     header.options_offset = sizeof header;

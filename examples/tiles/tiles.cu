@@ -26,6 +26,7 @@ __global__ void transpose(const __grid_constant__ CUtensorMap in, int rows, int 
         : "memory");
   }
   __syncthreads();
+  // NOLINTNEXTLINE(bugprone-infinite-loop): the asm sets it
   for (int has_arrived = 0; has_arrived == 0;) {
     asm volatile(
         "{ .reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], 0; selp.b32 %0, 1, 0, p; }"

@@ -71,7 +71,7 @@ Argument enumerator_of(const detail::SignatureState& signature, std::size_t inpu
 Loaded Loaded::from(Loader& loader, const std::string& name_or_path) {
   using enum ErrorCode;
   const LoadResult kernel = loader.try_load(name_or_path);
-  const ErrorCode code = kernel ? ErrorCode{} : kernel.error().code();
+  const auto code = kernel ? std::nullopt : std::optional(kernel.error().code());
   const bool lacks_gpu = code == no_driver || code == no_device || code == no_image;
   return {lacks_gpu ? loader.load_signature(name_or_path) : kernel->signature(), kernel};
 }

@@ -64,7 +64,8 @@ CUresult planned_result(const std::string& call) {
        {"Destroy", "Free", "Unload", "Release", "Pop", "CtxGetId", "CtxPush"}) {
     if (call.find(release) != std::string::npos) return CUDA_SUCCESS;
   }
-  if (s.successes_left < 0 || s.successes_left-- > 0) return CUDA_SUCCESS;
+  if (s.successes_left < 0) return CUDA_SUCCESS;
+  if (s.successes_left-- > 0) return CUDA_SUCCESS;
   s.has_failed = true;
   return CUDA_ERROR_UNKNOWN;
 }

@@ -26,7 +26,8 @@ int ptx_version_of(const void* code) {
   const std::string_view text = static_cast<const char*>(code);
   constexpr std::string_view directive = ".target sm_";
   const std::size_t target = text.find(directive);
-  if (target != std::string_view::npos) return std::atoi(&text[target + directive.size()]);
+  if (target != std::string_view::npos)
+    return std::stoi(std::string(text.substr(target + directive.size(), 4)));
   if (!text.starts_with(ELFMAG)) return 90;
   Elf64_Ehdr header;
   std::memcpy(&header, code, sizeof header);

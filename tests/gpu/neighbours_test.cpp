@@ -24,7 +24,7 @@ void on_another_thread(Work work) {
   std::async(std::launch::async, work).get();
 }
 
-const std::string slowly_set = "by_nvrtc::launches::slowly_set";
+constexpr const char* slow_setter = "by_nvrtc::launches::slowly_set";
 
 /// Takes the memory that was just freed, if that is possible, and zeroes it.
 bool freed_under_its_kernel(const int* freed, StreamView busy, StreamView other) {
@@ -68,7 +68,7 @@ TEST_CASE_FIXTURE(TheirCapture, "someone else's capture survives what kbuild mak
 TEST_CASE_FIXTURE(TheirCapture, "someone else's capture survives a Loader's end" *
                                     doctest::test_suite("unloading")) {
   std::optional<Loader> here(std::in_place), there(std::in_place);
-  for (Loader* each : {&*here, &*there}) each->load(slowly_set).prepare(device);
+  for (Loader* each : {&*here, &*there}) each->load(slow_setter).prepare(device);
   capture([&] {
     here.reset();
     on_another_thread([&] { there.reset(); });
@@ -125,16 +125,16 @@ GPU_TEST("a buffer on one thread's default stream is read and freed in order fro
   REQUIRE(cudaSetDevice(0) == cudaSuccess);
   const StreamView mine(cudaStreamPerThread);
   auto x = Buffer<int>::zeroed(1, mine);
-  loader.load(slowly_set).launch(one_thread, mine, 7, x);
+  loader.load(slow_setter).launch(one_thread, mine, 7, x);
   on_another_thread([&] { CHECK(x.to_host()[0] == 7); });
 
   const int* address = x.native_handle();
-  loader.load(slowly_set).launch(one_thread, mine, 8, x);
+  loader.load(slow_setter).launch(one_thread, mine, 8, x);
   on_another_thread([&] { x = {}; });
   CHECK(!freed_under_its_kernel(address, mine, stream));
 
   Buffer<int> y(1, StreamView(nullptr));
-  loader.load(slowly_set).launch(one_thread, StreamView(cudaStreamLegacy), 9, y);
+  loader.load(slow_setter).launch(one_thread, StreamView(cudaStreamLegacy), 9, y);
   CHECK(y.to_host()[0] == 9);
 }
 
@@ -157,7 +157,7 @@ GPU_TEST("a green context has its own multiprocessors, and its primary context's
     CHECK(small.device().limits().multiprocessors == static_cast<int>(part.sm.smCount));
     CHECK(StreamView(small.native_handle()).device() == small.device());
     x.hand_over(small);
-    loader.load(slowly_set).launch(one_thread, small, 7, x);
+    loader.load(slow_setter).launch(one_thread, small, 7, x);
     device.release_unused_memory();
     CHECK_MESSAGE(small.query(), "waiting for all work covers green contexts");
     x.hand_over(stream);

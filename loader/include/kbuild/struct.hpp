@@ -60,7 +60,8 @@ KBUILD_LOCAL HostMember describe_member(const char* name, Address, Value) {
 
 }  // namespace kbuild::detail
 
-// NOLINTBEGIN(bugprone-macro-parentheses): these take the names of types and members
+// NOLINTBEGIN(bugprone-macro-parentheses,bugprone-sizeof-expression): these take the names of types
+// and members
 #define KBUILD_STRUCT(Struct, ...)                                             \
   template <class KbuildStruct = Struct>                                       \
   ::kbuild::detail::HostStruct kbuild_members(::kbuild::detail::Tag<Struct>) { \
@@ -75,7 +76,7 @@ KBUILD_LOCAL HostMember describe_member(const char* name, Address, Value) {
         return &reinterpret_cast<const volatile char&>(object.name);                               \
       },                                                                                           \
       [](const auto& object) { return static_cast<bool>(object.name); })
-// NOLINTEND(bugprone-macro-parentheses)
+// NOLINTEND(bugprone-macro-parentheses,bugprone-sizeof-expression)
 
 // A macro cannot call itself, so each member leaves the next call for a later scan: 256 in all.
 #define KBUILD_DETAIL_MEMBERS(first, ...) \

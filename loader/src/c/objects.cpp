@@ -9,6 +9,7 @@ using namespace kbuild::detail;
 namespace {
 
 /// Made ahead, as there may be no memory left to make it.
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): nothing could run then
 kbuild_error* const no_memory =
     new kbuild_error{Error(ErrorCode::out_of_memory, "the host is out of memory")};
 

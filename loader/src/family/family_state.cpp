@@ -52,7 +52,7 @@ FamilyState::FamilyState(std::vector<Kernel> kernels) : variants(std::move(kerne
   if (variants.size() > artifacts::max_variants) throw mixed_family(name());
   find_axes();
   watched_bits_.resize(signature(0).parameter_count);
-  for (Index i = 0; i < std::ssize(variants); ++i) {
+  for (Index i = 0; i < static_cast<Index>(variants.size()); ++i) {
     if (signature(i).parameter_count != watched_bits_.size()) throw mixed_family(name());
     auto group = std::ranges::find(groups, selections[i], &Group::selection);
     if (group == groups.end()) group = groups.insert(group, {selections[i]});
@@ -65,7 +65,7 @@ FamilyState::FamilyState(std::vector<Kernel> kernels) : variants(std::move(kerne
 
 void FamilyState::find_axes() {
   std::vector<std::vector<std::uint64_t>> positions(variants.size());
-  for (Index i = 0; i < std::ssize(variants); ++i) {
+  for (Index i = 0; i < static_cast<Index>(variants.size()); ++i) {
     for (const artifacts::AxisValue& value : about(i).values) {
       if (value.is_tuned) continue;
       if (i == 0) axes.push_back({{value}});

@@ -24,6 +24,7 @@ bool is_whole(const std::string& code) {
   if (artifacts::is_fatbin(code)) return artifacts::read_fatbin(code).has_value();
   return artifacts::is_whole_image(code) &&
          (code.starts_with(ELFMAG) ||
+          // NOLINTNEXTLINE(readability-redundant-string-cstr): PTX ends at the first zero
           std::string_view(code.c_str()).find(".version") != std::string_view::npos);
 }
 

@@ -43,6 +43,7 @@ void Module::check_loading(cu::Status status, const artifacts::Image& image,
       "is from ",
       unit_.cuda_version == 0 ? "a newer toolkit" : "CUDA " + cuda_version_text(unit_.cuda_version),
       ", but the driver is for CUDA ", cuda_version_text(driver_version), "\n  update the driver");
+  const std::string log = jit_log_.substr(0, jit_log_.find('\0'));
   switch (status) {
     case cu::Status::unsupported_ptx_version:
       throw Error(ErrorCode::ptx_too_new,
@@ -52,12 +53,12 @@ void Module::check_loading(cu::Status status, const artifacts::Image& image,
     case cu::Status::jit_compilation_disabled:
       throw Error(ErrorCode::jit_failed,
                   cat(heading, "the driver could not compile its PTX: ", status_text(status), '\n',
-                      artifacts::indented(jit_log_.c_str()),
+                      artifacts::indented(log),
                       "  build a cubin for this GPU, with --arch or ARCHITECTURES"));
     case cu::Status::no_binary_for_gpu:
-      throw Error(ErrorCode::no_image, cat(heading, "the driver cannot run its image on this GPU\n",
-                                           artifacts::indented(jit_log_.c_str()),
-                                           "  build it for this GPU's architecture"));
+      throw Error(ErrorCode::no_image,
+                  cat(heading, "the driver cannot run its image on this GPU\n",
+                      artifacts::indented(log), "  build it for this GPU's architecture"));
     case cu::Status::not_found:
       throw Error(
           ErrorCode::unknown_name,

@@ -76,7 +76,7 @@ Context describe(CUctx_st* handle, unsigned long long id) {
 
 const Context& living(const Context& context) {
   context.require_alive();
-  return context;
+  return context;  // NOLINT(bugprone-return-const-ref-from-parameter): never a temporary
 }
 
 }  // namespace

@@ -78,7 +78,7 @@ void release_in(const Context& context, Release release) noexcept {
   try {
     const ContextScope scope(context);
     release(scope);
-  } catch (const std::exception&) {
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
   }
 }
 

@@ -111,8 +111,7 @@ std::string functions(const Launchable& launchable, const std::string& name,
   };
   const std::string options = "const ::kbuild::LaunchOptions& options, ";
   const std::string named = "::kbuild::detail::Selection named, ";
-  const std::string text =
-      cat("/// ", summary, '\n', overload("", ""), overload(options, "options, "));
+  std::string text = cat("/// ", summary, '\n', overload("", ""), overload(options, "options, "));
   if (launchable.select_axes().empty()) return text;
   return cat(text, "/// With values along ", join(launchable.select_axes(), ", "), ".\n",
              overload(named, "named, "), overload(named + options, "named, options, "));

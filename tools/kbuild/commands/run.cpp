@@ -186,6 +186,7 @@ void report_results(const Invocation& invocation, Report& report) {
     const Tensor start = as_numbers(
         Tensor(tensor.type(), {shown}, tensor.bytes().first(shown * tensor.type().size())));
     std::vector<std::string> preview;
+    preview.reserve(start.size());
     for (std::size_t i = 0; i < start.size(); ++i)
       preview.push_back(start.element_text(i).substr(0, 70));
     report.line(cat(name, " = ", tensor.type().name(), '[', join(tensor.shape(), ", "), "] {",

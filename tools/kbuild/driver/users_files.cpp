@@ -16,6 +16,7 @@ std::vector<UsersFile> users_files(const Source& source, const Context& context)
   };
   for (const std::string& name : mounts.pre_includes()) follow({name, true}, "");
   for (std::size_t followed = 0; followed < files.size();) {
+    // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): `follow` adds to the list
     const UsersFile file = files[followed++];
     for (const HeaderUse& header : context.facts.get(*file.contents, true).headers)
       follow(header, file.path);

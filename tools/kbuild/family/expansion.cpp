@@ -95,6 +95,7 @@ class FamilyExpander {
   std::string written(std::string_view text, const Combination& combination,
                       std::string Point::*form) const {
     std::vector<std::string> values;
+    values.reserve(combination.size());
     for (std::size_t i = 0; i < combination.size(); ++i)
       values.push_back(points_[i][combination[i]].*form);
     return axes_.substituted(text, values);

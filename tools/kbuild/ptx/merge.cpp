@@ -30,6 +30,7 @@ class Module::Merger {
     }
     const std::size_t first_new = out_.symbols_.size();
     std::vector<std::size_t> places;
+    places.reserve(module.symbols_.size());
     renamed_.clear();
     for (const Symbol& symbol : module.symbols_)
       places.push_back(KBUILD_TRY(place(symbol, module)));

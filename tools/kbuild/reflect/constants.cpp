@@ -42,6 +42,7 @@ llvm::Error learn_constants(std::vector<FoundKernel>& kernels, Translation& tran
   std::map<std::tuple<std::vector<std::string>, std::string, std::string>, std::size_t> asked;
   for (FoundKernel& kernel : kernels) {
     std::vector<std::string_view> names;
+    names.reserve(kernel.heading.params.size());
     for (const Heading::Param& param : kernel.heading.params) names.emplace_back(param.name);
     for (Annotation& annotation : kernel.annotations) {
       for (const std::string& term : artifacts::compilers_terms(annotation.contract, names)) {

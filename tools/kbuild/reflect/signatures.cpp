@@ -95,6 +95,7 @@ class Settler {
   void merge(const FoundKernel& kernel, std::size_t index) {
     const ReflectedTarget& target = targets_[index];
     std::vector<Param> params;
+    params.reserve(kernel.types.size());
     for (std::size_t i = 0; i < kernel.types.size(); ++i) {
       params.push_back(make_param(kernel.types[i], symbol_of(kernel, target).params[i]));
     }

@@ -118,6 +118,7 @@ TypeGraph::Facts TypeGraph::facts_of(const Die* type) const {
 Expected<Dies> TypeGraph::ask(Translation& translation,
                               const std::vector<Inquiry>& inquiries) const {
   std::vector<Probe::Item> items;
+  items.reserve(inquiries.size());
   for (std::size_t i = 0; i < inquiries.size(); ++i) {
     items.push_back({inquiry_text(i, inquiries[i].root, inquiries[i].path),
                      cat("&::kbuild_probe::layout<", i, ", kbuild_type_", i,

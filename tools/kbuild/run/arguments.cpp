@@ -191,6 +191,7 @@ Expected<CallArguments::Maker> CallArguments::read_buffer(const Field& field, co
   if (pattern != text) layout.shape = KBUILD_TRY(parse_shape(text.substr(pattern.size() + 1)));
   if (pattern == "out") return filled(layout, nullptr);
   const std::uint64_t seed = seed_ + std::uint64_t{1000003} * field.param + 101 * field.offset;
+  // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): it loses track of std::function
   return filled(layout,
                 [pattern, seed](const Output& sized) { return generate(pattern, sized, seed); });
 }

@@ -66,7 +66,8 @@ class UseFinder {
   }
 
   bool is_structured_binding(Index at) const {
-    while (tokens_[++at] == '&' || tokens_[at] == word::specifier) continue;
+    ++at;
+    while (tokens_[at] == '&' || tokens_[at] == word::specifier) ++at;
     return tokens_[at] == '[';
   }
 

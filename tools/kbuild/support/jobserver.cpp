@@ -78,6 +78,7 @@ std::optional<char> Jobserver::try_acquire() const {
   if (poll(&readable, 1, 5) != 1) return taken;
   exchange([&] {
     char token = 0;
+    // NOLINTNEXTLINE(clang-analyzer-unix.BlockInCriticalSection): the pipe does not block
     if (read(pipe_.get(), &token, 1) != 1) return;
     ++held_by_value[static_cast<unsigned char>(token)];
     taken = token;

@@ -67,6 +67,7 @@ struct Launch {
   if (command.fixed_addresses) personality(ADDR_NO_RANDOMIZE);
   dup2(launch.channel, STDIN_FILENO);
   dup2(launch.channel, STDOUT_FILENO);
+  // NOLINTNEXTLINE(clang-analyzer-unix.StdCLibraryFunctions): on -1 it only fails
   dup2(command.speaks_protocol ? open("/dev/null", O_WRONLY | O_CLOEXEC) : launch.channel,
        STDERR_FILENO);
   if (command.folder.empty() || chdir(command.folder.c_str()) == 0) {
@@ -82,7 +83,7 @@ Expected<pid_t> spawn(const Command& command, int channel, int janitor) {
                       janitor};
   // `fork` copies the page tables, a twentieth of a small source's build; and `posix_spawn` has no
   // way to tell the janitor.
-  const pid_t pid = vfork();     // NOLINT(clang-analyzer-security.insecureAPI.vfork)
+  const pid_t pid = vfork();     // NOLINT(*.vfork,bugprone-unsafe-functions)
   if (pid == 0) become(launch);  // NOLINT(clang-analyzer-unix.Vfork)
   if (pid < 0) return failure("cannot start ", command.arguments[0], ": ", llvm::sys::StrError());
   return pid;

@@ -74,6 +74,7 @@ void Baker::bake(const std::string& family, const std::string& name, artifacts::
 
 std::vector<std::string> Baker::notes(bool has_seen_all) const {
   std::vector<std::string> notes;
+  notes.reserve(outdated_.size());
   for (const auto& [table, names] : outdated_) {
     notes.push_back(cat("kbuild: note: the tuning of ", table->subject(), " on ", table->gpu,
                         " is outdated for ", names[0],
