@@ -16,6 +16,6 @@ if(KBUILD_SANITIZE)
 endif()
 kbuild_optimize_for_size(arch.cpp bounds.cpp canonical.cpp container.cpp contract.cpp
   contract_tokens.cpp expression_parser.cpp fatbin.cpp format1.cpp format2.cpp mangled.cpp members.cpp
-  metadata.cpp text.cpp zstd.cpp)
+  metadata.cpp pack.cpp text.cpp zstd.cpp)
 target_include_directories(kbuild_artifacts SYSTEM PRIVATE "${KBUILD_XXHASH_INCLUDE_DIR}")
 set_target_properties(kbuild_artifacts PROPERTIES CXX_VISIBILITY_PRESET hidden)

@@ -26,7 +26,8 @@ kbuild_optimize_for_size(src/error.cpp src/load/explain.cpp src/load/kernel.cpp 
   src/load/registry.cpp src/runtime/capture.cpp src/runtime/device.cpp src/runtime/driver.cpp
   src/check/call_faults.cpp src/check/dry_check.cpp src/check/host_struct.cpp
   src/check/signature.cpp src/check/tensor_layout.cpp src/check/types.cpp src/invoke/plan.cpp
-  src/load/foreign.cpp src/load/loaded.cpp src/load/module.cpp src/load/resolve.cpp)
+  src/load/foreign.cpp src/load/kernel_state.cpp src/load/loaded.cpp src/load/module.cpp
+  src/load/resolve.cpp)
 target_include_directories(kbuild_loader_objects PRIVATE include src)
 set_target_properties(kbuild_loader_objects PROPERTIES CXX_VISIBILITY_PRESET hidden)
 
