@@ -50,7 +50,7 @@ endfunction()
 
 # For code that runs once or only to explain a failure, and that every program links.
 function(kbuild_optimize_for_size)
-  if(NOT KBUILD_SANITIZE)
+  if(NOT CMAKE_UNITY_BUILD)  # a file with options of its own is not joined
     set_source_files_properties(${ARGN} PROPERTIES
                                 COMPILE_OPTIONS "$<$<CONFIG:Release,RelWithDebInfo>:-Os>")
   endif()

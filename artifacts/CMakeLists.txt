@@ -11,7 +11,7 @@ add_library(kbuild_artifacts OBJECT
   metadata.cpp names.cpp pack.cpp program.cpp text.cpp zstd.cpp)
 kbuild_configure_target(kbuild_artifacts)
 # Otherwise apart, so that a program links only the files that it uses.
-if(KBUILD_SANITIZE)
+if(CMAKE_UNITY_BUILD)
   kbuild_join_sources(kbuild_artifacts)
 endif()
 kbuild_optimize_for_size(arch.cpp bounds.cpp canonical.cpp container.cpp contract.cpp

@@ -19,7 +19,7 @@ add_library(kbuild_loader_objects OBJECT
   src/invoke/tensor.cpp)
 kbuild_configure_target(kbuild_loader_objects)
 # Otherwise apart, so that a program links only the files that it uses.
-if(KBUILD_SANITIZE)
+if(CMAKE_UNITY_BUILD)
   kbuild_join_sources(kbuild_loader_objects)
 endif()
 kbuild_optimize_for_size(src/error.cpp src/load/explain.cpp src/load/kernel.cpp src/load/place.cpp
@@ -57,6 +57,7 @@ set_target_properties(kbuild_loader_static PROPERTIES EXCLUDE_FROM_ALL ON)
 add_library(kbuild_c SHARED src/c/launches.cpp src/c/objects.cpp)
 add_library(kbuild::c ALIAS kbuild_c)
 kbuild_configure_target(kbuild_c)
+kbuild_join_sources(kbuild_c)
 target_include_directories(kbuild_c PRIVATE src PUBLIC
   "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>"
   "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
@@ -74,6 +75,7 @@ if(KBUILD_BUILD_CUBLAS)
     add_library(kbuild_cublas src/cublas.cpp)
     add_library(kbuild::cublas ALIAS kbuild_cublas)
     kbuild_configure_target(kbuild_cublas)
+    kbuild_join_sources(kbuild_cublas)
     target_include_directories(kbuild_cublas PRIVATE src)
     target_link_libraries(kbuild_cublas PUBLIC kbuild_loader PRIVATE kbuild::nvidia_cublas)
     if(BUILD_SHARED_LIBS)

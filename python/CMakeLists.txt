@@ -7,6 +7,7 @@ find_package(nanobind CONFIG REQUIRED)
 nanobind_add_module(kbuild_python STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
   src/arrays.cpp src/call.cpp src/family.cpp src/module.cpp src/structs.cpp)
 kbuild_configure_target(kbuild_python)
+kbuild_join_sources(kbuild_python)
 target_include_directories(kbuild_python PRIVATE "${PROJECT_SOURCE_DIR}/loader/src")
 target_link_libraries(kbuild_python PRIVATE kbuild_loader_static)
 target_link_options(kbuild_python PRIVATE LINKER:--exclude-libs,ALL)

@@ -147,6 +147,7 @@ target_link_libraries(saxpy PRIVATE demo)
             "-DKBUILD_BUILD_TOOL=OFF",
             "-DKBUILD_BUILD_CUBLAS=OFF",
             "-DBUILD_SHARED_LIBS=ON",
+            "-DCMAKE_UNITY_BUILD=ON",
             f"-DKBUILD_EXECUTABLE={KBUILD}",
         )
         self.make()

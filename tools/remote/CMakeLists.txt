@@ -1,11 +1,16 @@
-# gRPC's own CMake package is broken on Debian and Ubuntu, so pkg-config finds it.
+# gRPC's own CMake package is broken on Debian and Ubuntu, so pkg-config finds it. That takes seconds
+# for each question, and pkg_check_modules would ask over a dozen.
 find_package(PkgConfig QUIET)
-if(PkgConfig_FOUND)
-  pkg_check_modules(KBUILD_GRPC QUIET IMPORTED_TARGET grpc++ protobuf libcrypto)
-endif()
+foreach(question IN ITEMS cflags libs)
+  if(PkgConfig_FOUND)
+    execute_process(COMMAND "${PKG_CONFIG_EXECUTABLE}" --${question} grpc++ protobuf libcrypto
+                    OUTPUT_VARIABLE answer ERROR_QUIET)
+    separate_arguments(grpc_${question} UNIX_COMMAND "${answer}")
+  endif()
+endforeach()
 find_program(KBUILD_PROTOC protoc)
 find_program(KBUILD_GRPC_PLUGIN grpc_cpp_plugin)
-if(NOT KBUILD_GRPC_FOUND OR NOT KBUILD_PROTOC OR NOT KBUILD_GRPC_PLUGIN)
+if(NOT grpc_libs OR NOT KBUILD_PROTOC OR NOT KBUILD_GRPC_PLUGIN)
   set(level STATUS)
   if(NOT KBUILD_BUILD_REMOTE STREQUAL "AUTO")
     set(level FATAL_ERROR)
@@ -27,7 +32,9 @@ add_custom_command(OUTPUT ${generated}
   DEPENDS ${protos} VERBATIM)
 add_library(kbuild_remote_api STATIC ${generated})
 target_include_directories(kbuild_remote_api SYSTEM PUBLIC "${CMAKE_CURRENT_BINARY_DIR}")
-target_link_libraries(kbuild_remote_api PUBLIC PkgConfig::KBUILD_GRPC)
+target_compile_options(kbuild_remote_api PUBLIC ${grpc_cflags})
+target_link_libraries(kbuild_remote_api PUBLIC ${grpc_libs})
+set_target_properties(kbuild_remote_api PROPERTIES UNITY_BUILD OFF)  # its files share names
 target_compile_features(kbuild_remote_api PUBLIC cxx_std_20)
 # Most of this code is for servers, and optimizing it would take a minute.
 target_compile_options(kbuild_remote_api PRIVATE -O0 -w -ffunction-sections)
