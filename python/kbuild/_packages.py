@@ -22,6 +22,14 @@ class _Files:
         self.names = _native.list_place(os.fsencode(place), package)
         self.stems = {name[: -len(".bin")] for name in self.names if name.endswith(".bin")}
         self.loader = _native.Loader()
+        self._family_stems: set[str] | None = None
+
+    def family_stems(self) -> set[str]:
+        """This reads every artifact, so it waits until someone asks."""
+        if self._family_stems is None:
+            paths = _native.families_in(os.fsencode(self.place), os.path.basename(self.folder))
+            self._family_stems = {os.path.basename(path).removesuffix(".bin") for path in paths}
+        return self._family_stems
 
 
 class Package:
@@ -57,7 +65,9 @@ class Package:
 
     def __dir__(self) -> list[str]:
         files, _, prefix = self._kbuild_state
-        rests = (stem[len(prefix) :] for stem in files.stems if stem.startswith(prefix))
+        # The top level has only modules.
+        stems = files.stems | files.family_stems() if prefix else files.stems
+        rests = (stem[len(prefix) :] for stem in stems if stem.startswith(prefix))
         return sorted({rest[0] + rest[1:].partition("__")[0] for rest in rests})
 
     def __repr__(self) -> str:

@@ -1,8 +1,11 @@
 // kbuild._native. The package's Python files make its public face.
 
+#include <nanobind/stl/set.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "artifacts/names.hpp"
+#include "artifacts/text.hpp"
 #include "family.hpp"
 #include "load/place.hpp"
 
@@ -109,7 +112,28 @@ void bind_loading(nb::module_& module) {
   });
 }
 
+/// Each as `pkg/mod__fn.bin`, the file that a kernel of its name would have.
+std::set<std::string> families_in(const nb::bytes& path, const std::string& package) {
+  const auto place = detail::Place::open(bytes_of(path));
+  std::set<std::string> families;
+  for (const std::string& file : place->list(package)) {
+    if (!file.ends_with(artifacts::artifact_extension)) continue;
+    const std::string member = artifacts::cat(package, '/', file);
+    try {
+      const std::string bytes = place->read(member).value_or("");
+      const auto variant = detail::open_artifact(*place, member, bytes).kernel->variant;
+      if (const auto family = variant ? artifacts::artifact_path(variant->family) : std::nullopt)
+        families.insert(*family);
+    } catch (const Error&) {
+      // Loading it says what is wrong; the other names are still of use.
+      continue;
+    }
+  }
+  return families;
+}
+
 void bind_families(nb::module_& module) {
+  module.def("families_in", families_in);
   nb::class_<Family>(module, "LoadedFamily")
       .def_prop_ro("name", &Family::name)
       .def_prop_ro("variants",

@@ -265,6 +265,18 @@ class Families(PythonCase):
         self.assertEqual(attend.choose(q, q, n=1, D=64).__name__, "attend_f16_64_64")
         self.assertIn("select(D: 64, 128, 32)", self.refusal("no_variant", attend, q, q, 1, D=32))
 
+    def test_completion_offers_a_family_even_beside_a_damaged_file(self):
+        self.build(
+            SOURCES / "families.cu", self.write("plain.cu", "__global__ void attend_to() {}")
+        )
+        self.write("out/p/plain__damaged.bin", "no artifact")
+        package = kbuild.load_package(self.dir / "out")
+        self.assertLessEqual({"attend", "attend_f16_64_64"}, set(dir(package.families)))
+        self.assertEqual(dir(package.plain), ["attend_to", "damaged"])
+        self.assertRaisesRegex(
+            AttributeError, "it has attend, ", getattr, package.families, "atend"
+        )
+
     def test_a_family_is_made_tuned_and_built_with_its_tuning(self):
         os.environ["LD_PRELOAD"] = os.environ["FAKE_DRIVER_DIR"] + "/libfake_tiles.so"
         axes = "tune(Tile: 16, 256) (n, x[n], y[n]) block(Tile) grid(ceil_div(n, Tile))"
