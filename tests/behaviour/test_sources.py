@@ -213,6 +213,12 @@ class Finding(Case):
         output = self.build(SOURCES / "templates.cu", "--export", "x=shifted<flaot>", status=1)
         self.assertIn('--export:1: error: identifier "flaot" is undefined', output)
 
+    def test_an_export_passes_over_a_plain_kernel_of_its_templates_name(self):
+        template = self.write("a.cu", "template <class T> __global__ void k(T*) {}")
+        plain = self.write("b.cu", "#include <cstdint>\n__global__ void k() {}")
+        self.build(template, plain, "--export", "k<int>", "--family", "f=k<T> select(T: float)")
+        self.assertEqual(list(self.kernels()), ["a::f_f32", "a::k_i32", "b::k"])
+
     def test_modules_are_named_by_their_path_below_the_root(self):
         self.write("src/nn/attention.cu", kernel())
         self.build("src", out="a")

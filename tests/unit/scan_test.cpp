@@ -45,3 +45,19 @@ TEST_CASE("namespaces and kernels are noted") {
   CHECK(facts.namespaces == NameSet{"a::b", "a::b::c"});
   CHECK(facts.kernels == NameSet{"k"});
 }
+
+TEST_CASE("a kernel is plain only if none of its headings can be a template's") {
+  const FileNames facts = FileNames::of(R"(
+#include <cuda_fp16.h>
+__global__ void first() {}
+extern "C" __global__ void c_linkage() {}
+template <class T>
+#if A
+#endif
+static __global__ void templated(T) {}
+TEMPLATE __global__ void by_macro() {}
+__global__ void overloaded();
+template <int N> __global__ void overloaded() {}
+)");
+  CHECK(facts.plain == NameSet{"first", "c_linkage"});
+}

@@ -8,12 +8,19 @@ namespace kbuild::tool {
 namespace {
 
 /// Higher is surer; 0 is not at all.
-int certainty(const std::vector<FileNames>& files, const std::string& kernel) {
+int certainty(const std::vector<FileNames>& files, const Export& wanted) {
+  const std::string kernel = kernel_identifier(wanted.kernel);
+  const bool is_template = wanted.kernel.find('<') != std::string::npos;
   int best = 0;
   for (const FileNames& file : files) {
     const bool is_source = &file == files.data();
-    if (file.identifiers.contains(kernel)) best = std::max(best, is_source ? 2 : 1);
-    if (file.kernels.contains(kernel)) best = std::max(best, is_source ? 4 : 3);
+    if (is_template && file.plain.contains(kernel)) {
+      best = std::max(best, 1);
+    } else if (file.kernels.contains(kernel)) {
+      best = std::max(best, is_source ? 5 : 4);
+    } else if (file.identifiers.contains(kernel)) {
+      best = std::max(best, is_source ? 3 : 2);
+    }
   }
   return best;
 }
@@ -42,7 +49,7 @@ Expected<std::vector<std::string>> place_exports(const Context& context) {
     for (const UsersFile& file : users_files(plan.sources[i], context))
       files.push_back(FileNames::of(file.contents->text));
     for (std::size_t e = 0; e < scores.size(); ++e)
-      scores[e][i] = certainty(files, kernel_identifier(plan.exports[e].kernel));
+      scores[e][i] = certainty(files, plan.exports[e]);
   });
   for (std::size_t e = 0; e < scores.size(); ++e) {
     const Export& wanted = plan.exports[e];

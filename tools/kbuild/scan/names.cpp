@@ -1,5 +1,8 @@
 #include "scan/names.hpp"
 
+#include <algorithm>
+#include <iterator>
+
 #include "artifacts/text.hpp"
 #include "scan/tokens.hpp"
 
@@ -28,13 +31,31 @@ void read_namespaces(const std::vector<std::string_view>& code, FileNames& names
   }
 }
 
-void read_kernels(const std::vector<std::string_view>& tokens, FileNames& names) {
+struct Kernels {
+  NameSet all;
+  NameSet possible_templates;  ///< any unknown word before `__global__` may be a macro for one
+};
+
+Kernels read_kernels(const std::vector<std::string_view>& tokens) {
+  static const NameSet specifiers{"static", "inline", "extern", "\"C\"", "void", "__global__"};
+  Kernels kernels;
   bool in_heading = false;
+  bool may_be_template = false;
   for (std::size_t i = 0; i + 1 < tokens.size(); ++i) {
-    if (in_heading && is_identifier(tokens[i]) && tokens[i + 1] == "(")
-      names.kernels.emplace(tokens[i]);
-    in_heading = tokens[i] == "__global__" || (in_heading && tokens[i] != "{" && tokens[i] != ";");
+    const std::string_view token = tokens[i];
+    if (in_heading && is_identifier(token) && tokens[i + 1] == "(") {
+      kernels.all.emplace(token);
+      if (may_be_template) kernels.possible_templates.emplace(token);
+    }
+    const bool is_boundary = token == "{" || token == ";";
+    if (is_boundary || token == "}") {
+      may_be_template = false;
+    } else if (!in_heading && !specifiers.contains(token)) {
+      may_be_template = true;
+    }
+    in_heading = token == "__global__" || (in_heading && !is_boundary);
   }
+  return kernels;
 }
 
 }  // namespace
@@ -53,7 +74,10 @@ FileNames FileNames::of(std::string_view text) {
     }
   }
   read_namespaces(code, names);
-  read_kernels(all, names);
+  names.kernels = read_kernels(all).all;
+  const Kernels in_code = read_kernels(code);
+  std::ranges::set_difference(in_code.all, in_code.possible_templates,
+                              std::inserter(names.plain, names.plain.end()));
   names.headings = find_headings(code);
   return names;
 }

@@ -14,6 +14,7 @@ struct FileNames {
   NameSet identifiers;
   NameSet namespaces;  ///< `a::b`
   NameSet kernels;     ///< names declared `__global__`, as far as tokens tell
+  NameSet plain;       ///< those of them that are surely not templates
   NameSet undefined;   ///< by `#undef`
   Headings headings;
 };
