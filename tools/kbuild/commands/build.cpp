@@ -119,16 +119,18 @@ Expected<BuildSettings> make_settings(const BuildOptions& options,
   if (!options.no_cache || options.remote.getNumOccurrences() != 0)
     server = KBUILD_TRY(options.server());
   if (server) server->step_seconds = options.timeout;
+  CacheSettings cache;
+  if (!options.no_cache)
+    cache = KBUILD_TRY(CacheSettings::resolve(options.cache_dir, options.cache_size));
+  const unsigned remote_jobs = server ? KBUILD_TRY(options.steps_at_once()) : 1;
   return BuildSettings{
       .out_dir = options.out_dir,
-      .cache = options.no_cache
-                   ? CacheSettings{}
-                   : KBUILD_TRY(CacheSettings::resolve(options.cache_dir, options.cache_size)),
+      .cache = std::move(cache),
       .jobs = options.jobs != 0 ? options.jobs
                                 : default_jobs(llvm::hardware_concurrency().compute_thread_count(),
                                                available_memory()),
       .server = server,
-      .remote_jobs = server ? KBUILD_TRY(options.steps_at_once()) : 1,
+      .remote_jobs = remote_jobs,
       .timeout = std::chrono::seconds(options.timeout),
       .prune = options.prune,
       .explain = options.explain,

@@ -6,7 +6,8 @@
 
 #include "artifacts/text.hpp"
 
-/// The value of an llvm::Expected; its error leaves the calling function.
+/// The value of an llvm::Expected; its error leaves the calling function. Leaving a braced
+/// initializer does not destroy the members before it, so those must own nothing.
 #define KBUILD_TRY(...) KBUILD_TRY_AS(KBUILD_NAMED(__COUNTER__), __VA_ARGS__)
 #define KBUILD_NAMED(number) KBUILD_PASTE(number)
 #define KBUILD_PASTE(number) kbuild_expected_##number
