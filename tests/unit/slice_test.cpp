@@ -58,6 +58,19 @@ TEST_CASE("an operator or a specialization is kept only where a value of its cla
 
 TEST_CASE("what cannot be read is kept") { CHECK(keeps("int 5 marked;", "")); }
 
+TEST_CASE("a kernel that is declared through its type has no body to compile") {
+  const std::string declared =
+      "template <int> __attribute__((global)) void t(); __attribute__((global)) decltype(t<1>) d;";
+  const std::string text = with_kernel(declared, "");
+  CHECK(llvm::cantFail(Slicer::of(text, false)).groups({}).at(0).subjects ==
+        std::vector<std::string>{"k"});
+  CHECK(llvm::cantFail(Slicer::of(declared, false)).groups({}).empty());
+}
+
+TEST_CASE("a specialization that names nothing is read like any other declaration") {
+  CHECK(keeps("template <>; template <> static_assert(marked);", ""));
+}
+
 TEST_CASE("a slice's text depends on no line number or indentation") {
   CHECK(sliced("int x;", "x = 1;") == sliced("\n\n# 40 \"src/a.cu\"\n   int   x;", "\n\tx\n= 1;"));
 }

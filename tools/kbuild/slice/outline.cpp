@@ -199,7 +199,8 @@ void Outline::place(Entry& entry) {
     });
   };
   if (entry.qualifiers.empty()) {
-    if (entry.is_specialization && !is_declared_here(entry.names[0])) entry.space = unknown_space;
+    if (entry.is_specialization && !entry.names.empty() && !is_declared_here(entry.names[0]))
+      entry.space = unknown_space;
     return;
   }
   const auto is_class = [&](Word name) {

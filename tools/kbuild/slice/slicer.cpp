@@ -172,8 +172,9 @@ std::vector<Slicer::Subject> Slicer::subjects(const std::vector<Instance>& insta
   const Word family = outline_->tokens.dictionary.find("kbuild_family");
   for (const EntryId id : roots_) {
     const Entry& entry = outline_->entries[id];
+    const bool defines_kernel = entry.is_kernel && !entry.bodies.empty();
     const bool is_in_census = std::ranges::binary_search(instantiators_.roots, id) &&
-                              (!entry.is_kernel || instantiators_.bodies[entry.first_body]);
+                              (!defines_kernel || instantiators_.bodies[entry.first_body]);
     // Its text changes with every new value, which must not recompile a kernel beside it.
     const bool is_family = llvm::is_contained(entry.names, family);
     if (!is_in_census)
