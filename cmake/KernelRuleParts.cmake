@@ -172,6 +172,8 @@ function(_kbuild_add_arguments)
   set_target_properties(${target} PROPERTIES
     _KBUILD_arguments "${arguments}" _KBUILD_sources "${sources}" _KBUILD_options "${arg_OPTIONS}"
     _KBUILD_architectures "${arg_ARCHITECTURES}" _KBUILD_inherits ${inherits} _KBUILD_work "${work}")
+  # Asked from a function, the policy would be this file's and not the project's.
+  cmake_language(DEFER CALL cmake_policy GET CMP0128 _KBUILD_CMP0128)
   cmake_language(EVAL CODE "cmake_language(DEFER CALL _kbuild_write_arguments [[${target}]])")
 endfunction()
 

@@ -111,11 +111,14 @@ function(_kbuild_append_target_settings variable)
   set(property "$<TARGET_PROPERTY:${target},")
   _kbuild_append_lines(lines -I "$<REMOVE_DUPLICATES:${property}INCLUDE_DIRECTORIES>>")
   _kbuild_append_lines(lines -D "${property}COMPILE_DEFINITIONS>")
-  _kbuild_append_flag_variables(lines)
   # CMake gives CUDA the C++ standard where it has none. An older one would be below nvcc's default.
   set(wants_20 "$<OR:$<IN_LIST:${property}CXX_STANDARD>,20$<SEMICOLON>23$<SEMICOLON>26>,$<IN_LIST:cuda_std_20,${property}COMPILE_FEATURES>>>")
-  string(APPEND lines "$<${wants_20}:--flag=-std=c++20\n>"
-         "$<$<BOOL:${property}CUDA_STANDARD>>:--flag=-std=c++${property}CUDA_STANDARD>\n>"
+  set(standard "$<IF:$<BOOL:${property}CUDA_STANDARD>>,${property}CUDA_STANDARD>,$<${wants_20}:20>>")
+  # CMake writes no flag for nvcc's default unless it must, and then a -std among the flags wins.
+  set(is_unsaid "$<AND:$<STREQUAL:${_KBUILD_CMP0128},NEW>,$<STREQUAL:${standard},17>,$<NOT:$<BOOL:${property}CUDA_STANDARD_REQUIRED>>>>")
+  string(APPEND lines "$<${is_unsaid}:--flag=-std=c++17\n>")
+  _kbuild_append_flag_variables(lines)
+  string(APPEND lines "$<$<AND:$<BOOL:${standard}>,$<NOT:${is_unsaid}>>:--flag=-std=c++${standard}\n>"
          "--flag=SHELL:${property}COMPILE_FLAGS>\n")
   _kbuild_append_lines(lines --flag= "${property}COMPILE_OPTIONS>")
   _kbuild_append_lines(lines --flag= "$<TARGET_PROPERTY:${target}_settings,INTERFACE_COMPILE_OPTIONS>")

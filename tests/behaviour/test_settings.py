@@ -49,6 +49,16 @@ set_source_files_properties(b.cu PROPERTIES COMPILE_FLAGS "-D OWN=110 --ftz=fals
 add_library(host host.cpp)
 target_link_libraries(host PRIVATE library)
 """
+TWO_STANDARDS = """cmake_minimum_required(VERSION 3.25)
+cmake_policy(SET CMP0128 ${POLICY})
+project(app CXX CUDA)
+find_package(kbuild REQUIRED)
+set(CMAKE_CUDA_ARCHITECTURES 80-virtual)
+set(CMAKE_CUDA_FLAGS -std=c++20)
+add_library(reference OBJECT a.cu)
+set_property(TARGET reference PROPERTY CUDA_PTX_COMPILATION ON)
+add_device_kernels(kernels SOURCES a.cu)
+"""
 
 
 def body(ptx):
@@ -88,6 +98,27 @@ class Settings(ProjectCase):
 
         self.configure("app", "-DMORE=NO_INHERIT")
         self.assertIn("directory.h: No such file", self.make(status=None))
+
+    def test_a_standard_that_is_set_twice_ends_as_cmakes_does(self):
+        self.write("app/a.cu", kernel(value="__cplusplus"))
+        self.write("app/CMakeLists.txt", TWO_STANDARDS)
+        self.env["LIBRARY_PATH"] = str(NVCC.parents[1] / "lib")
+        for policy, standard, required, expected in (
+            ("NEW", 17, "OFF", "202002;"),
+            ("OLD", 17, "OFF", "201703;"),
+            ("NEW", 17, "ON", "201703;"),
+            ("NEW", 14, "OFF", "201402;"),
+        ):
+            self.configure(
+                "app",
+                f"-DCMAKE_CUDA_COMPILER={NVCC}",
+                f"-DPOLICY={policy}",
+                f"-DCMAKE_CUDA_STANDARD={standard}",
+                f"-DCMAKE_CUDA_STANDARD_REQUIRED={required}",
+            )
+            self.make()
+            self.assertIn(expected, next(self.dir.rglob("a.ptx")).read_text())
+            self.assertIn(expected, self.ptx("a__k"))
 
     def test_flags_for_the_host_the_output_or_the_architectures_break_nothing(self):
         self.write("app/a.cu", "__global__ void k() { int unused; }\n")
