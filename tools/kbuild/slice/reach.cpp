@@ -13,6 +13,19 @@ void drop_repeats(std::vector<Use>& uses) {
 
 }  // namespace
 
+Links::Links(const Outline& outline)
+    : outline_(outline), entry_uses_(outline.entries.size()), body_uses_(outline.body_count) {
+  candidates_.reserve(outline.entries.size());
+  for (const Entry& entry : outline.entries) {
+    candidates_.push_back(
+        {.space = entry.space,
+         .is_never_found = entry.kind == Kind::instantiation && entry.is_library,
+         .is_found_anywhere = entry.space == unknown_space || entry.kind == Kind::namespace_name,
+         .may_be_function = entry.params_at != 0 || entry.kind == Kind::using_declaration ||
+                            !entry.defined_friends.empty()});
+  }
+}
+
 const std::vector<Use>& Links::uses_of(EntryId id) {
   std::vector<Use>& uses = entry_uses_[id];
   if (!uses.empty()) return uses;
@@ -119,7 +132,7 @@ void Reach::offer_when(Fact fact, Offer offer) {
 void Reach::follow(const std::vector<Use>& uses) {
   for (const Use& one : uses) {
     const unsigned manner = static_cast<unsigned>(one.way) * 2 + (one.ignores_types ? 1 : 0);
-    if (followed_.insert({std::uint64_t{one.name} << 32 | one.space, manner}).second) follow(one);
+    if (followed_.insert({one.name, one.space, manner}).second) follow(one);
   }
 }
 
@@ -127,19 +140,16 @@ void Reach::follow(const Use& use) {
   if (use.way == Way::opening || use.way == Way::within) establish({Fact::enters, use.space});
   if (use.way == Way::opening) return establish({Fact::opens, use.space});
   for (const EntryId id : outline_->named(use.name)) {
-    const Entry& entry = outline_->entries[id];
-    if (entries_[id] || (entry.kind == Kind::instantiation && entry.is_library)) continue;
+    const Links::Candidate entry = links_->candidate(id);
+    if (entries_[id] || entry.is_never_found) continue;
     const Offer offer{id, use.ignores_types};
-    if (use.way == Way::anywhere || entry.space == unknown_space ||
-        entry.kind == Kind::namespace_name || entry.space == use.space ||
+    if (use.way == Way::anywhere || entry.is_found_anywhere || entry.space == use.space ||
         (use.way == Way::unqualified && outline_->encloses(entry.space, use.space))) {
       offers_.push_back(offer);
       continue;
     }
     if (entry.space != global_space) offer_when({Fact::opens, entry.space}, offer);
-    const bool may_be_function = entry.params_at != 0 || entry.kind == Kind::using_declaration ||
-                                 !entry.defined_friends.empty();
-    if (use.way == Way::unqualified && may_be_function && use.name != word::user_literal)
+    if (use.way == Way::unqualified && entry.may_be_function && use.name != word::user_literal)
       offer_when({Fact::has_type_of, entry.space}, offer);
   }
 }

@@ -4,6 +4,7 @@
 #include <llvm/ADT/DenseSet.h>
 
 #include <optional>
+#include <tuple>
 #include <vector>
 
 #include "slice/conditions.hpp"
@@ -14,10 +15,18 @@ namespace kbuild::tool::slice {
 /// What each entry uses and asks, worked out when it is first reached and shared by all slices.
 class Links {
  public:
-  explicit Links(const Outline& outline)
-      : outline_(outline), entry_uses_(outline.entries.size()), body_uses_(outline.body_count) {}
+  /// What look-up asks of an entry. It passes over thousands of overloads, so this is kept small.
+  struct Candidate {
+    Space space;
+    bool is_never_found;
+    bool is_found_anywhere;
+    bool may_be_function;
+  };
+
+  explicit Links(const Outline& outline);
 
   const Outline& outline() const { return outline_; }
+  Candidate candidate(EntryId id) const { return candidates_[id]; }
   /// Those outside its function bodies.
   const std::vector<Use>& uses_of(EntryId id);
   const std::vector<Use>& uses_of(EntryId id, std::size_t body);
@@ -25,6 +34,7 @@ class Links {
 
  private:
   const Outline& outline_;
+  std::vector<Candidate> candidates_;
   std::vector<std::vector<Use>> entry_uses_;
   std::vector<std::vector<Use>> body_uses_;
   llvm::DenseMap<EntryId, Condition> conditions_;
@@ -87,7 +97,8 @@ class Reach {
   const Outline* outline_;
   llvm::BitVector entries_;
   llvm::BitVector bodies_;
-  llvm::DenseSet<std::pair<std::uint64_t, unsigned>> followed_;
+  // LLVM 14 hashes only the low half of a 64-bit key, so the parts are not packed into one.
+  llvm::DenseSet<std::tuple<Word, Space, unsigned>> followed_;
   llvm::DenseSet<std::uint64_t> facts_;
   llvm::DenseMap<std::uint64_t, llvm::SmallVector<Offer, 2>> waiting_;
   std::vector<Offer> offers_;
