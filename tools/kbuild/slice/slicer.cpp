@@ -102,10 +102,11 @@ Reach Slicer::device_reach() {
   return *common_;
 }
 
-Reach Slicer::host_reach() {
+const Reach& Slicer::host_reach() {
+  if (host_) return *host_;
   llvm::BitVector bodies = device_bodies_;
   bodies |= instantiators_.bodies;
-  Reach reach(*links_, std::move(bodies));
+  Reach& reach = host_.emplace(*links_, std::move(bodies));
   for (const EntryId id : instantiators_.roots) reach.keep(id);
   return reach;
 }

@@ -69,7 +69,7 @@ class Slicer {
   Slicer(std::unique_ptr<Outline> outline, bool keeps_lines);
 
   Reach device_reach();
-  Reach host_reach();
+  const Reach& host_reach();
   void add(const Subject& subject, Reach& reach) const;
   std::vector<Subject> subjects(const std::vector<Instance>& instances) const;
   Slice slice_of(llvm::ArrayRef<const Subject*> members, double work);
@@ -82,6 +82,7 @@ class Slicer {
   llvm::BitVector device_bodies_;
   std::vector<EntryId> roots_;  // kernels that are no templates, variables and annotations
   std::optional<Reach> common_;
+  std::optional<Reach> host_;
   bool keeps_lines_;
 };
 
