@@ -23,7 +23,9 @@ struct Macro {
 
 /// A raw string does not end a line, since its own lines could pass for directives.
 std::size_t line_size(StringRef text) {
-  if (const StringRef line = text.split('\n').first; !line.contains("R\"")) return line.size();
+  // LLVM's search for a string builds a table first, which costs more than a line does.
+  const std::string_view line = text.take_front(text.find('\n'));
+  if (line.find("R\"") == std::string_view::npos) return line.size();
   std::size_t at = 0;
   while (at < text.size() && text[at] != '\n') {
     const StringRef word = text.substr(at).take_while(artifacts::is_word_char);

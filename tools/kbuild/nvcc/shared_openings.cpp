@@ -1,5 +1,9 @@
 #include "nvcc/shared_openings.hpp"
 
+#include <llvm/ADT/StringExtras.h>
+
+#include <array>
+
 #include "cache/manifest.hpp"
 #include "nvcc/saved_macros.hpp"
 
@@ -178,7 +182,8 @@ Expected<std::optional<std::string>> SharedOpenings::preprocess(const Job& job,
   if (!run.succeeded || !run.log.empty() || repeats_a_header) return std::nullopt;
   sources.files.add(ready->inputs);
   preprocessor.record(run, sources);
-  return ready->saved.text + run.text;
+  // With `+`, the opening's megabytes would be copied twice.
+  return llvm::join(std::array<llvm::StringRef, 2>{ready->saved.text, run.text}, "");
 }
 
 }  // namespace kbuild::tool::nvcc
