@@ -67,6 +67,7 @@ class Run(Case):
     def test_bad_input_is_refused_with_its_cause_and_no_gpu(self):
         self.save("f64.npy", np.zeros(4))
         self.save("short.npy", np.zeros(3, "f4"))
+        self.save("SHORT.NPY", np.zeros(3, "f4"))
         self.save("objects.npy", np.array([None]))
         self.save("text.npy", np.array(["a"]))
         np.savez(self.dir / "many.npz", np.zeros(4))
@@ -79,6 +80,7 @@ class Run(Case):
         causes = {
             "x=f64.npy": "takes f32 elements, but the buffer holds f64",
             "x=short.npy": "needs n = 4 elements, but the buffer holds 3",
+            "x=SHORT.NPY": "needs n = 4 elements, but the buffer holds 3",
             "x=objects.npy": "Python objects",
             "x=text.npy": "is not a number",
             "x=many.npz": ".npz archive",
