@@ -12,7 +12,6 @@ namespace {
 
 // Unions and empty structs take no room of their own, so a struct's size does not bound a walk.
 constexpr int most_steps = 1 << 16;
-constexpr int most_depth = 64;
 
 const Definition* struct_of(const Field& field, Definitions definitions) {
   const Param& item = field.item;
@@ -66,7 +65,7 @@ class Walk {
   }
 
  private:
-  bool may_go_on(int depth) { return ++steps_ <= most_steps && depth <= most_depth; }
+  bool may_go_on(int depth) { return ++steps_ <= most_steps && depth <= max_member_depth; }
 
   Definitions definitions_;
   int steps_ = 0;

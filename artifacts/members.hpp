@@ -12,6 +12,9 @@
 
 namespace kbuild::artifacts {
 
+/// In structs, bases and dimensions of arrays. A type that is nested deeper gets no definition.
+inline constexpr int max_member_depth = 64;
+
 /// A parameter, or a member of one. Its name is its path, as in `job.sizes[1]`, and its offset
 /// counts from the parameter's start.
 struct Field : Member {

@@ -129,8 +129,10 @@ bool slicer(std::string_view input) {
     }
     require(end <= cut->outline().tokens.size());
     const llvm::BitVector all = cut->everything().entries;
-    for (const tool::slice::Slice& group : cut->groups({})) require(!group.entries.test(all));
-    cut->groups({{"_Z1kILi1EEvv", "k", "k<1>"}});
+    if (const auto groups = llvm::expectedToOptional(cut->groups({}))) {
+      for (const tool::slice::Slice& group : *groups) require(!group.entries.test(all));
+    }
+    llvm::consumeError(cut->groups({{"_Z1kILi1EEvv", "k", "k<1>"}}).takeError());
     cut->listing();
     cut->before("S f;");
     cut->own_names();

@@ -13,9 +13,13 @@ std::string with_kernel(std::string_view declarations, std::string_view body) {
              " }\n");
 }
 
+std::vector<slice::Slice> groups_of(const std::string& text) {
+  return llvm::cantFail(llvm::cantFail(Slicer::of(text, false)).groups({}));
+}
+
 std::string sliced(std::string_view declarations, std::string_view body) {
   const std::string text = with_kernel(declarations, body);
-  return llvm::cantFail(Slicer::of(text, false)).groups({}).at(0).printed.text;
+  return groups_of(text).at(0).printed.text;
 }
 
 bool keeps(std::string_view declarations, std::string_view body) {
@@ -62,9 +66,8 @@ TEST_CASE("a kernel that is declared through its type has no body to compile") {
   const std::string declared =
       "template <int> __attribute__((global)) void t(); __attribute__((global)) decltype(t<1>) d;";
   const std::string text = with_kernel(declared, "");
-  CHECK(llvm::cantFail(Slicer::of(text, false)).groups({}).at(0).subjects ==
-        std::vector<std::string>{"k"});
-  CHECK(llvm::cantFail(Slicer::of(declared, false)).groups({}).empty());
+  CHECK(groups_of(text).at(0).subjects == std::vector<std::string>{"k"});
+  CHECK(groups_of(declared).empty());
 }
 
 TEST_CASE("a specialization that names nothing is read like any other declaration") {

@@ -32,12 +32,14 @@ add_library(kbuild_tool_parts STATIC
   cache/inputs.cpp cache/manifest.cpp cache/snapshot.cpp cache/steps.cpp cache/store.cpp
   remote/client.cpp remote/work.cpp
   scan/file_facts.cpp scan/headings.cpp scan/names.cpp scan/text_file.cpp scan/tokens.cpp
-  slice/angle_brackets.cpp slice/conditions.cpp slice/declaration.cpp slice/headings.cpp
-  slice/instantiators.cpp slice/lexer.cpp slice/members.cpp slice/outline.cpp slice/pragmas.cpp slice/print.cpp
+  slice/angle_brackets.cpp slice/conditions.cpp slice/declaration.cpp slice/doubts.cpp
+  slice/headings.cpp slice/instantiators.cpp slice/lexer.cpp slice/members.cpp slice/order.cpp
+  slice/outline.cpp slice/pragmas.cpp slice/print.cpp slice/provenance.cpp
   slice/reach.cpp slice/slicer.cpp slice/uses.cpp slice/words.cpp
   compile/compiler.cpp compile/diagnostics.cpp compile/host_stub.cpp compile/users_names.cpp
   compile/workspace.cpp
-  nvcc/cicc.cpp nvcc/commands.cpp nvcc/explainer.cpp nvcc/nvcc.cpp nvcc/openings.cpp
+  nvcc/cicc.cpp nvcc/commands.cpp nvcc/explainer.cpp nvcc/host_compiler.cpp nvcc/lookups.cpp
+  nvcc/nvcc.cpp nvcc/openings.cpp
   nvcc/plain_translation.cpp nvcc/preprocess.cpp nvcc/saved_macros.cpp nvcc/shared_openings.cpp
   nvcc/slice_output.cpp nvcc/sliced_build.cpp nvcc/stepwise_translation.cpp
   nvrtc/includes.cpp nvrtc/nvrtc.cpp nvrtc/precompiled.cpp nvrtc/request.cpp nvrtc/worker.cpp
@@ -48,14 +50,15 @@ add_library(kbuild_tool_parts STATIC
   reflect/spelling.cpp reflect/type_graph.cpp
   family/axes.cpp family/expansion.cpp
   assemble/assemble.cpp assemble/batch.cpp assemble/cut.cpp assemble/elf.cpp
-  publish/ledger.cpp publish/publish.cpp
-  driver/backend.cpp driver/driver.cpp driver/exports.cpp driver/hints.cpp driver/package.cpp
+  publish/ledger.cpp publish/origins.cpp publish/publish.cpp
+  driver/driver.cpp driver/exports.cpp driver/hints.cpp driver/package.cpp
   driver/pipeline.cpp driver/report.cpp driver/shared_sources.cpp
   driver/source_builder.cpp driver/source_cache.cpp
   driver/stamp.cpp driver/stand_ins.cpp driver/users_files.cpp
   run/arguments.cpp run/values.cpp run/elements.cpp run/npy.cpp
   tune/baking.cpp tune/calls.cpp tune/chart.cpp tune/race.cpp tune/summary.cpp tune/trial_runner.cpp
   tune/trial_worker.cpp tune/tuner.cpp tune/tuning_file.cpp tune/verdict.cpp tune/winners.cpp
+  commands/argument_files.cpp
   commands/build.cpp commands/build_plan.cpp commands/cache.cpp commands/collection.cpp
   commands/doctor.cpp commands/extract.cpp commands/header.cpp commands/header_structs.cpp
   commands/inspect.cpp commands/options.cpp commands/pack.cpp commands/python_stub.cpp

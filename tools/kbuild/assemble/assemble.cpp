@@ -5,6 +5,7 @@
 
 #include "artifacts/container.hpp"
 #include "artifacts/mangled.hpp"
+#include "ptx/normalize.hpp"
 #include "ptx/words.hpp"
 
 namespace kbuild::tool {
@@ -75,7 +76,7 @@ Expected<Assembly> run_step(const Context& context, const Step& step, const Prog
 
 Key key_of(const Context& context, const std::vector<std::string>& command) {
   return Key()
-      .add("program", context.steps.program(command[0]))
+      .add("program", context.steps.program(command[0]), context.plan.ptxas_version)
       .add("flags", std::vector(command.begin() + 1, command.end()),
            context.plan.flags.named.contents);
 }
@@ -98,7 +99,15 @@ Expected<Assembly> assemble(const Context& context, const std::string& ptx, arti
   run.expected_milliseconds = 15 + static_cast<std::uint32_t>(ptx.size() / 700);
   // Line information has each source's size and time, which ptxas looks up.
   run.reads_other_files = !flags.named.contents.empty() || flags.records_paths();
-  return run_step(context, {"ptxas", subject, key_of(context, arguments).add("text", ptx)}, run);
+  Key key = key_of(context, arguments).add("text", ptx);
+  if (flags.records_paths()) {
+    ptx::with_paths(ptx, [&](std::string_view path) {
+      const Snapshot::File& file = context.snapshot.get(std::string(path));
+      key.add("a source", file.text.size(), file.modified_at);
+      return std::string();
+    });
+  }
+  return run_step(context, {"ptxas", subject, key}, run);
 }
 
 Expected<Assembly> link(const Context& context, const std::vector<std::string>& objects,

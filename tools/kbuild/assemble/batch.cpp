@@ -51,6 +51,10 @@ class Assembler {
         unit.symbols, [&](std::size_t i) { return module_.symbols()[i].kind == kind; }));
   }
 
+  bool has_literals_or_calls(const Unit& unit) const {
+    return count(unit, Kind::variable) + count(unit, Kind::function) > 0;
+  }
+
   /// A kernel that has only literals, and calls only the driver, shares no state with any other.
   bool can_be_cut(const Unit& unit) const {
     const auto can_be_copied = [&](std::size_t i) {
@@ -79,9 +83,7 @@ class Assembler {
     for (std::size_t i = 0; i < units_.size(); ++i) {
       if (can_be_cut(*units_[i])) {
         const Unit& unit = *units_[i];
-        lists[{count(unit, Kind::dynamic_shared) > 0,
-               count(unit, Kind::variable) + count(unit, Kind::function) > 0}]
-            .push_back(i);
+        lists[{count(unit, Kind::dynamic_shared) > 0, has_literals_or_calls(unit)}].push_back(i);
       } else {
         batches.push_back({{i}, static_cast<double>(units_[i]->text.size())});
       }
@@ -104,24 +106,42 @@ class Assembler {
     return batches;
   }
 
+  /// The cubins that can be cut from the assembly of `text`, whose names are that text's own.
+  Expected<std::map<std::string, std::string>> cut(const Assembly& assembly,
+                                                   const std::string& text,
+                                                   const Unit& any_unit) const {
+    std::map<std::string, NameSet> literals;
+    if (has_literals_or_calls(any_unit)) {
+      const ptx::Module module = KBUILD_TRY(ptx::Module::parse(text));
+      const std::vector<ptx::Symbol>& symbols = module.symbols();
+      for (std::size_t i = 0; i < symbols.size(); ++i) {
+        if (symbols[i].kind != Kind::kernel) continue;
+        for (const std::size_t used : module.closure({i}))
+          literals[symbols[i].name].insert(symbols[used].name);
+      }
+    }
+    return cut_kernels(assembly.cubin, literals);
+  }
+
   Expected<Assembly> assemble_alone(const Unit& unit, bool is_cut) const {
     Assembly assembly = KBUILD_TRY(assemble(context_, unit.text, arch_, subject_));
+    if (!is_cut) return assembly;
     // So that its bytes do not depend on whether it had neighbours.
-    if (auto cubins = cut_kernels(is_cut ? std::string_view(assembly.cubin) : "");
-        cubins.size() == 1)
+    if (auto cubins = KBUILD_TRY(cut(assembly, unit.text, unit)); cubins.size() == 1)
       assembly.cubin = std::move(cubins.begin()->second);
     return assembly;
   }
 
   Expected<std::vector<Assembly>> assemble_batch(const Batch& batch) const {
     Assembly together;
+    std::map<std::string, std::string> cubins;
     if (batch.units.size() > 1) {
       std::vector<std::size_t> symbols;
       for (const std::size_t i : batch.units) llvm::append_range(symbols, units_[i]->symbols);
-      together = KBUILD_TRY(
-          assemble(context_, ptx::renumbered(module_.print(symbols), module_), arch_, subject_));
+      const std::string text = ptx::renumbered(module_.print(symbols), module_);
+      together = KBUILD_TRY(assemble(context_, text, arch_, subject_));
+      cubins = KBUILD_TRY(cut(together, text, *units_[batch.units[0]]));
     }
-    std::map<std::string, std::string> cubins = cut_kernels(together.cubin);
     std::vector<Assembly> assemblies;
     for (const std::size_t i : batch.units) {
       const auto cubin = cubins.empty() ? cubins.end() : cubins.find(kernel_of(*units_[i]));

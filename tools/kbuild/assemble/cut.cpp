@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
+#include <llvm/Support/MathExtras.h>
 
 #include <algorithm>
 #include <array>
@@ -24,6 +25,7 @@ constexpr Owner everyone = 0;
 constexpr Owner no_one = SIZE_MAX;
 constexpr std::uint32_t dropped = UINT32_MAX;
 
+constexpr std::string_view literals_section = ".nv.global.init";
 /// The rest of such a name is the kernel's.
 constexpr std::array kernels_sections{".text.",      ".nv.info.",          ".nv.shared.",
                                       ".rel.text.",  ".nv.constant0.",     ".nv.constant2.",
@@ -112,11 +114,13 @@ class Cutter {
  public:
   explicit Cutter(Elf elf) : elf_(std::move(elf)) {}
 
-  std::map<std::string, std::string> run() {
+  std::map<std::string, std::string> run(const std::map<std::string, NameSet>& literals) {
     std::map<std::string, std::string> cubins;
     if (!assign_sections() || !assign_symbols() || !assign_frames()) return cubins;
     for (const auto& [name, kernel] : kernels_) {
-      if (auto cubin = cut(kernel)) cubins.emplace(name, std::move(*cubin));
+      const auto own = literals.find(name);
+      if (auto cubin = cut(kernel, own != literals.end() ? own->second : NameSet()))
+        cubins.emplace(name, std::move(*cubin));
     }
     return cubins;
   }
@@ -210,15 +214,45 @@ class Cutter {
         frames_.begin());
   }
 
-  void select(Owner kernel) {
+  bool is_literal(std::size_t index) const {
+    const Elf64_Sym& symbol = symbols_[index];
+    return elf_.sections[symbol.st_shndx].name == literals_section &&
+           ELF64_ST_TYPE(symbol.st_info) != STT_SECTION;
+  }
+
+  void select(Owner kernel, const NameSet& literals) {
+    std::vector<Owner> owners = symbol_owners_;
+    for (std::size_t i = 0; i < symbols_.size(); ++i) {
+      if (is_literal(i) && !literals.contains(string_at(names_, symbols_[i].st_name)))
+        owners[i] = no_one;
+    }
     const auto is_reserved = [](StringRef name) { return name.contains_insensitive("reserved"); };
     new_sections_ = Selection(
         section_owners_, kernel, [&](std::size_t i) { return is_reserved(elf_.sections[i].name); },
         [&](std::size_t i) { return elf_.sections[i].header.sh_type == SHT_NOBITS; });
     new_symbols_ = Selection(
-        symbol_owners_, kernel,
+        owners, kernel,
         [&](std::size_t i) { return is_reserved(string_at(names_, symbols_[i].st_name)); },
         [&](std::size_t i) { return symbol_owners_[i] == kernel; });
+  }
+
+  /// Gives the bytes of the literals that stay, and leaves their offsets in `literal_offsets_`.
+  std::optional<std::string> cut_literals() {
+    std::map<std::size_t, std::size_t> by_offset;
+    for (const std::size_t i : new_symbols_.old_indices()) {
+      if (is_literal(i) && !by_offset.emplace(symbols_[i].st_value, i).second) return std::nullopt;
+    }
+    std::string out;
+    for (const auto& [offset, index] : by_offset) {
+      const Elf::Section& section = elf_.sections[symbols_[index].st_shndx];
+      if (offset > section.bytes.size()) return std::nullopt;
+      // A symbol does not tell its alignment, so it keeps as much as it had.
+      const std::size_t bits = offset | std::max<std::size_t>(section.header.sh_addralign, 1);
+      out.resize(llvm::alignTo(out.size(), bits & -bits));
+      literal_offsets_[index] = out.size();
+      out.append(section.bytes, offset, symbols_[index].st_size);
+    }
+    return out;
   }
 
   /// Gives the symbol table, and leaves its strings in `new_names_`.
@@ -234,6 +268,7 @@ class Cutter {
         name =
             artifacts::cat("$__internal_", helpers++, rest.drop_while(artifacts::is_digit).str());
       symbol.st_name = add_string(new_names_, name);
+      if (is_literal(i)) symbol.st_value = literal_offsets_[i];
       symbol.st_shndx = static_cast<Elf64_Half>(new_sections_[symbol.st_shndx]);
       table += bytes_of(symbol);
     }
@@ -267,11 +302,15 @@ class Cutter {
     return out;
   }
 
-  /// The code finds each literal's address at a fixed place in one table, so that stays whole.
+  /// The code finds each literal's address at a fixed place in one table, so no entry moves.
   std::optional<std::string> address_relocations(const Elf::Section& list) const {
     std::string out;
     for (Elf64_Rela one : records_in<Elf64_Rela>(list.bytes, relocation_size(list))) {
-      const std::uint32_t symbol = new_symbols_[ELF64_R_SYM(one.r_info)];
+      const std::size_t old = ELF64_R_SYM(one.r_info);
+      if (old >= symbols_.size() || ELF64_ST_TYPE(symbols_[old].st_info) == STT_SECTION)
+        return std::nullopt;
+      const std::uint32_t symbol = new_symbols_[old];
+      if (symbol == dropped && is_literal(old)) continue;
       if (symbol == dropped) return std::nullopt;
       one.r_info = ELF64_R_INFO(symbol, ELF64_R_TYPE(one.r_info));
       out += bytes_of(one).substr(0, relocation_size(list));
@@ -338,8 +377,9 @@ class Cutter {
     return header.sh_link != dropped && header.sh_info != dropped;
   }
 
-  std::optional<std::string> cut(Owner kernel) {
-    select(kernel);
+  std::optional<std::string> cut(Owner kernel, const NameSet& literals) {
+    select(kernel, literals);
+    const std::optional<std::string> literal_bytes = cut_literals();
     const std::string symbols = cut_symbols();
     const std::string frames = cut_frames(kernel);
     Elf out{elf_.header};
@@ -349,6 +389,8 @@ class Cutter {
       std::optional<std::string> bytes;
       if (old.name == ".symtab" || old.name == ".strtab") {
         bytes = old.name == ".symtab" ? symbols : new_names_;
+      } else if (old.name == literals_section) {
+        bytes = literal_bytes;
       } else if (old.name.ends_with(".debug_frame")) {
         bytes = is_relocations(old) ? cut_frame_relocations(old) : frames;
       } else if (old.name == ".nv.callgraph") {
@@ -388,13 +430,15 @@ class Cutter {
   Selection new_symbols_;
   std::string new_names_;
   std::vector<std::size_t> frame_shifts_;
+  std::map<std::size_t, std::size_t> literal_offsets_;  // by symbol
 };
 
 }  // namespace
 
-std::map<std::string, std::string> cut_kernels(std::string_view cubin) {
+std::map<std::string, std::string> cut_kernels(std::string_view cubin,
+                                               const std::map<std::string, NameSet>& literals) {
   auto elf = Elf::parse(cubin);
-  return elf ? Cutter(std::move(*elf)).run() : std::map<std::string, std::string>();
+  return elf ? Cutter(std::move(*elf)).run(literals) : std::map<std::string, std::string>();
 }
 
 }  // namespace kbuild::tool

@@ -1,5 +1,7 @@
 #include "cache/inputs.hpp"
 
+#include <llvm/ADT/StringSet.h>
+
 namespace kbuild::tool {
 
 using Kind = FileState::Kind;
@@ -39,12 +41,60 @@ std::optional<std::string> first_change(const std::vector<Input>& inputs, Snapsh
                                         const Mounts& mounts) {
   for (const Input& input : inputs) {
     const std::string path = mounts.real(input.path);
-    const FileState& now = snapshot.get(path).state;
-    if (now == input.state) continue;
+    const Snapshot::File& file = snapshot.get(path);
+    const FileState& now = file.state;
+    if (now == input.state && (input.modified_at == 0 || input.modified_at == file.modified_at))
+      continue;
     if (input.state.kind == Kind::missing) return display_path(path) + " has appeared";
     return display_path(path) + (now.kind == Kind::missing ? " has gone" : " changed");
   }
+  return first_twins(inputs, snapshot, mounts);
+}
+
+std::optional<std::string> first_twins(const std::vector<Input>& inputs, Snapshot& snapshot,
+                                       const Mounts& mounts) {
+  std::map<Hash, const Input*> firsts;
+  for (const Input& input : inputs) {
+    if (input.state.kind != Kind::file || Mounts::is_built_in(input.path)) continue;
+    const Input& first = *firsts.emplace(input.state.contents, &input).first->second;
+    // Thrust has many such, none of which declares anything.
+    if (&first == &input || (Mounts::is_toolkit(first.path) && Mounts::is_toolkit(input.path)))
+      continue;
+    const std::string one = mounts.real(first.path), other = mounts.real(input.path);
+    if (snapshot.get(one).stamp != snapshot.get(other).stamp &&
+        llvm::StringRef(snapshot.get(one).text).contains_insensitive("once")) {
+      return cat(display_path(one), " and ", display_path(other),
+                 " are equal, which '#pragma once' may or may not notice");
+    }
+  }
   return std::nullopt;
+}
+
+bool have_paths_moved(const std::vector<Input>& inputs, const Mounts& mounts, std::int64_t since) {
+  const auto is_recent = [&](const std::string& path) {
+    return Snapshot::last_change(path).value_or(since) >= since;
+  };
+  llvm::StringMap<bool> recent_folders;
+  llvm::StringSet<> seen;
+  std::vector<std::string> paths;
+  for (const Input& input : inputs) {
+    if (!Mounts::is_built_in(input.path)) paths.push_back(mounts.real(input.path));
+  }
+  while (!paths.empty()) {
+    const std::string path = std::move(paths.back());
+    paths.pop_back();
+    const std::string folder = parent_of(path);
+    if (folder.empty() || !seen.insert(path).second) continue;
+    const auto [recent, is_new] = recent_folders.try_emplace(folder);
+    if (is_new) {
+      // Where a folder is missing, the change shows in the last that is there.
+      recent->second = Snapshot::last_change(folder + "/.").value_or(0) >= since;
+      paths.insert(paths.end(), {folder, real_path(folder)});
+    }
+    // Such a change touches both the folder and what it names.
+    if (recent->second && is_recent(path)) return true;
+  }
+  return false;
 }
 
 std::optional<std::string> first_unsettled(const std::vector<Input>& inputs, Snapshot& snapshot,

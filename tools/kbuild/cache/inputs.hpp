@@ -13,8 +13,9 @@ namespace kbuild::tool {
 struct Input {
   std::string path;  ///< a view path
   FileState state;
+  std::int64_t modified_at = 0;  ///< only where the result records it, as line information does
 
-  static void fields(auto& self, auto& visit) { visit(self.path, self.state); }
+  static void fields(auto& self, auto& visit) { visit(self.path, self.state, self.modified_at); }
 };
 
 /// Gathers what a compilation depends on: the files it read, and the places where a new file would
@@ -40,6 +41,15 @@ class InputRecorder {
 /// How the first of the inputs that is no longer as recorded has changed.
 std::optional<std::string> first_change(const std::vector<Input>& inputs, Snapshot& snapshot,
                                         const Mounts& mounts);
+
+/// Two headers with the same contents count as one under `#pragma once`, if their times agree or
+/// they are links. So contents alone do not tell what was read. This names such a pair.
+std::optional<std::string> first_twins(const std::vector<Input>& inputs, Snapshot& snapshot,
+                                       const Mounts& mounts);
+
+/// Whether any name on the way to an input may have been made, moved or removed after `since`. A
+/// file that is gone, or that came in a moved folder, has no time of its own to tell that.
+bool have_paths_moved(const std::vector<Input>& inputs, const Mounts& mounts, std::int64_t since);
 
 /// The first of the inputs that a program which started at `since` may have seen otherwise.
 std::optional<std::string> first_unsettled(const std::vector<Input>& inputs, Snapshot& snapshot,

@@ -26,6 +26,7 @@ Snapshot::File look_at(const std::string& path) {
   file.state.kind = S_ISREG(status.st_mode) ? Kind::file : Kind::folder;
   if (!file.exists()) return file;
   file.changed_at = nanoseconds(status.st_ctim);
+  file.modified_at = nanoseconds(status.st_mtim);
   file.stamp = cat(status.st_ino, ' ', status.st_size, ' ', file.changed_at);
   return file;
 }
@@ -62,6 +63,18 @@ bool Snapshot::held_still(const std::string& path, std::int64_t since) {
   // It changed at about the time we looked, or we looked only after the compiler had begun.
   if (seen.seen_at > since && seen.changed_at <= now()) return false;
   return read_state(path).state == seen.state;
+}
+
+std::optional<std::int64_t> Snapshot::last_change(const std::string& path) {
+  struct stat status {};
+  if (lstat(path.c_str(), &status) != 0) return std::nullopt;
+  return nanoseconds(status.st_ctim);
+}
+
+std::int64_t Snapshot::next_file_time() {
+  timespec time{};
+  clock_gettime(CLOCK_REALTIME_COARSE, &time);
+  return nanoseconds(time);
 }
 
 std::int64_t Snapshot::now() {

@@ -30,6 +30,7 @@ class Snapshot {
     std::shared_ptr<const void> storage;  // of the text
     std::string stamp;                    // changes with any write, even one that is later undone
     std::int64_t changed_at = 0;
+    std::int64_t modified_at = 0;
     std::int64_t seen_at = 0;
 
     bool exists() const { return state.kind == FileState::Kind::file; }
@@ -42,6 +43,10 @@ class Snapshot {
 
   /// The time, in the nanoseconds that file systems use.
   static std::int64_t now();
+  /// The earliest time that a file can get from here on, as their clock lags a little.
+  static std::int64_t next_file_time();
+  /// When a name's file, folder or link was last written or moved. Nothing if there is none.
+  static std::optional<std::int64_t> last_change(const std::string& path);
 
  private:
   Memo<File> files_;

@@ -8,9 +8,9 @@
 #include <set>
 
 #include "artifacts/names.hpp"
+#include "commands/argument_files.hpp"
 #include "commands/build_plan.hpp"
 #include "commands/commands.hpp"
-#include "scan/text_file.hpp"
 #include "support/machine.hpp"
 
 namespace kbuild::tool {
@@ -34,8 +34,8 @@ What to build:
                          as KBUILD_FAMILY, for a source that cannot be edited
   --tuning FILE          have families choose by this file of 'kbuild tune'
   --only GLOB            build only these kernels, and leave the others as they are
-  --prune                remove the artifacts of sources that are not listed
-  --backend B            auto (default), nvrtc or nvcc
+  --prune                remove or replace the artifacts of sources that are not listed
+  --backend B            nvcc (the default, also called auto) or nvrtc
   --whole                compile each source in one piece, and so report errors in code that
                          no kernel reaches
   --cuda-path DIR        the toolkit (default: CUDA_HOME, CUDA_PATH, PATH, /usr/local/cuda)
@@ -76,13 +76,13 @@ Examples:
 )";
 
 /// The header and the pack. They are part of the build so that the stamp comes after them.
-llvm::Error write_derived_files(const BuildOptions& options) {
+llvm::Error write_derived_files(const BuildOptions& options, const NameSet& files) {
   const std::string folder =
       cat(options.out_dir.getValue(), '/', artifacts::sanitize(options.package));
-  if (!options.header.empty()) KBUILD_CHECK(write_typed_header(folder, options.header));
+  if (!options.header.empty()) KBUILD_CHECK(write_typed_header(folder, options.header, &files));
   if (!options.pack.empty())
-    KBUILD_CHECK(write_pack(
-        folder, {options.pack, options.embed, options.compress, nullptr, options.only_winners}));
+    KBUILD_CHECK(write_pack(folder, {options.pack, options.embed, options.compress, nullptr,
+                                     options.only_winners, &files}));
   return llvm::Error::success();
 }
 
@@ -138,24 +138,8 @@ Expected<BuildSettings> make_settings(const BuildOptions& options,
       .depfile = options.depfile,
       .stamp = options.stamp,
       .watched_folders = folders_of_derived_files(options),
-      .derive = [&options] { return write_derived_files(options); },
+      .derive = [&options](const NameSet& files) { return write_derived_files(options, files); },
       .rebuild_command = options.rebuild_command.empty() ? typed : options.rebuild_command};
-}
-
-/// `@FILE` stands for that file's lines, each one argument with no quoting.
-Expected<std::vector<std::string>> with_files_read(const std::vector<std::string>& given) {
-  std::vector<std::string> arguments;
-  for (const std::string& argument : given) {
-    if (!argument.starts_with('@') || llvm::is_contained(arguments, "--")) {
-      arguments.push_back(argument);
-      continue;
-    }
-    const std::string text = KBUILD_TRY(read_text(argument.substr(1)));
-    for (const llvm::StringRef line : artifacts::split(text, "\r\n")) {
-      if (!line.trim().empty()) arguments.emplace_back(line.trim());
-    }
-  }
-  return arguments;
 }
 
 /// LLVM's parser would call it unknown, or read it as a short option with a value.
@@ -190,14 +174,9 @@ bool is_only_asked_by_make() {
          letters.find_first_of("ntq") != llvm::StringRef::npos;
 }
 
-Expected<bool> build_main(const std::vector<std::string>& given) {
-  const std::vector<std::string> arguments = KBUILD_TRY(with_files_read(given));
+Expected<bool> build_as_asked(const BuildOptions& options, const std::vector<std::string>& given,
+                              const std::vector<std::string>& arguments) {
   const auto dashes = llvm::find(arguments, "--");
-  const std::vector<std::string> own(arguments.begin(), dashes);
-  BuildOptions options;
-  KBUILD_CHECK(refuse_misplaced_flags(options, own));
-  KBUILD_CHECK(options.parse(own));
-  if (!options.stamp.empty() && is_only_asked_by_make()) return true;
   BuildSettings settings = KBUILD_TRY(make_settings(options, arguments));
   Plan plan = KBUILD_TRY(
       make_plan(options, {dashes == arguments.end() ? dashes : dashes + 1, arguments.end()}));
@@ -210,7 +189,25 @@ Expected<bool> build_main(const std::vector<std::string>& given) {
     if (argument.starts_with('@') && llvm::sys::fs::is_regular_file(argument.substr(1)))
       settings.watched_files.push_back(absolute_path(argument.substr(1)));
   }
+  for (const std::string& input : options.inputs) {
+    if (options.only.empty() && llvm::sys::fs::is_directory(input))
+      settings.source_folders.push_back(input);
+  }
   return build(std::move(plan), settings);
+}
+
+Expected<bool> build_main(const std::vector<std::string>& given) {
+  BuildOptions options;
+  const std::vector<std::string> arguments = KBUILD_TRY(with_files_read(given, options));
+  const std::vector<std::string> own(arguments.begin(), llvm::find(arguments, "--"));
+  KBUILD_CHECK(refuse_misplaced_flags(options, own));
+  KBUILD_CHECK(options.parse(own));
+  if (!options.stamp.empty() && is_only_asked_by_make()) return true;
+  Expected<bool> succeeded = build_as_asked(options, given, arguments);
+  if (succeeded && *succeeded) return true;
+  // An earlier pack would be installed or linked as if it were this build's.
+  KBUILD_CHECK(joinErrors(succeeded.takeError(), remove_pack({options.pack, options.embed})));
+  return false;
 }
 
 }  // namespace

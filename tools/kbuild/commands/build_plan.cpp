@@ -138,9 +138,9 @@ Expected<Plan> make_plan(const BuildOptions& options,
   Plan plan{.package = artifacts::sanitize(options.package),
             .compiles_whole = options.whole,
             .only = {options.only.begin(), options.only.end()}};
-  if (options.backend == "nvrtc" || options.backend == "nvcc") {
-    plan.backend = options.backend == "nvcc" ? Backend::nvcc : Backend::nvrtc;
-  } else if (options.backend != "auto") {
+  if (options.backend == "nvrtc") {
+    plan.backend = Backend::nvrtc;
+  } else if (options.backend != "auto" && options.backend != "nvcc") {
     return usage_error("--backend is auto, nvrtc or nvcc, not '", options.backend.getValue(), "'");
   }
   if (llvm::is_contained(options.archs, ""))

@@ -24,7 +24,8 @@ bool is_single_artifact(const std::string& path) {
 
 llvm::Error for_each_artifact(
     const std::string& path,
-    llvm::function_ref<void(const std::string& file, artifacts::Container& artifact)> visit) {
+    llvm::function_ref<void(const std::string& file, artifacts::Container& artifact)> visit,
+    const NameSet* only) {
   std::vector<std::string> faults;
   const auto attempt = [&](auto step) {
     try {
@@ -36,6 +37,7 @@ llvm::Error for_each_artifact(
   bool found_any = false;
   const auto visit_package = [&](const Place& place, const std::string& package) {
     for (const std::string& file : place.list(package)) {
+      if (only != nullptr && !only->contains(file)) continue;
       const std::string member = cat(package, '/', file);
       if (file.ends_with(artifacts::failure_extension))
         attempt([&] { throw_failure_report(place, member, package); });
@@ -79,19 +81,22 @@ std::vector<std::string> Launchable::select_axes() const {
   return names;
 }
 
-Expected<std::vector<Launchable>> launchables_in(const std::string& path) {
+Expected<std::vector<Launchable>> launchables_in(const std::string& path, const NameSet* only) {
   std::vector<Launchable> all;
   std::set<std::string> seen;
   std::map<std::string, std::size_t> families;
-  KBUILD_CHECK(for_each_artifact(path, [&](const std::string&, artifacts::Container& artifact) {
-    artifacts::KernelInfo& kernel = *artifact.kernel;
-    if (!seen.insert(kernel.name).second) return;
-    const std::string name = kernel.variant ? kernel.variant->family : kernel.name;
-    const std::size_t place =
-        kernel.variant ? families.emplace(name, all.size()).first->second : all.size();
-    if (place == all.size()) all.push_back({name});
-    all[place].kernels.push_back(std::move(kernel));
-  }));
+  KBUILD_CHECK(for_each_artifact(
+      path,
+      [&](const std::string&, artifacts::Container& artifact) {
+        artifacts::KernelInfo& kernel = *artifact.kernel;
+        if (!seen.insert(kernel.name).second) return;
+        const std::string name = kernel.variant ? kernel.variant->family : kernel.name;
+        const std::size_t place =
+            kernel.variant ? families.emplace(name, all.size()).first->second : all.size();
+        if (place == all.size()) all.push_back({name});
+        all[place].kernels.push_back(std::move(kernel));
+      },
+      only));
   for (const auto& [name, place] : families) {
     llvm::stable_sort(all[place].kernels, [](const auto& a, const auto& b) {
       return a.variant->order < b.variant->order;

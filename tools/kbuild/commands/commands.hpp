@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "support/names.hpp"
 #include "tune/tuning_file.hpp"
 
 namespace kbuild::tool {
@@ -26,10 +27,14 @@ struct PackRequest {
   bool compresses = false;
   const Tuning* tuning = nullptr;
   bool only_winners = false;
+  const NameSet* only = nullptr;  ///< the files to take, if not all
 };
 
 /// The work of `kbuild header` and `kbuild pack`.
-llvm::Error write_typed_header(const std::string& place, const std::string& header);
+llvm::Error write_typed_header(const std::string& place, const std::string& header,
+                               const NameSet* only = nullptr);
 llvm::Error write_pack(const std::string& folder, const PackRequest& request);
+/// Removes what an earlier `write_pack` made, and nothing else that has those names.
+llvm::Error remove_pack(const PackRequest& request);
 
 }  // namespace kbuild::tool

@@ -9,13 +9,16 @@ namespace kbuild::tool {
 
 void Sources::note(const FileFacts& facts) {
   if (facts.tells_time) why_unrepeatable = "it uses the date or the time, so it is never cached";
-  if (facts.computes_test) why_unrepeatable = "it names a header by a macro, so it is never cached";
+  if (facts.hides_lookup)
+    why_unrepeatable = "kbuild cannot tell which files it tests for, so it is always preprocessed";
+  asks_for_main_file = asks_for_main_file || facts.asks_for_main_file;
 }
 
 void Sources::add(const Sources& other) {
   files.add(other.files.inputs());
   if (other.why_unrepeatable) why_unrepeatable = other.why_unrepeatable;
   lacks_files = lacks_files || other.lacks_files;
+  asks_for_main_file = asks_for_main_file || other.asks_for_main_file;
 }
 
 std::vector<std::string> compiler_environment() {
@@ -33,7 +36,8 @@ Key& add_flags(Key& key, const Plan& plan, const Mounts& mounts) {
   for (const Mounts::Mount& mount : mounts.all())
     places.push_back(flags.records_paths() ? mount.folder : mount.name);
   return key.add("the compilers' environment", compiler_environment())
-      .add("the include folders", places, mounts.pre_includes())
+      .add("the include folders", places, mounts.include_dirs(), mounts.system_include_dirs(),
+           mounts.pre_includes())
       .add("the definitions", flags.macros, flags.stand_in)
       .add("a file that a flag names", flags.named.contents)
       .add("the flags", flags.nvcc, flags.line_info, flags.debug, flags.relocatable);

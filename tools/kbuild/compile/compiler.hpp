@@ -27,6 +27,7 @@ struct Job {
   /// Kernel templates whose instances are compiled each alone, so that adding one disturbs no
   /// other.
   NameSet families;
+  std::string why_whole;  ///< empty unless its slices have failed already
 };
 
 /// The symbols of the kernels whose code is needed. A back end may leave the others empty.
@@ -42,6 +43,7 @@ struct Compilation {
   NameSet namespaces;
   Headings headings;
   std::vector<std::string> explanation;  ///< lines for --explain
+  bool is_sliced = false;
 };
 
 /// Text to compile after a source's, only to learn the symbols of some variable templates.
@@ -69,9 +71,16 @@ struct Sources {
   std::optional<std::string> why_unrepeatable;
   /// Some files that it may read are not known.
   bool lacks_files = false;
+  /// Then it means something else when another file includes it.
+  bool asks_for_main_file = false;
 
   /// Takes in what a file that was read says of that.
   void note(const FileFacts& facts);
+  /// Where it is not certain which files were read.
+  void give_up(std::string why) {
+    why_unrepeatable = std::move(why);
+    lacks_files = true;
+  }
   void add(const Sources& other);
 };
 
@@ -85,6 +94,8 @@ class Translation {
   /// Makes a part of a question see the macros that are defined at the source's end, if the back
   /// end would not show them to it anyway.
   virtual Expected<std::string> with_macros(std::string text) { return text; }
+  /// The view path of the file whose `__FILE__` is this.
+  virtual std::string view_path_of(const std::string& file) const { return file; }
   virtual const Sources& sources() const = 0;
 };
 

@@ -2,6 +2,8 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include <sys/statvfs.h>
+
 #include <cstdio>
 
 #include "support/built_in_headers.hpp"
@@ -36,12 +38,37 @@ llvm::Error make_view(const std::string& folder, const Mounts& mounts) {
   return link_mounts(folder, mounts);
 }
 
+llvm::Error check_room() {
+  constexpr std::uint64_t least_bytes = 16'384;
+  struct statvfs room {};
+  if (statvfs(temporary_folder().c_str(), &room) != 0) return llvm::Error::success();
+  // A file system that sets no limit reports a total of zero.
+  if ((room.f_blocks == 0 || room.f_bavail * room.f_frsize >= least_bytes) &&
+      (room.f_files == 0 || room.f_favail > 0))
+    return llvm::Error::success();
+  return hindered("the temporary folder ", temporary_folder(),
+                  " is full; free some room there, or name another with TMPDIR");
+}
+
+/// A fault in writing to the temporary folder, as its likeliest cause if that holds.
+llvm::Error or_lack_of_room(llvm::Error error) {
+  if (!error) return error;
+  llvm::Error full = check_room();
+  if (!full) return error;
+  llvm::consumeError(std::move(error));
+  return full;
+}
+
 }  // namespace
+
+llvm::Error write_scratch(const std::string& path, std::string_view bytes) {
+  return or_lack_of_room(write_file(path, bytes));
+}
 
 Expected<std::string> Workspace::view(const Mounts& mounts) {
   return *KBUILD_TRY(views_[mounts.identity()].get([&]() -> Expected<std::string> {
     std::string folder = KBUILD_TRY(scratch_path());
-    KBUILD_CHECK(make_view(folder, mounts));
+    KBUILD_CHECK(or_lack_of_room(make_view(folder, mounts)));
     return folder;
   }));
 }
@@ -59,7 +86,10 @@ Expected<Exit> Workspace::run(std::vector<std::string> arguments, std::string fo
   changes.insert(changes.end(), {"DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES"});
   llvm::append_range(changes, fixed_environment());
   changes.insert(changes.end(), environment.begin(), environment.end());
-  return supervisor_.run({std::move(arguments), std::move(folder), std::move(changes)});
+  Exit exit = KBUILD_TRY(supervisor_.run({std::move(arguments), folder, std::move(changes)}));
+  // Some programs do not notice, and others blame their input.
+  KBUILD_CHECK(check_room());
+  return exit;
 }
 
 Expected<ProgramOutput> Workspace::run(const ProgramRun& program) {
@@ -68,7 +98,7 @@ Expected<ProgramOutput> Workspace::run(const ProgramRun& program) {
   if (program.reads_other_files && program.mounts != nullptr)
     KBUILD_CHECK(link_mounts(folder, *program.mounts));
   for (const auto& [name, bytes] : program.inputs)
-    KBUILD_CHECK(write_file(cat(folder, '/', name), bytes));
+    KBUILD_CHECK(write_scratch(cat(folder, '/', name), bytes));
   Exit exit = KBUILD_TRY(run(program.arguments, folder, program.environment));
   ProgramOutput output{exit.status == 0, std::move(exit.output), real_path(folder)};
   for (const std::string& name : program.outputs) {

@@ -41,6 +41,8 @@ class Workspace {
   SharedMap<Lazy<std::string>> views_;
 };
 
+/// Writes a file for a program to read.
+llvm::Error write_scratch(const std::string& path, std::string_view bytes);
 /// Reads a file that a program wrote, and removes it.
 Expected<std::string> take_file(const std::string& path);
 

@@ -3,13 +3,14 @@
 #include <csignal>
 #include <deque>
 
-#include "driver/backend.hpp"
 #include "driver/exports.hpp"
 #include "driver/hints.hpp"
 #include "driver/package.hpp"
 #include "driver/report.hpp"
 #include "driver/stamp.hpp"
 #include "driver/stand_ins.hpp"
+#include "nvcc/nvcc.hpp"
+#include "nvrtc/nvrtc.hpp"
 
 namespace kbuild::tool {
 namespace {
@@ -79,8 +80,9 @@ class DeferredInterrupts {
   std::array<void (*)(int), signals.size()> earlier_{};
 };
 
-llvm::Error publish(const Context& context, std::vector<Outcome>& outcomes,
-                    const BuildSettings& settings) {
+/// The folder stays locked while the result lives.
+Expected<Publisher> publish(const Context& context, Console& console,
+                            std::vector<Outcome>& outcomes, const BuildSettings& settings) {
   const std::vector<Publication> publications = package(context, outcomes);
   const Trace::Span span(context.steps.trace(), "publish", context.plan.package);
   std::set<std::string> modules;
@@ -89,11 +91,21 @@ llvm::Error publish(const Context& context, std::vector<Outcome>& outcomes,
       KBUILD_TRY(Publisher::open(settings.out_dir, context.plan.package, std::move(modules)));
   const DeferredInterrupts deferred;
   if (settings.prune) KBUILD_CHECK(publisher.prune());
+  for (const std::string& source : KBUILD_TRY(publisher.remove_gone(settings.source_folders)))
+    console.diagnostic(
+        cat("kbuild: note: removed the kernels of ", display_path(source), ", which is gone"));
   for (std::size_t i = 0; i < outcomes.size(); ++i) {
     Product& product = outcomes[i].product;
+    const Source& source = *outcomes[i].source;
+    // Two sources of one command have been refused already, with a better message.
+    const bool has_twin = i > 0 && outcomes[i - 1].source->module == source.module;
+    if (llvm::Error error =
+            publisher.claim(source.module, source.path(), settings.prune || has_twin)) {
+      product.fail("was not written", "error: " + toString(std::move(error)));
+      continue;
+    }
     if (product.failure.empty() || product.failure == has_no_kernel) {
-      const Publisher::Leaving leaving = publisher.leaving(publications[i]);
-      explain_removal(context, *outcomes[i].source, leaving.kernels, leaving.is_all, product);
+      explain_removal(context, source, publisher.leaving(publications[i]), product);
     }
     if (llvm::Error error =
             product.failure.empty() ? publisher.publish(publications[i]) : llvm::Error::success()) {
@@ -105,7 +117,8 @@ llvm::Error publish(const Context& context, std::vector<Outcome>& outcomes,
       product.fail(product.failure, "error: " + toString(std::move(error)));
     }
   }
-  return publisher.finish();
+  KBUILD_CHECK(publisher.finish());
+  return publisher;
 }
 
 std::vector<std::string> work_parents(const CacheSettings& cache) {
@@ -127,6 +140,7 @@ llvm::Error settle_images(const Context& context, Plan& plan, Console& console) 
   const ToolkitFacts toolkit = KBUILD_TRY(ask_toolkit(context));
   for (Plan* each : plan.with_variants()) {
     each->cuda_version = toolkit.version;
+    each->ptxas_version = toolkit.banner;
     each->images = KBUILD_TRY(choose_images(*each, console, toolkit));
     if (each->flags.relocatable != plan.flags.relocatable ||
         (plan.flags.relocatable && each->images != plan.images)) {
@@ -146,7 +160,8 @@ BuiltSources compile(const Context& context, Plan& plan, Console& console,
   for (const Plan* each : plan.with_variants()) {
     contexts.push_back({*each, context.steps, context.workspace, context.snapshot, context.facts,
                         context.scheduler});
-    compilers.push_back(choose_backend(contexts.back(), console));
+    compilers.push_back(each->backend == Backend::nvrtc ? make_nvrtc(contexts.back())
+                                                        : make_nvcc(contexts.back()));
     routes.push_back({contexts.back(), *compilers.back()});
   }
   return build_sources(routes, console, appendices);
@@ -185,7 +200,18 @@ Expected<bool> build(Plan plan, const BuildSettings& settings) {
   refuse_collisions(plan, outcomes);
   if (plan.flags.relocatable) link_package(context, console, outcomes);
   bake_tuning(plan, tuning, console, outcomes);
-  llvm::Error published = publish(context, outcomes, settings);
+  const auto has_failed = [](const Outcome& outcome) { return !outcome.product.failure.empty(); };
+  const auto is_empty = [](const Outcome& outcome) { return outcome.product.kernels.empty(); };
+  llvm::Error published = [&]() -> llvm::Error {
+    const Publisher publisher = KBUILD_TRY(publish(context, console, outcomes, settings));
+    if (llvm::any_of(outcomes, has_failed)) return llvm::Error::success();
+    if (llvm::all_of(outcomes, is_empty)) {
+      return failure(
+          "--only matches no kernel; it takes a pattern such as 'gemm_*' for fn, mod::fn or "
+          "pkg::mod::fn");
+    }
+    return settings.derive ? settings.derive(publisher.own_files()) : llvm::Error::success();
+  }();
   store.trim();
   const std::optional<std::string> remote_summary = remote ? remote->finish() : std::nullopt;
   const bool succeeded = report(context, console, outcomes, settings.explain);
@@ -196,14 +222,6 @@ Expected<bool> build(Plan plan, const BuildSettings& settings) {
     KBUILD_CHECK(update_output(settings.trace_file, trace.json(supervisor.peak_child_memory()),
                                Trace::json_start));
   }
-  if (succeeded && llvm::all_of(outcomes, [](const Outcome& outcome) {
-        return outcome.product.kernels.empty();
-      })) {
-    return failure(
-        "--only matches no kernel; it takes a pattern such as 'gemm_*' for fn, mod::fn or "
-        "pkg::mod::fn");
-  }
-  if (succeeded && settings.derive) KBUILD_CHECK(settings.derive());
   if (succeeded && !settings.stamp.empty())
     KBUILD_CHECK(write_stamp(context, settings, std::move(dependencies)));
   return succeeded;

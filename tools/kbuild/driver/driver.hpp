@@ -7,6 +7,7 @@
 #include "cache/store.hpp"
 #include "plan/plan.hpp"
 #include "remote/protocol.hpp"
+#include "support/names.hpp"
 
 namespace kbuild::tool {
 
@@ -25,8 +26,9 @@ struct BuildSettings {
   std::string stamp;
   std::vector<std::string> watched_files;    ///< besides the sources and what they include
   std::vector<std::string> watched_folders;  ///< that hold what `derive` writes
-  /// Makes further files from the package, after it is built and before the stamp says so.
-  std::function<llvm::Error()> derive;
+  std::vector<std::string> source_folders;   ///< those among the inputs
+  /// Makes further files from these of the package's, while no other build can change them.
+  std::function<llvm::Error(const NameSet& files)> derive;
   std::string rebuild_command;  ///< for failure reports
 };
 

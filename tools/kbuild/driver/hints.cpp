@@ -124,8 +124,7 @@ void explain_failure(const Context& context, const Source& source, Product& prod
 }
 
 void explain_removal(const Context& context, const Source& source,
-                     const std::vector<artifacts::KernelInfo>& removed, bool removed_all,
-                     Product& product) {
+                     const std::vector<artifacts::KernelInfo>& removed, Product& product) {
   if (removed.empty()) return;
   const std::string path = display_path(source.path());
   const std::vector<std::string> declared = declared_kernels(users_files(source, context));
@@ -147,15 +146,9 @@ void explain_removal(const Context& context, const Source& source,
   constexpr std::size_t most_named = 5;
   const std::size_t unnamed = gone.size() - std::min(gone.size(), most_named);
   gone.resize(gone.size() - unnamed);
-  std::string text =
-      cat("removed ", join(gone, ", "), unnamed != 0 ? cat(" and ", unnamed, " more") : "",
-          ", which ", path, " does not have");
-  if (removed_all) {
-    text += cat("\n  if they came from another ", file_name_of(path),
-                ", build both with a --root above them, so that each has its own module");
-  }
-  product.diagnostics.push_back(
-      {.message = cat("kbuild: ", removed_all ? "warning: " : "note: ", text)});
+  product.diagnostics.push_back({.message = cat("kbuild: note: removed ", join(gone, ", "),
+                                                unnamed != 0 ? cat(" and ", unnamed, " more") : "",
+                                                ", which ", path, " does not have")});
 }
 
 }  // namespace kbuild::tool

@@ -14,7 +14,6 @@ void explain_failure(const Context& context, const Source& source, Product& prod
 
 /// Says which of a source's earlier kernels this build removed, and how to keep them.
 void explain_removal(const Context& context, const Source& source,
-                     const std::vector<artifacts::KernelInfo>& removed, bool removed_all,
-                     Product& product);
+                     const std::vector<artifacts::KernelInfo>& removed, Product& product);
 
 }  // namespace kbuild::tool

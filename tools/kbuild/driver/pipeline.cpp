@@ -18,19 +18,22 @@ struct Report {
   bool succeeded = false;
   std::vector<Diagnostic> diagnostics;
   std::vector<std::string> explanation;
+  bool is_sliced = false;
 };
 
 class Pipeline {
  public:
-  Pipeline(const Context& context, const Source& source)
-      : context_(context), plan_(context.plan), source_(source) {
+  /// `why_whole` is empty unless the source's slices have failed already.
+  Pipeline(const Context& context, const Source& source, std::string why_whole = "")
+      : context_(context), plan_(context.plan), source_(source), why_whole_(std::move(why_whole)) {
     for (const Arch arch : plan_.targets()) targets_.push_back({arch});
   }
 
   Expected<Product> run(Compiler& compiler, const std::string& appendix, Sources& sources) {
     product_.backend = compiler.name();
     for (const ReflectedTarget& target : targets_)
-      translations_.push_back(KBUILD_TRY(compiler.take({source_, target.arch, appendix})));
+      translations_.push_back(
+          KBUILD_TRY(compiler.take({source_, target.arch, appendix, {}, why_whole_})));
     // Kernels' names come of compiling, so --only first asks for a list of them, with no code.
     const Wanted first = plan_.only.empty() ? std::nullopt : Wanted(NameSet());
     KBUILD_CHECK(compile(first));
@@ -42,10 +45,15 @@ class Pipeline {
 
     if (!plan_.flags.keep_dir.empty()) KBUILD_CHECK(keep_ptx());
     list_kernels(split());
-    if (llvm::Error error = assemble_images())
+    if (llvm::Error error = assemble_images()) {
+      has_failed_slices_ = is_sliced_ && !error.isA<Hindered>();
       product_.fail("failed to assemble", toString(std::move(error)));
+    }
     return std::move(product_);
   }
+
+  /// After `run`: whether ptxas refused code that came from slices.
+  bool has_failed_slices() const { return has_failed_slices_; }
 
  private:
   std::string requested_name(Arch target) const {
@@ -63,7 +71,7 @@ class Pipeline {
   Expected<Report> compile_target(std::size_t index, const Wanted& wanted) {
     Compilation compilation = KBUILD_TRY(translations_[index]->compile(wanted));
     Report report{compilation.succeeded, std::move(compilation.diagnostics),
-                  std::move(compilation.explanation)};
+                  std::move(compilation.explanation), compilation.is_sliced};
     if (!report.succeeded) return report;
     const Trace::Span span(context_.steps.trace(), "reflect", source_.relative);
     UsersNames names(translations_[index]->sources().files, context_.snapshot,
@@ -87,6 +95,7 @@ class Pipeline {
       add_diagnostics(reports[i].diagnostics);
       for (const std::string& line : reports[i].explanation)
         product_.explanation.push_back(cat(arch, ": ", line));
+      is_sliced_ = is_sliced_ || reports[i].is_sliced;
       if (!reports[i].succeeded) failed.push_back(arch);
     }
     if (!failed.empty()) {
@@ -120,7 +129,7 @@ class Pipeline {
       sources.add(translations_[i]->sources());
       translations_[i] =
           KBUILD_TRY(compiler.take({source_, targets_[i].arch, appendix + expansions_[i].appendix,
-                                    expansions_[i].templates}));
+                                    expansions_[i].templates, why_whole_}));
     }
     return true;
   }
@@ -248,6 +257,8 @@ class Pipeline {
   const Context& context_;
   const Plan& plan_;
   const Source& source_;
+  std::string why_whole_;
+  bool is_sliced_ = false, has_failed_slices_ = false;
   std::vector<ReflectedTarget> targets_;
   std::vector<std::unique_ptr<Translation>> translations_;  // by target
   std::vector<Expansion> expansions_;                       // by target
@@ -263,7 +274,10 @@ class Pipeline {
 
 Expected<Product> run_pipeline(const Context& context, Compiler& compiler, const Source& source,
                                const std::string& appendix, Sources& sources) {
-  return Pipeline(context, source).run(compiler, appendix, sources);
+  Pipeline first(context, source);
+  Product product = KBUILD_TRY(first.run(compiler, appendix, sources));
+  if (!first.has_failed_slices()) return product;
+  return Pipeline(context, source, "ptxas refuses its slices").run(compiler, appendix, sources);
 }
 
 }  // namespace kbuild::tool

@@ -57,6 +57,7 @@ std::optional<Manifest::Hit<Product>> SharedSources::find(const Subject& subject
   const Mounts& mounts = context.plan.mounts_of(subject.source);
   for (const std::string& path : *paths)
     hit.inputs.push_back({path, context.snapshot.get(mounts.real(path)).state});
+  if (first_twins(hit.inputs, context.snapshot, mounts)) return std::nullopt;
   span.set_phase("remote-source-hit");
   span.add_figure("bytes_received", bytes.size());
   remote->count_found_source();

@@ -69,7 +69,7 @@ class SourceBuilder {
     key.keep_text();
     key.add("the back end", std::string(compiler.name()));
     KBUILD_CHECK(compiler.identify(key));
-    return key.add("ptxas", context_.steps.program(plan_.toolkit.ptxas));
+    return key.add("ptxas", context_.steps.program(plan_.toolkit.ptxas), plan_.ptxas_version);
   }
 
   void look_up(std::size_t index, std::optional<Task>& task) {
@@ -135,8 +135,7 @@ class SourceBuilder {
     Outcome& outcome = built_.outcomes[task.index];
     Product& product = outcome.product;
     Sources sources{InputRecorder(context_.snapshot, mounts)};
-    if (llvm::any_of(route.context.plan.flags.macros, tells_time))
-      sources.why_unrepeatable = "a -D flag uses the date or the time";
+    sources.note(FileFacts::of_definitions(route.context.plan.flags.macros));
     const std::int64_t started = Snapshot::now();
     if (auto made =
             run_pipeline(route.context, route.compiler, source, appendices_[task.index], sources)) {
@@ -149,6 +148,12 @@ class SourceBuilder {
     std::vector<Input> inputs = sources.files.inputs();
     const auto changed = first_unsettled(inputs, context_.snapshot, mounts, started);
     depend_on(source, inputs, !changed && !sources.lacks_files);
+    if (const auto twins = first_twins(inputs, context_.snapshot, mounts))
+      sources.why_unrepeatable = twins;
+    for (Input& input : inputs) {
+      if (route.context.plan.flags.records_paths())
+        input.modified_at = context_.snapshot.get(mounts.real(input.path)).modified_at;
+    }
     if (changed) {
       product.diagnostics.push_back(
           {.message = cat("kbuild: warning: ", display_path(*changed),

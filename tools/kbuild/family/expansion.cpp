@@ -163,7 +163,8 @@ void Expansion::mark(std::vector<FoundKernel>& kernels) const {
 
 Expansion expand_families(const ptx::Module& module, Translation& translation) {
   Expansion expansion;
-  for (const FamilyRecord& record : read_families(module)) {
+  for (FamilyRecord& record : read_families(module)) {
+    record.annotation.path = translation.view_path_of(record.annotation.path);
     if (llvm::Error error = expand(record, translation, expansion)) {
       expansion.errors.push_back(error_at(
           record.annotation,

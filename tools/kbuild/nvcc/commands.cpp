@@ -40,14 +40,15 @@ bool needs_shell(const Arguments& arguments) {
   });
 }
 
-/// What is worth remembering of a machine, as asking takes two processes.
+/// What is worth remembering of a machine, as asking takes several processes.
 struct Findings {
+  /// The answer is nvcc's own. A wrapper's may depend on anything, so it is asked in every build.
   bool succeeded = false;
   std::optional<Commands> commands;
-  std::string host_front_end;  ///< gcc is only a driver, for this
+  std::string real_nvcc;
 
   static void fields(auto& self, auto& visit) {
-    visit(self.succeeded, self.commands, self.host_front_end);
+    visit(self.succeeded, self.commands, self.real_nvcc);
   }
 };
 
@@ -55,15 +56,18 @@ Expected<Findings> ask(const Context& context, Arguments arguments) {
   const std::string folder = KBUILD_TRY(context.workspace.scratch_path());
   KBUILD_CHECK(make_folders(folder));
   // nvcc runs the host compiler once even so, with this file among its arguments.
-  KBUILD_CHECK(write_file(in_folder(folder, Commands::users_flags.substr(1)), ""));
+  KBUILD_CHECK(write_scratch(in_folder(folder, Commands::users_flags.substr(1)), ""));
   const std::vector<std::string>& named = context.plan.flags.named.folders;
   for (std::size_t i = 0; i < named.size(); ++i)
     KBUILD_CHECK(make_link(named[i], in_folder(folder, NamedPaths::link_name(i))));
   const Exit plan = KBUILD_TRY(context.workspace.run(std::move(arguments), folder));
-  const Exit host = KBUILD_TRY(
-      context.workspace.run({context.plan.host_compiler, "-print-prog-name=cc1plus"}, folder));
-  return Findings{plan.status == 0, plan.status == 0 ? Commands::parse(plan.output) : std::nullopt,
-                  host.output.starts_with('/') ? StringRef(host.output).trim().str() : ""};
+  const std::string nvcc = nvcc_behind(plan.output);
+  return Findings{plan.status == 0 && real_path(nvcc) == real_path(context.plan.toolkit.nvcc),
+                  plan.status == 0 ? Commands::parse(plan.output) : std::nullopt, nvcc};
+}
+
+Hash identity_of(Steps& steps, const HostCompiler& host) {
+  return Hash::of(artifacts::encode(steps.program(host.front_end), host.command));
 }
 
 }  // namespace
@@ -112,13 +116,14 @@ std::optional<Commands> Commands::parse(std::string_view dry_run) {
   return is_understood ? std::optional(std::move(commands)) : std::nullopt;
 }
 
-Expected<Toolchain> Toolchain::find(const Context& context, artifacts::Arch target) {
+Expected<Toolchain> Toolchain::find(const Context& context, const HostCompiler& host,
+                                    artifacts::Arch target) {
   const Plan& plan = context.plan;
   Steps& steps = context.steps;
-  const Hash drivers =
-      Hash::of(artifacts::encode(steps.program(plan.toolkit.nvcc),
-                                 steps.program(plan.host_compiler), plan.flags.named.contents));
-  Arguments arguments = nvcc_arguments(plan, target);
+  const Hash drivers = Hash::of(
+      artifacts::encode(steps.program(plan.toolkit.nvcc), steps.program(plan.host_compiler),
+                        identity_of(steps, host), plan.flags.named.contents));
+  Arguments arguments = nvcc_arguments(plan, target, "-ptx");
   arguments.insert(arguments.end(), {"--dryrun", "-Xcompiler", std::string(Commands::users_flags),
                                      std::string(Commands::source_name), "-o", "kbuild.ptx"});
   // The answer names places on this machine, so this key alone has some too.
@@ -138,17 +143,29 @@ Expected<Toolchain> Toolchain::find(const Context& context, artifacts::Arch targ
   const std::string cicc = found.commands ? found.commands->compiler[0] : nvvm + "/bin/cicc";
   const std::string libdevice =
       found.commands ? found.commands->libdevice() : nvvm + "/libdevice/libdevice.10.bc";
+  // A wrapper around nvcc, or a flag that kbuild does not read, may name another host compiler.
+  const bool has_other_host =
+      found.commands && found.commands->preprocessor[0] != plan.host_compiler;
+  HostCompiler used = host;
+  if (has_other_host) used = KBUILD_TRY(HostCompiler::at(context, found.commands->preprocessor[0]));
+  const auto wrapped = found.succeeded ? std::nullopt : found.commands;
+  const Hash preprocessor = Hash::of(artifacts::encode(
+      drivers, identity_of(steps, used), steps.program(found.real_nvcc),
+      wrapped ? wrapped->preprocessor : Arguments(), wrapped ? wrapped->compiler : Arguments()));
+  const Hash compiler = Hash::of(
+      artifacts::encode(steps.program(cicc), steps.program(libdevice), plan.flags.named.contents));
   return Toolchain{target,
                    std::move(found.commands),
-                   Hash::of(artifacts::encode(drivers, steps.program(found.host_front_end))),
-                   Hash::of(artifacts::encode(steps.program(cicc), steps.program(libdevice),
-                                              plan.flags.named.contents)),
-                   {plan.toolkit.nvcc, plan.host_compiler, found.host_front_end, cicc, libdevice}};
+                   preprocessor,
+                   compiler,
+                   {plan.toolkit.nvcc, plan.host_compiler, used.front_end, cicc, libdevice},
+                   used};
 }
 
-std::vector<std::string> nvcc_arguments(const Plan& plan, artifacts::Arch target) {
+std::vector<std::string> nvcc_arguments(const Plan& plan, artifacts::Arch target,
+                                        const char* phase) {
   const Flags& flags = plan.flags;
-  Arguments arguments{plan.toolkit.nvcc, "-ptx", "-arch=" + target.name(),
+  Arguments arguments{plan.toolkit.nvcc, phase, "-arch=" + target.name(),
                       "-Wno-deprecated-gpu-targets"};
   if (!flags.ccbin.empty()) arguments.insert(arguments.end(), {"-ccbin", plan.host_compiler});
   llvm::append_range(arguments, flags.nvcc);
@@ -165,6 +182,8 @@ std::vector<std::string> preprocessor_flags(const Plan& plan, const Mounts& moun
   Arguments flags{"-D__KBUILD__", "-U__CUDA_ARCH_LIST__",
                   "-D__CUDA_ARCH_LIST__=" + plan.arch_list()};
   llvm::append_range(flags, plan.flags.macros);
+  // `__FILE__` is then what it is where nvcc is run in the root.
+  flags.emplace_back("-fmacro-prefix-map=src/=");
   for (const std::string& dir : mounts.include_dirs()) flags.push_back("-I" + dir);
   for (const std::string& dir : mounts.system_include_dirs())
     flags.insert(flags.end(), {"-isystem", dir});

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "compile/context.hpp"
+#include "nvcc/host_compiler.hpp"
 
 namespace kbuild::tool::nvcc {
 
@@ -36,17 +37,21 @@ struct Commands {
 
 /// How to compile for one architecture.
 struct Toolchain {
-  static Expected<Toolchain> find(const Context& context, artifacts::Arch target);
+  static Expected<Toolchain> find(const Context& context, const HostCompiler& host,
+                                  artifacts::Arch target);
 
   artifacts::Arch target;
   std::optional<Commands> commands;  ///< without them, nvcc itself has to be run
   Hash preprocessor;                 ///< the contents of its programs
   Hash compiler;
   std::vector<std::string> programs;  ///< the paths of both
+  HostCompiler host;
 };
 
-/// nvcc, and its flags for making PTX. The user's definitions and folders are not among them.
-std::vector<std::string> nvcc_arguments(const Plan& plan, artifacts::Arch target);
+/// nvcc, and its flags for a phase such as `-ptx`. The user's definitions and folders are not among
+/// them.
+std::vector<std::string> nvcc_arguments(const Plan& plan, artifacts::Arch target,
+                                        const char* phase);
 
 /// Those, for the preprocessor.
 std::vector<std::string> preprocessor_flags(const Plan& plan, const Mounts& mounts);

@@ -14,7 +14,8 @@ struct NamedHash {
 };
 
 bool is_users(const slice::Entry& entry, const slice::Outline& outline) {
-  return !entry.is_library && entry.begin != entry.end && !entry.names.empty() &&
+  return !entry.is_library && !entry.is_toolkits && entry.begin != entry.end &&
+         !entry.names.empty() &&
          Mounts::is_users(outline.tokens.marker_at(outline.tokens.at(entry.begin).offset).file);
 }
 

@@ -5,6 +5,19 @@
 namespace kbuild::tool {
 namespace {
 
+std::optional<std::string> why_no_nvcc(const Plan& plan) {
+  constexpr std::string_view other_way =
+      "\n  or ask for --backend nvrtc, which needs neither, but can give a source another meaning";
+  if (plan.toolkit.nvcc.empty()) {
+    return cat("it needs nvcc and a host compiler, and the toolkit at ", plan.toolkit.root,
+               " has no nvcc; install it", other_way);
+  }
+  if (!plan.host_compiler.empty()) return std::nullopt;
+  return cat("it needs nvcc and a host compiler, and ",
+             plan.flags.ccbin.empty() ? "gcc" : plan.flags.ccbin,
+             " was not found; install it, or name another with '-- -ccbin PATH'", other_way);
+}
+
 class Nvcc final : public Compiler {
  public:
   explicit Nvcc(const Context& context) : context_(context), openings_(context) {}
@@ -41,24 +54,19 @@ class Nvcc final : public Compiler {
 
  private:
   Expected<nvcc::Toolchain*> toolchain_for(artifacts::Arch target) {
-    return toolchains_[target.name()].get([&] { return nvcc::Toolchain::find(context_, target); });
+    const nvcc::HostCompiler* host = KBUILD_TRY(
+        host_.get([&] { return nvcc::HostCompiler::at(context_, context_.plan.host_compiler); }));
+    return toolchains_[target.name()].get(
+        [&] { return nvcc::Toolchain::find(context_, *host, target); });
   }
 
   const Context& context_;
   nvcc::SharedOpenings openings_;
+  Lazy<nvcc::HostCompiler> host_;
   SharedMap<Lazy<nvcc::Toolchain>> toolchains_;
 };
 
 }  // namespace
-
-std::optional<std::string> why_no_nvcc(const Plan& plan) {
-  if (plan.toolkit.nvcc.empty())
-    return cat("it needs nvcc, which the toolkit at ", plan.toolkit.root, " does not have");
-  if (!plan.host_compiler.empty()) return std::nullopt;
-  return cat("nvcc needs a host compiler, and ",
-             plan.flags.ccbin.empty() ? "gcc" : plan.flags.ccbin,
-             " was not found; install it, or name another with '-- -ccbin PATH'");
-}
 
 std::unique_ptr<Compiler> make_nvcc(const Context& context) {
   return std::make_unique<Nvcc>(context);

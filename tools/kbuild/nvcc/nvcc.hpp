@@ -5,9 +5,6 @@
 
 namespace kbuild::tool {
 
-/// Why this machine cannot compile as nvcc does, if it cannot.
-std::optional<std::string> why_no_nvcc(const Plan& plan);
-
 /// The back end that gives a source nvcc's meaning, with nvcc's own programs.
 std::unique_ptr<Compiler> make_nvcc(const Context& context);
 

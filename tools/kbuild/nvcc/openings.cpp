@@ -82,6 +82,8 @@ class Copier {
       // Then the opening did not really end inside it.
       if (read_.contains(file.state.contents)) return std::nullopt;
       if (!context_.facts.get(file, true).is_once) continue;
+      // In the main file it draws a warning.
+      if (files.size() == 1) return std::nullopt;
       cut_once_.insert(file.state.contents);
       once_.emplace(file.state.contents, cut.path);
     }
@@ -112,8 +114,9 @@ class Copier {
     const FileFacts& facts = context_.facts.get(file, true);
     const std::string path = out_.copies[index].original;
     const llvm::StringRef original = file.text;
-    is_faithful_ = is_faithful_ && !facts.computes_include && !facts.computes_test &&
-                   !facts.tells_time && !has_lone_return(original) &&
+    is_faithful_ = is_faithful_ && !facts.computes_include && !facts.hides_lookup &&
+                   !facts.tells_time && !facts.asks_for_main_file &&
+                   (facts.is_once || !may_be_once(original)) && !has_lone_return(original) &&
                    !has_wide_encoding(original) && out_.copies.size() <= most_copies;
     from = std::max(from, original.size() - without_mark(original).size());
     std::string text =

@@ -7,16 +7,6 @@
 namespace kbuild::tool::nvcc {
 namespace {
 
-/// One argument in a response file of the host compiler's.
-std::string response_line(std::string_view argument) {
-  std::string line;
-  for (const char c : argument) {
-    if (!artifacts::is_word_char(c)) line += '\\';
-    line += c;
-  }
-  return line + '\n';
-}
-
 class PlainTranslation final : public Translation {
  public:
   PlainTranslation(Job job, Preprocessor preprocessor)
@@ -26,6 +16,9 @@ class PlainTranslation final : public Translation {
         sources_{InputRecorder(context_.snapshot, preprocessor.mounts)} {}
 
   Expected<Compilation> compile(const Wanted& /*wanted*/) override {
+    // Only to learn what the result depends on. Its faults show again below.
+    if (!KBUILD_TRY(preprocessor_.run_source(job_, sources_)).succeeded)
+      sources_.give_up("nvcc does not say which files it reads");
     CiccOutput output = KBUILD_TRY(run("nvcc", "", {}));
     Compilation compilation{output.succeeded, std::move(output.diagnostics)};
     compilation.explanation = {
@@ -47,33 +40,34 @@ class PlainTranslation final : public Translation {
     return answer_from(KBUILD_TRY(run("probe", probe_text(question), flags)));
   }
 
+  std::string view_path_of(const std::string& file) const override {
+    return preprocessor_.view_path_of(file);
+  }
+
   const Sources& sources() const override { return sources_; }
 
  private:
   Expected<CiccOutput> run(const char* phase, const std::string& more_text,
                            std::vector<std::string> cicc_flags) {
     const Trace::Span span(context_.steps.trace(), phase, job_.source.relative);
-    const Mounts& mounts = preprocessor_.mounts;
-    const std::string view = KBUILD_TRY(context_.workspace.view(mounts));
+    const std::string view = KBUILD_TRY(context_.workspace.view(preprocessor_.mounts));
     const std::string stem = stem_of(job_);
-    // nvcc hands its arguments to a shell, and splits them at commas. So the user's definitions go
-    // past it, in a file that only the preprocessor reads.
-    std::vector<std::string> flags = preprocessor_flags(context_.plan, mounts);
-    llvm::append_range(flags, listing_flags(stem));
-    KBUILD_CHECK(write_file(cat(view, '/', stem, ".flags"), join(flags, "", response_line)));
-    KBUILD_CHECK(write_file(cat(view, '/', stem, ".cu"), wrapper_text(job_, mounts) + more_text));
-
-    std::vector<std::string> arguments = nvcc_arguments(context_.plan, job_.target);
-    arguments.insert(arguments.begin() + 1, {"-Xcompiler", cat('@', stem, ".flags")});
+    Preprocessor::Run run =
+        KBUILD_TRY(preprocessor_.nvcc_run(job_, "-ptx", job_.appendix + more_text));
+    if (sources_.asks_for_main_file && more_text.empty() &&
+        run.main_file != Mounts::view_path(job_.source)) {
+      return failure(
+          "with this nvcc and these flags, kbuild must include the source from another file, "
+          "which changes __INCLUDE_LEVEL__ and __BASE_FILE__; do without those, or without exports "
+          "and families");
+    }
     llvm::append_range(cicc_flags, stub_flags(stem));
-    for (const std::string& flag : cicc_flags) arguments.insert(arguments.end(), {"-Xcicc", flag});
-    arguments.insert(arguments.end(), {stem + ".cu", "-o", stem + ".ptx"});
-    const Preprocessed run = KBUILD_TRY(
-        read_listings(KBUILD_TRY(context_.workspace.run(std::move(arguments), view)), view, stem));
-    preprocessor_.record(run, sources_);
-    ProgramOutput raw{run.succeeded, run.log, real_path(view)};
-    for (const char* ending : {".ptx", ".stub"}) {
-      if (run.succeeded) raw.files.push_back(KBUILD_TRY(take_file(cat(view, '/', stem, ending))));
+    for (const std::string& flag : cicc_flags)
+      run.arguments.insert(run.arguments.end(), {"-Xcicc", flag});
+    Exit exit = KBUILD_TRY(context_.workspace.run(std::move(run.arguments), view));
+    ProgramOutput raw{exit.status == 0, std::move(exit.output), real_path(view)};
+    for (const std::string& name : {run.output, stem + ".stub"}) {
+      if (raw.succeeded) raw.files.push_back(KBUILD_TRY(take_file(in_folder(view, name))));
     }
     for (const char* unused : {".c", ".gpu"}) std::remove(cat(view, '/', stem, unused).c_str());
     return read_cicc_output(raw);

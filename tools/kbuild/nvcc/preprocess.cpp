@@ -1,29 +1,17 @@
 #include "nvcc/preprocess.hpp"
 
-#include <set>
-
-#include "support/depfile.hpp"
+#include "nvcc/lookups.hpp"
 
 namespace kbuild::tool::nvcc {
 namespace {
 
-/// Takes out of the log what `-v` made the preprocessor say, and gives its search list.
-std::vector<std::string> take_search_dirs(std::string& log) {
-  std::vector<std::string> dirs;
-  std::string rest;
-  bool in_list = false;
-  for (const std::string_view line : artifacts::split(log, "\n")) {
-    if (line.ends_with("search starts here:") || line == "End of search list.") {
-      in_list = line.starts_with('#');
-    } else if (in_list) {
-      if (!llvm::is_contained(dirs, line.substr(1))) dirs.emplace_back(line.substr(1));
-    } else if (!line.starts_with("ignoring ") && !line.starts_with("  as it is a non-system") &&
-               !line.starts_with("clang -cc1 version")) {
-      rest += cat(line, '\n');
-    }
-  }
-  log = std::move(rest);
-  return dirs;
+using Arguments = std::vector<std::string>;
+using Run = Preprocessor::Run;
+
+/// These have a preprocessor tell the headers that it looks for, and the folders that it looks in.
+const Arguments& telling_flags() {
+  static const Arguments flags{"-dI", "-Wp,-v"};
+  return flags;
 }
 
 std::string without_dots_in_markers(llvm::StringRef text) {
@@ -38,6 +26,70 @@ std::string without_dots_in_markers(llvm::StringRef text) {
   return out += text;
 }
 
+/// One argument in a response file of the host compiler's.
+std::string response_line(std::string_view argument) {
+  std::string line;
+  for (const char c : argument) {
+    if (!artifacts::is_word_char(c)) line += '\\';
+    line += c;
+  }
+  return line + '\n';
+}
+
+std::string include_line(const std::string& path) { return cat("#include \"", path, "\"\n"); }
+
+Run host_run(const Preprocessor& preprocessor, const std::string& stem,
+             const std::string& main_file, const Arguments& flags) {
+  const Arguments users = preprocessor_flags(preprocessor.context.plan, preprocessor.mounts);
+  Run run{{}, main_file, stem + ".ii"};
+  for (const std::string& argument : preprocessor.toolchain.commands->preprocessor)
+    llvm::append_range(run.arguments,
+                       argument == Commands::users_flags ? users : Arguments{argument});
+  llvm::append_range(run.arguments, flags);
+  run.arguments.insert(run.arguments.end(), {main_file, "-o", run.output});
+  return run;
+}
+
+Expected<Preprocessed> carry_out(const Preprocessor& preprocessor, const Run& run) {
+  Workspace& workspace = preprocessor.context.workspace;
+  const std::optional<Commands>& commands = preprocessor.toolchain.commands;
+  const std::string view = KBUILD_TRY(workspace.view(preprocessor.mounts));
+  Exit exit = KBUILD_TRY(
+      workspace.run(run.arguments, view, commands ? commands->environment : Arguments()));
+  Preprocessed done{exit.status == 0, std::move(exit.output)};
+  done.search = SearchList::take_from(done.log);
+  if (done.succeeded) done.text = KBUILD_TRY(take_file(in_folder(view, run.output)));
+  if (preprocessor.toolchain.host.is_clang) done.text = without_dots_in_markers(done.text);
+  return done;
+}
+
+/// The files are known only after the run, and so are looked at after it. If their folders changed
+/// meanwhile, a second run shows whether that mattered.
+Expected<Preprocessed> carry_out_and_record(const Preprocessor& preprocessor, const Run& run,
+                                            Sources& sources) {
+  const Context& context = preprocessor.context;
+  std::optional<std::string> first_text;
+  for (;;) {
+    const std::int64_t started = Snapshot::next_file_time();
+    Preprocessed done = KBUILD_TRY(carry_out(preprocessor, run));
+    if (!done.succeeded) return done;
+    const Lookups lookups = Lookups::take_from(done.text, run.main_file);
+    Sources seen{InputRecorder(context.snapshot, preprocessor.mounts)};
+    record_lookups(lookups, done.search, context, preprocessor.mounts, seen);
+    if (first_text != done.text &&
+        have_paths_moved(seen.files.inputs(), preprocessor.mounts, started)) {
+      if (!first_text) {
+        first_text = std::move(done.text);
+        continue;
+      }
+      seen.give_up("its folders kept changing while it was preprocessed");
+    }
+    for (const Lookups::File& file : lookups.files_read) done.files_read.push_back(file.path);
+    sources.add(seen);
+    return done;
+  }
+}
+
 }  // namespace
 
 std::string stem_of(const Job& job) {
@@ -45,86 +97,65 @@ std::string stem_of(const Job& job) {
          Hash::of(artifacts::encode(job.source.relative, job.target)).hex().substr(0, 16);
 }
 
-std::string pre_includes(const Mounts& mounts) {
-  return join(mounts.pre_includes(), "",
-              [](const std::string& name) { return cat("#include \"", name, "\"\n"); });
+Arguments Preprocessor::start_flags() const {
+  Arguments flags{"-include", std::string(Commands::implicit_header)};
+  for (const std::string& name : mounts.pre_includes())
+    flags.insert(flags.end(), {"-include", name});
+  return flags;
 }
 
-std::string wrapper_text(const Job& job, const Mounts& mounts) {
-  return cat(pre_includes(mounts), "#include \"", Mounts::view_path(job.source), "\"\n",
-             job.appendix);
+std::string Preprocessor::view_path_of(const std::string& file) const {
+  const std::string below_root = in_folder("src", file);
+  return context.snapshot.get(mounts.real(below_root)).exists() ? below_root : file;
 }
 
-std::vector<std::string> listing_flags(const std::string& stem) {
-  return {"-MD", "-MF", stem + ".d", "-MT", "ptx", "-Wp,-v"};
+Expected<Preprocessed> Preprocessor::run_source(const Job& job, Sources& sources) const {
+  if (!toolchain.commands)
+    return carry_out_and_record(*this, KBUILD_TRY(nvcc_run(job, "-E", "", telling_flags())),
+                                sources);
+  Arguments flags = start_flags();
+  llvm::append_range(flags, telling_flags());
+  return carry_out_and_record(
+      *this, host_run(*this, stem_of(job), Mounts::view_path(job.source), flags), sources);
 }
 
-Expected<Preprocessed> read_listings(Exit exit, const std::string& view, const std::string& stem) {
-  Preprocessed run{exit.status == 0, std::move(exit.output)};
-  run.search_dirs = take_search_dirs(run.log);
-  if (!run.succeeded) return run;
-  run.files_read = parse_depfile(KBUILD_TRY(take_file(cat(view, '/', stem, ".d"))));
-  std::erase_if(run.files_read,
-                [](const std::string& path) { return path.starts_with("kbuild_"); });
+Expected<Preprocessed> Preprocessor::macros_after(const Job& job) const {
+  Arguments flags = start_flags();
+  flags.insert(flags.end(), {"-dM", "-w"});
+  return carry_out(*this, host_run(*this, stem_of(job), Mounts::view_path(job.source), flags));
+}
+
+Expected<Preprocessed> Preprocessor::run_text(const std::string& stem, std::string_view text,
+                                              Arguments flags, Sources& sources) const {
+  KBUILD_CHECK(
+      write_scratch(cat(KBUILD_TRY(context.workspace.view(mounts)), '/', stem, ".cu"), text));
+  llvm::append_range(flags, telling_flags());
+  // To clang, a header beside our own files is `./src/a.h`.
+  if (toolchain.host.is_clang)
+    flags.insert(flags.end(), {"-fmacro-prefix-map=./=", "-fmacro-prefix-map=./src/="});
+  return carry_out_and_record(*this, host_run(*this, stem, stem + ".cu", flags), sources);
+}
+
+/// nvcc hands its arguments to a shell, and splits them at commas. So the user's definitions and
+/// unusual names go past it, in files that only the preprocessor reads.
+Expected<Run> Preprocessor::nvcc_run(const Job& job, const char* phase, const std::string& after,
+                                     const Arguments& host_flags) const {
+  const std::string stem = stem_of(job);
+  const std::string path = in_folder(KBUILD_TRY(context.workspace.view(mounts)), stem);
+  Arguments flags = preprocessor_flags(context.plan, mounts);
+  llvm::append_range(flags, host_flags);
+  KBUILD_CHECK(write_scratch(path + ".flags", join(flags, "", response_line)));
+  KBUILD_CHECK(write_scratch(path + ".h", join(mounts.pre_includes(), "", include_line)));
+  Run run{nvcc_arguments(context.plan, job.target, phase), Mounts::view_path(job.source),
+          stem + ".out"};
+  if (!after.empty() || run.main_file.find_first_of("$`,") != std::string::npos) {
+    KBUILD_CHECK(write_scratch(path + ".cu", include_line(run.main_file) + after));
+    run.main_file = stem + ".cu";
+  }
+  run.arguments.insert(run.arguments.end(),
+                       {"-Xcompiler", cat('@', stem, ".flags"), "-include", stem + ".h", "-x", "cu",
+                        run.main_file, "-o", run.output});
   return run;
-}
-
-Expected<Preprocessed> Preprocessor::run(const std::string& stem, std::string_view text,
-                                         bool is_start,
-                                         const std::vector<std::string>& more_flags) const {
-  const std::string view = KBUILD_TRY(context.workspace.view(mounts));
-  const Commands& commands = *toolchain.commands;
-  std::vector<std::string> arguments;
-  for (const std::string& argument : commands.preprocessor) {
-    if (argument == Commands::users_flags) {
-      llvm::append_range(arguments, preprocessor_flags(context.plan, mounts));
-    } else {
-      arguments.push_back(argument);
-    }
-  }
-  if (is_start)
-    arguments.insert(arguments.end(), {"-include", std::string(Commands::implicit_header)});
-  llvm::append_range(arguments, listing_flags(stem));
-  llvm::append_range(arguments, more_flags);
-  // To clang, a header beside our own files is `./src/a.h`. The same one is `src/a.h` in a copy.
-  const bool is_clang = llvm::is_contained(commands.compiler, "--clang");
-  if (is_clang) arguments.emplace_back("-fmacro-prefix-map=./=");
-  arguments.insert(arguments.end(), {stem + ".cu", "-o", stem + ".ii"});
-  KBUILD_CHECK(write_file(cat(view, '/', stem, ".cu"), text));
-  Preprocessed run = KBUILD_TRY(read_listings(
-      KBUILD_TRY(context.workspace.run(std::move(arguments), view, commands.environment)), view,
-      stem));
-  if (run.succeeded) run.text = KBUILD_TRY(take_file(cat(view, '/', stem, ".ii")));
-  if (is_clang) run.text = without_dots_in_markers(run.text);
-  return run;
-}
-
-void Preprocessor::record(const Preprocessed& run, Sources& sources) const {
-  // The depfile does not say how a header was spelt, so every spelling that fits is covered.
-  std::vector<std::string> dirs = run.search_dirs;
-  std::vector<std::string> prefixes = dirs;
-  for (const std::string& dir : dirs) {
-    if (dir.starts_with('/')) prefixes.push_back(real_path(dir));  // gcc shortens system paths
-  }
-  std::set<std::string> names;
-  for (const std::string& path : run.files_read) {
-    for (const std::string& prefix : prefixes) {
-      if (const std::string_view name = below(prefix, path); !name.empty()) names.emplace(name);
-    }
-    const Snapshot::File* file = sources.files.look_up("", path);
-    if (file == nullptr) continue;
-    const bool is_users = Mounts::is_users(path);
-    const FileFacts& facts = context.facts.get(*file, is_users);
-    sources.note(facts);
-    if (facts.computes_include) dirs.push_back(parent_of(path));
-    for (const HeaderUse& header : facts.headers) {
-      if (header.only_tested) names.insert(header.name);
-      if (header.quoted && is_users) sources.files.look_up(parent_of(path), header.name);
-    }
-  }
-  for (const std::string& name : names) {
-    for (const std::string& dir : dirs) sources.files.look_up(dir, name);
-  }
 }
 
 }  // namespace kbuild::tool::nvcc

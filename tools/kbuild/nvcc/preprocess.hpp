@@ -12,19 +12,35 @@ struct Preprocessed {
   bool succeeded = false;
   std::string log;
   std::string text;
-  std::vector<std::string> files_read;   ///< view paths
-  std::vector<std::string> search_dirs;  ///< the host compiler's own too
+  std::vector<std::string> files_read;  ///< view paths, without kbuild's own scratch files
+  SearchList search;
 };
 
-/// Runs the host's preprocessor as nvcc would, in a root's view.
+/// Runs the host's preprocessor as nvcc would, in a root's view. A run adds to `sources` what it
+/// read, and every place where a file would have changed that.
 struct Preprocessor {
-  /// `stem` names its files in the view, and so must not be in use. With `is_start`, what nvcc
-  /// includes unasked comes before the text.
-  Expected<Preprocessed> run(const std::string& stem, std::string_view text, bool is_start,
-                             const std::vector<std::string>& more_flags = {}) const;
+  /// A command, to run in the view.
+  struct Run {
+    std::vector<std::string> arguments;
+    std::string main_file;
+    std::string output;
+  };
 
-  /// Adds what a run read, and each place where a new header would shadow one of those.
-  void record(const Preprocessed& run, Sources& sources) const;
+  /// The source as the main file, after what nvcc and `-include` put before it.
+  Expected<Preprocessed> run_source(const Job& job, Sources& sources) const;
+  /// The definitions of the macros at the source's end.
+  Expected<Preprocessed> macros_after(const Job& job) const;
+  /// `stem` names a file for the text in the view, and so must not be in use.
+  Expected<Preprocessed> run_text(const std::string& stem, std::string_view text,
+                                  std::vector<std::string> flags, Sources& sources) const;
+
+  /// nvcc itself, up to a phase such as `-ptx`. `after` is text to follow the source.
+  Expected<Run> nvcc_run(const Job& job, const char* phase, const std::string& after,
+                         const std::vector<std::string>& host_flags = {}) const;
+  /// The flags that include what comes before every source.
+  std::vector<std::string> start_flags() const;
+  /// The view path of the file whose `__FILE__` is this.
+  std::string view_path_of(const std::string& file) const;
 
   const Context& context;
   const Toolchain& toolchain;
@@ -33,14 +49,5 @@ struct Preprocessor {
 
 /// A name for a job's files that is the same in every build.
 std::string stem_of(const Job& job);
-/// The directives for the headers of `-include`.
-std::string pre_includes(const Mounts& mounts);
-/// A file that stands for a whole job.
-std::string wrapper_text(const Job& job, const Mounts& mounts);
-
-/// These make a preprocessor list the files that it reads, and the folders that it searches.
-std::vector<std::string> listing_flags(const std::string& stem);
-/// Reads those lists, of a run in `view`.
-Expected<Preprocessed> read_listings(Exit exit, const std::string& view, const std::string& stem);
 
 }  // namespace kbuild::tool::nvcc

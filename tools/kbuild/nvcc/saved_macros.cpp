@@ -7,6 +7,7 @@
 #include <array>
 
 #include "artifacts/text.hpp"
+#include "nvcc/lookups.hpp"
 
 namespace kbuild::tool::nvcc {
 namespace {
@@ -20,31 +21,6 @@ struct Macro {
   bool is_predefined = false;  ///< every run has it at the start
   bool has_changed = false;    ///< since then
 };
-
-/// A raw string does not end a line, since its own lines could pass for directives.
-std::size_t line_size(StringRef text) {
-  // LLVM's search for a string builds a table first, which costs more than a line does.
-  const std::string_view line = text.take_front(text.find('\n'));
-  if (line.find("R\"") == std::string_view::npos) return line.size();
-  std::size_t at = 0;
-  while (at < text.size() && text[at] != '\n') {
-    const StringRef word = text.substr(at).take_while(artifacts::is_word_char);
-    const StringRef rest = text.substr(at + word.size());
-    at += std::max<std::size_t>(word.size(), 1);
-    if (llvm::is_contained(std::array{"R", "LR", "uR", "UR", "u8R"}, word) &&
-        rest.startswith("\"")) {
-      const std::string close = cat(')', rest.drop_front().split('(').first.str(), '"');
-      at = std::min(text.find(close, at), text.size()) + close.size();
-    } else if (!word.empty() && artifacts::is_digit(word[0]) && rest.startswith("'")) {
-      ++at;  // it separates digits
-    } else if (const char quote = text[at - 1]; quote == '"' || quote == '\'') {
-      while (at < text.size() && text[at] != quote && text[at] != '\n')
-        at += text[at] == '\\' ? 2 : 1;
-      at += text.substr(at).startswith("\n") ? 0 : 1;
-    }
-  }
-  return at;
-}
 
 }  // namespace
 

@@ -5,6 +5,7 @@
 #include <array>
 
 #include "cache/manifest.hpp"
+#include "nvcc/lookups.hpp"
 #include "nvcc/saved_macros.hpp"
 
 namespace kbuild::tool::nvcc {
@@ -26,16 +27,15 @@ bool has_own_preprocessor_flags(const Flags& flags) {
   return false;
 }
 
-/// A library's header that the opening read is read again, and its guard then empties it.
-bool may_be_once(llvm::StringRef text) {
-  for (std::size_t at = text.find("once"); at != llvm::StringRef::npos;
-       at = text.find("once", at + 1)) {
-    if (text.take_front(at).rtrim(" \t(\"").endswith("pragma") ||
-        text.take_front(at).rtrim(" \t(\"").endswith("_Pragma")) {
-      return true;
-    }
-  }
-  return false;
+/// Openings and copies rest on kbuild's own search for headers, so the preprocessor's must begin
+/// with the same folders. It passes over a missing one, and over a toolkit that is in /usr/include.
+bool searches_as_expected(const SearchList& search, const Mounts& mounts, Snapshot& snapshot) {
+  std::vector<std::string> expected = mounts.search_dirs();
+  std::erase_if(expected, [&](const std::string& dir) {
+    const bool is_missing = snapshot.get(mounts.real(dir)).state.kind == FileState::Kind::missing;
+    return !llvm::is_contained(search.dirs, dir) && (is_missing || Mounts::is_toolkit(dir + "/h"));
+  });
+  return llvm::ArrayRef<std::string>(search.dirs).take_front(expected.size()).equals(expected);
 }
 
 }  // namespace
@@ -107,6 +107,7 @@ Expected<std::shared_ptr<const SharedOpenings::Ready>> SharedOpenings::get(
     Saved saved = KBUILD_TRY(save(opening, preprocessor, sources));
     std::vector<Input> inputs = sources.files.inputs();
     if (saved.files_read.empty() || sources.why_unrepeatable ||
+        first_twins(inputs, context_.snapshot, mounts) ||
         first_unsettled(inputs, context_.snapshot, mounts, started)) {
       return nullptr;
     }
@@ -119,11 +120,11 @@ Expected<SharedOpenings::Saved> SharedOpenings::save(const Opening& opening,
                                                      const Preprocessor& preprocessor,
                                                      Sources& sources) {
   const Trace::Span span(context_.steps.trace(), "preprocess-opening", opening.cuts[0].path);
-  Preprocessed run = KBUILD_TRY(preprocessor.run(
-      context_.workspace.scratch_name(),
-      cat(pre_includes(preprocessor.mounts), opening.directives, SavedMacros::last_line), true,
-      {"-dD"}));
-  preprocessor.record(run, sources);
+  std::vector<std::string> flags = preprocessor.start_flags();
+  flags.emplace_back("-dD");
+  Preprocessed run = KBUILD_TRY(
+      preprocessor.run_text(context_.workspace.scratch_name(),
+                            cat(opening.directives, SavedMacros::last_line), flags, sources));
   NameSet pushed;
   bool users_push = false;  // and so might pop only after the opening
   for (const std::string& path : run.files_read) {
@@ -133,9 +134,13 @@ Expected<SharedOpenings::Saved> SharedOpenings::save(const Opening& opening,
     users_push = users_push || (Mounts::is_users(path) && !names.empty());
     pushed.merge(names);
   }
-  auto macros = run.succeeded && run.log.empty() && !users_push ? SavedMacros::of(run.text, pushed)
-                                                                : std::nullopt;
-  if (!macros) return Saved{.files_read = std::move(run.files_read)};
+  const bool is_faithful = run.succeeded && run.log.empty() && !users_push &&
+                           !sources.asks_for_main_file &&
+                           searches_as_expected(run.search, preprocessor.mounts, context_.snapshot);
+  auto macros = is_faithful ? SavedMacros::of(run.text, pushed) : std::nullopt;
+  // With such a macro, any header may be one that is read only once.
+  if (!macros || may_be_once(macros->directives))
+    return Saved{.files_read = std::move(run.files_read)};
   return Saved{true, std::move(macros->text), std::move(macros->directives),
                std::move(run.files_read)};
 }
@@ -145,16 +150,18 @@ Expected<std::shared_ptr<const SharedOpenings::Ready>> SharedOpenings::make_read
   Ready ready{std::move(saved), std::move(inputs), {}, context_.workspace.scratch_name()};
   for (const std::string& path : ready.saved.files_read)
     ready.read.emplace(context_.snapshot.get(mounts.real(path)).state.contents, path);
-  KBUILD_CHECK(write_file(in_folder(KBUILD_TRY(context_.workspace.view(mounts)), ready.macro_file),
-                          std::exchange(ready.saved.macros, {})));
+  KBUILD_CHECK(
+      write_scratch(in_folder(KBUILD_TRY(context_.workspace.view(mounts)), ready.macro_file),
+                    std::exchange(ready.saved.macros, {})));
   return std::make_shared<const Ready>(std::move(ready));
 }
 
 Expected<std::optional<std::string>> SharedOpenings::preprocess(const Job& job,
                                                                 const Preprocessor& preprocessor,
                                                                 Sources& sources) {
-  if (has_own_preprocessor_flags(context_.plan.flags) ||
-      llvm::any_of(context_.plan.flags.macros, tells_time))
+  const FileFacts defined = FileFacts::of_definitions(context_.plan.flags.macros);
+  if (has_own_preprocessor_flags(context_.plan.flags) || defined.tells_time ||
+      defined.asks_for_main_file)
     return std::nullopt;
   const std::vector<Opening> openings = openings_of(job.source, context_, sources.files);
   const Choice choice = KBUILD_TRY(choose(job.source, openings, preprocessor));
@@ -168,9 +175,11 @@ Expected<std::optional<std::string>> SharedOpenings::preprocess(const Job& job,
   if (!rest) return std::nullopt;
   const std::string view = KBUILD_TRY(context_.workspace.view(preprocessor.mounts));
   for (const Remainder::Copy& copy : rest->copies)
-    KBUILD_CHECK(write_file(in_folder(view, copy.name), copy.text));
-  const Preprocessed run = KBUILD_TRY(preprocessor.run(
-      stem, cat("#include \"", ready->macro_file, "\"\n", rest->directives, job.appendix), false));
+    KBUILD_CHECK(write_scratch(in_folder(view, copy.name), copy.text));
+  Sources seen{InputRecorder(context_.snapshot, preprocessor.mounts)};
+  const Preprocessed run = KBUILD_TRY(preprocessor.run_text(
+      stem, cat("#include \"", ready->macro_file, "\"\n", rest->directives, job.appendix), {},
+      seen));
   for (const Remainder::Copy& copy : rest->copies) std::remove(in_folder(view, copy.name).c_str());
 
   // A header that could not be copied may have included what must be read only once.
@@ -179,9 +188,15 @@ Expected<std::optional<std::string>> SharedOpenings::preprocess(const Job& job,
     return rest->replaced.contains(file.state.contents) ||
            (ready->read.contains(file.state.contents) && may_be_once(file.text));
   });
-  if (!run.succeeded || !run.log.empty() || repeats_a_header) return std::nullopt;
+  if (!run.succeeded || !run.log.empty() || repeats_a_header || seen.asks_for_main_file ||
+      !searches_as_expected(run.search, preprocessor.mounts, context_.snapshot))
+    return std::nullopt;
   sources.files.add(ready->inputs);
-  preprocessor.record(run, sources);
+  sources.add(seen);
+  for (const Remainder::Copy& copy : rest->copies) {
+    const Snapshot::File& original = context_.snapshot.get(preprocessor.mounts.real(copy.original));
+    record_tests(copy.original, context_.facts.get(original, true), run.search, sources);
+  }
   // With `+`, the opening's megabytes would be copied twice.
   return llvm::join(std::array<llvm::StringRef, 2>{ready->saved.text, run.text}, "");
 }

@@ -49,17 +49,21 @@ bool is_named_by_annotation(const ptx::Symbol& kernel, const ptx::Module& module
 }
 
 /// The first thing that the module needs and no slice has given it.
-std::optional<std::string> first_gap(const ptx::Module& module, const Wanted& wanted) {
+std::optional<std::string> first_gap(const ptx::Module& module, const Wanted& wanted,
+                                     ptx::IsUsers is_users) {
+  const auto is_needed = [&](const ptx::Symbol& symbol) {
+    if (symbol.kind != Kind::kernel) return true;
+    if (symbol.is_toolkits) return is_named_by_annotation(symbol, module);
+    return !wanted || wanted->contains(symbol.name);
+  };
+  const auto is_drivers = [&](const std::string& name) {
+    return name == "vprintf" || name == "malloc" || name == "free" ||
+           ((name.starts_with("__") || name.starts_with("cuda")) && !is_users(name));
+  };
   for (const ptx::Symbol& symbol : module.symbols()) {
-    if (symbol.is_absent && (symbol.is_toolkits ? is_named_by_annotation(symbol, module)
-                                                : !wanted || wanted->contains(symbol.name))) {
-      return symbol.name;
-    }
-    const bool is_drivers = symbol.name.starts_with("__") || symbol.name.starts_with("cuda") ||
-                            symbol.name == "vprintf" || symbol.name == "malloc" ||
-                            symbol.name == "free";
-    if (!symbol.is_defined && symbol.kind != Kind::dynamic_shared && !is_drivers)
-      return symbol.name;
+    const bool is_undefined =
+        !symbol.is_defined && symbol.kind != Kind::dynamic_shared && !is_drivers(symbol.name);
+    if (is_undefined || (symbol.is_absent && is_needed(symbol))) return symbol.name;
   }
   return std::nullopt;
 }
@@ -128,20 +132,19 @@ Expected<SlicedBuild::Result> SlicedBuild::in_groups(const Wanted& wanted) {
   if (!only_lists) {
     const auto instances = parts.empty() ? std::vector<slice::Instance>()
                                          : instances_in(parts[0].compilation, job_.families);
-    for (Part& part : KBUILD_TRY(compile_groups(instances, wanted)))
-      parts.push_back(std::move(part));
+    auto groups = [&] {
+      const Trace::Span span(context_.steps.trace(), "slice", job_.source.relative);
+      return slicer_.groups(instances);
+    }();
+    if (!groups) return Refusal{toString(groups.takeError())};
+    for (Part& part : KBUILD_TRY(compile_groups(*groups, wanted))) parts.push_back(std::move(part));
   }
   if (wanted) parts.push_back(KBUILD_TRY(compile(slicer_.listing(), Purpose::census)));
   return joined(std::move(parts), wanted);
 }
 
 Expected<std::vector<SlicedBuild::Part>> SlicedBuild::compile_groups(
-    const std::vector<slice::Instance>& instances, const Wanted& wanted) {
-  std::vector<slice::Slice> groups;
-  {
-    const Trace::Span span(context_.steps.trace(), "slice", job_.source.relative);
-    groups = slicer_.groups(instances);
-  }
+    const std::vector<slice::Slice>& groups, const Wanted& wanted) {
   std::vector<std::size_t> needed;
   for (std::size_t i = 0; i < groups.size(); ++i) {
     if (is_needed(groups[i], wanted)) needed.push_back(i);
@@ -157,7 +160,7 @@ Expected<std::vector<SlicedBuild::Part>> SlicedBuild::compile_groups(
 }
 
 SlicedBuild::Result SlicedBuild::joined(std::vector<Part> parts, const Wanted& wanted) {
-  Compilation all{.succeeded = true, .explanation = explanation_};
+  Compilation all{.succeeded = true, .explanation = explanation_, .is_sliced = true};
   std::vector<ptx::Module> modules;
   for (Part& part : parts) {
     Compilation& one = part.compilation;
@@ -170,7 +173,8 @@ SlicedBuild::Result SlicedBuild::joined(std::vector<Part> parts, const Wanted& w
     return Refusal{"a slice has a warning, and warnings are errors"};
   auto module = ptx::Module::merge(std::move(modules));
   if (!module) return Refusal{toString(module.takeError())};
-  if (const auto gap = first_gap(*module, wanted)) return Refusal{"no slice defines " + *gap};
+  if (const auto gap = first_gap(*module, wanted, is_users_))
+    return Refusal{"no slice defines " + *gap};
   all.module = std::move(*module);
   return all;
 }

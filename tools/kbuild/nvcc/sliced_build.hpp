@@ -35,7 +35,7 @@ class SlicedBuild {
   Expected<Part> compile_alone(const std::string& title, const slice::Slice& slice,
                                Purpose purpose);
   Expected<Result> in_groups(const Wanted& wanted);
-  Expected<std::vector<Part>> compile_groups(const std::vector<slice::Instance>& instances,
+  Expected<std::vector<Part>> compile_groups(const std::vector<slice::Slice>& groups,
                                              const Wanted& wanted);
   Result joined(std::vector<Part> parts, const Wanted& wanted);
 

@@ -14,7 +14,8 @@ class StepwiseTranslation final : public Translation {
         context_(preprocessor.context),
         openings_(openings),
         sources_{InputRecorder(context_.snapshot, preprocessor.mounts)},
-        why_whole_(why_never_sliced(context_.plan)) {}
+        why_whole_(job_.why_whole.empty() ? why_never_sliced(context_.plan) : job_.why_whole),
+        slices_failed_(!job_.why_whole.empty()) {}
 
   Expected<Compilation> compile(const Wanted& wanted) override {
     if (!text_) KBUILD_CHECK(preprocess());
@@ -43,15 +44,15 @@ class StepwiseTranslation final : public Translation {
     const Job job{job_.source, job_.target, cat(job_.appendix, mark, text)};
     std::optional<std::string> all;
     if (is_text_pieced_) all = KBUILD_TRY(openings_.preprocess(job, preprocessor_, sources_));
-    if (!all) {
-      all =
-          KBUILD_TRY(preprocessor_.run(stem_of(job), wrapper_text(job, preprocessor_.mounts), true))
-              .text;
-    }
+    if (!all) all = KBUILD_TRY(preprocess_after_source(job.appendix)).text;
     const std::size_t at = all->rfind(mark);
     if (at == std::string::npos)
       return failure("the preprocessor refuses a term in a contract; check its macros");
     return all->substr(at + mark.size());
+  }
+
+  std::string view_path_of(const std::string& file) const override {
+    return preprocessor_.view_path_of(file);
   }
 
   const Sources& sources() const override { return sources_; }
@@ -67,12 +68,24 @@ class StepwiseTranslation final : public Translation {
     return run_cicc(context_, preprocessor_.toolchain, job_.source, text, purpose);
   }
 
+  /// The source must be the main file, as it is under nvcc. So what follows it is a run of its own,
+  /// which starts with the source's macros and redefines the predefined ones.
+  Expected<Preprocessed> preprocess_after_source(const std::string& text) {
+    if (!macros_) macros_ = KBUILD_TRY(preprocessor_.macros_after(job_));
+    if (!macros_->succeeded) return *macros_;
+    return preprocessor_.run_text(stem_of(job_), macros_->text + text, {"-w"}, sources_);
+  }
+
   Expected<std::optional<std::string>> preprocess_whole() {
     const Trace::Span span(context_.steps.trace(), "preprocess-whole", job_.source.relative);
-    Preprocessed run = KBUILD_TRY(
-        preprocessor_.run(stem_of(job_), wrapper_text(job_, preprocessor_.mounts), true));
-    preprocessor_.record(run, sources_);
+    Preprocessed run = KBUILD_TRY(preprocessor_.run_source(job_, sources_));
     log_ = std::move(run.log);
+    if (run.succeeded && !job_.appendix.empty()) {
+      const Preprocessed rest = KBUILD_TRY(preprocess_after_source(job_.appendix));
+      run.succeeded = rest.succeeded;
+      run.text += rest.text;
+      log_ += rest.log;
+    }
     return run.succeeded ? std::optional(std::move(run.text)) : std::nullopt;
   }
 
@@ -83,7 +96,8 @@ class StepwiseTranslation final : public Translation {
     if (!text_) return llvm::Error::success();
 
     const Trace::Span span(context_.steps.trace(), "outline", job_.source.relative);
-    if (auto slicer = slice::Slicer::of(*text_, context_.plan.flags.line_info)) {
+    if (auto slicer = slice::Slicer::of(*text_, context_.plan.flags.line_info,
+                                        preprocessor_.toolchain.host.standard_folders)) {
       slicer_.emplace(std::move(*slicer));
       for (std::string& name : slicer_->own_names()) own_names_.insert(std::move(name));
     } else {
@@ -98,10 +112,13 @@ class StepwiseTranslation final : public Translation {
       return slicer_ ? own_names_.contains(name) : spelt.may_declare(name);
     };
     if (why_whole_.empty()) {
-      SlicedBuild::Result result = KBUILD_TRY(
-          SlicedBuild(context_, preprocessor_.toolchain, job_, *slicer_, is_users).run(wanted));
-      if (auto* compilation = std::get_if<Compilation>(&result)) return std::move(*compilation);
-      why_whole_ = std::get<SlicedBuild::Refusal>(result).why;
+      auto result =
+          SlicedBuild(context_, preprocessor_.toolchain, job_, *slicer_, is_users).run(wanted);
+      if (result.errorIsA<Hindered>()) return result.takeError();
+      if (result && std::holds_alternative<Compilation>(*result))
+        return std::get<Compilation>(std::move(*result));
+      why_whole_ = result ? std::get<SlicedBuild::Refusal>(*result).why
+                          : "on a slice, " + toString(result.takeError());
       slices_failed_ = true;
     }
     // What is shown and built from here on owes nothing to kbuild's own reading of the source.
@@ -126,11 +143,12 @@ class StepwiseTranslation final : public Translation {
   SharedOpenings& openings_;
   Sources sources_;
   std::string why_whole_;  // empty while slices may do
+  bool slices_failed_;
   std::string log_;
+  std::optional<Preprocessed> macros_;
   std::optional<std::string> text_;
   bool is_text_pieced_ = false;  // from a shared opening and the rest
   std::optional<slice::Slicer> slicer_;
-  bool slices_failed_ = false;
   NameSet own_names_;
 };
 

@@ -32,9 +32,8 @@ class NvrtcTranslation final : public Translation {
         sources_{graph_->inputs} {
     for (const IncludeGraph::File& file : graph_->users) {
       sources_.note(*file.facts);
-      if (!file.facts->computes_include) continue;
-      sources_.lacks_files = true;
-      sources_.why_unrepeatable = "it names a header by a macro, so it is never cached";
+      if (file.facts->computes_include)
+        sources_.give_up("it names a header by a macro, so it is never cached");
     }
   }
   ~NvrtcTranslation() override { shared_.workers.end_job(); }

@@ -20,6 +20,16 @@ std::string variable(const char* name) {
   return value != nullptr ? value : "";
 }
 
+/// To compilers, an empty item in the list is the working folder.
+std::vector<std::string> folders_in_variable(const char* name) {
+  const std::string value = variable(name);
+  llvm::SmallVector<llvm::StringRef> items;
+  llvm::StringRef(value).split(items, ':', -1, !value.empty());
+  std::vector<std::string> folders;
+  for (const llvm::StringRef item : items) folders.push_back(absolute_path(item));
+  return folders;
+}
+
 void add_each(std::vector<std::string>& list, std::string_view text) {
   for (const std::string_view item : artifacts::split(text, ", ")) list.emplace_back(item);
 }
@@ -325,13 +335,8 @@ Expected<Flags> Flags::parse(std::vector<Group> groups) {
   Flags flags = KBUILD_TRY(parser.finish());
 
   if (flags.ccbin.empty()) flags.ccbin = variable("NVCC_CCBIN");
-  const std::string plain = variable("CPATH");
-  const std::string system = variable("CPLUS_INCLUDE_PATH");
-  for (const std::string_view dir : artifacts::split(plain, ":"))
-    flags.include_dirs.push_back(absolute_path(dir));
-  for (const std::string_view dir : artifacts::split(system, ":")) {
-    flags.system_include_dirs.push_back(absolute_path(dir));
-  }
+  flags.environment_dirs = folders_in_variable("CPATH");
+  flags.environment_system_dirs = folders_in_variable("CPLUS_INCLUDE_PATH");
   return flags;
 }
 

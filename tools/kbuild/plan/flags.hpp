@@ -38,8 +38,10 @@ struct Flags {
 
   std::vector<std::string> include_dirs;         ///< absolute
   std::vector<std::string> system_include_dirs;  ///< absolute
-  std::vector<std::string> pre_includes;         ///< absolute, or a name to look up
-  std::vector<std::string> macros;               ///< `-DX=Y` and `-UX`, in order
+  /// From CPATH and CPLUS_INCLUDE_PATH, which come after the toolkit's folders of either kind.
+  std::vector<std::string> environment_dirs, environment_system_dirs;
+  std::vector<std::string> pre_includes;  ///< absolute, or a name to look up
+  std::vector<std::string> macros;        ///< `-DX=Y` and `-UX`, in order
   std::vector<std::string> nvcc;
   std::vector<std::string> portable;  ///< those of `nvcc` that any back end knows
   std::vector<std::string> ptxas;

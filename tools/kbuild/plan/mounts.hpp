@@ -40,7 +40,7 @@ class Mounts {
 
   /// An absolute path is its own real path.
   std::string real(std::string_view view_path) const;
-  static bool is_toolkit(std::string_view view_path) { return view_path.starts_with("cuda"); }
+  static bool is_toolkit(std::string_view view_path);
   static bool is_built_in(std::string_view view_path) { return view_path.starts_with("kbuild/"); }
   /// Whether it is below the root or one of the user's include folders.
   static bool is_users(std::string_view view_path) {

@@ -10,7 +10,7 @@
 
 namespace kbuild::tool {
 
-enum class Backend : std::uint8_t { automatic, nvrtc, nvcc };
+enum class Backend : std::uint8_t { nvcc, nvrtc };
 
 /// `--export 'name=kernel<args>'`, or a `--family`.
 struct Export {
@@ -27,13 +27,14 @@ struct Plan {
   std::string archs;                    ///< as given; empty for the default
   std::vector<artifacts::Arch> images;  ///< best first
   Flags flags;
-  Backend backend = Backend::automatic;
+  Backend backend = Backend::nvcc;
   bool compiles_whole = false;  ///< --whole
   std::vector<Export> exports;
   std::vector<std::string> tuning_files;
   std::vector<std::string> only;
   Toolkit toolkit;
   std::uint32_t cuda_version = 0;
+  std::string ptxas_version;  ///< as it says itself, which tells what runs behind a wrapper
   std::string host_compiler;
   std::map<std::string, Mounts> mounts;  ///< by root
   /// The plans of sources with flags or architectures of their own. They list no sources, and have

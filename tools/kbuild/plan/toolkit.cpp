@@ -75,9 +75,30 @@ std::optional<Toolkit> toolkit_at(const std::string& root) {
   return toolkit;
 }
 
+/// The nvcc on PATH may be ccache's link or a script. Then it is asked where the real one is, and
+/// is still the one to run, as it may add flags.
+std::optional<Toolkit> toolkit_behind(const std::string& nvcc) {
+  const std::string folder = parent_of(real_path(nvcc));
+  if (fs::exists(folder + "/nvcc.profile")) return toolkit_at(parent_of(folder));
+  const auto exit =
+      llvm::expectedToOptional(Supervisor().run({{nvcc, "--dryrun", "-E", "kbuild.cu"}}));
+  const std::string real = exit ? nvcc_behind(exit->output) : "";
+  auto toolkit = real.empty() ? std::nullopt : toolkit_at(parent_of(parent_of(real_path(real))));
+  if (!toolkit) return toolkit_at(parent_of(folder));
+  toolkit->nvcc = absolute_path(nvcc);
+  return toolkit;
+}
+
 }  // namespace
 
+std::string nvcc_behind(std::string_view dry_run) {
+  const llvm::StringRef folder =
+      llvm::StringRef(dry_run).split("#$ _HERE_=").second.split('\n').first;
+  return folder.empty() ? "" : folder.str() + "/nvcc";
+}
+
 Expected<Toolkit> Toolkit::find(const std::string& cuda_path) {
+  constexpr std::string_view on_path = "nvcc on PATH";
   std::vector<std::pair<std::string, std::string>> places;  // each with who named it
   if (!cuda_path.empty()) {
     places.emplace_back(cuda_path, "--cuda-path");
@@ -87,13 +108,14 @@ Expected<Toolkit> Toolkit::find(const std::string& cuda_path) {
       places.emplace_back(value != nullptr ? value : "", variable);
     }
     const auto nvcc = llvm::sys::findProgramByName("nvcc");
-    places.emplace_back(nvcc ? parent_of(parent_of(real_path(*nvcc))) : "", "nvcc on PATH");
+    places.emplace_back(nvcc ? *nvcc : "", on_path);
     places.emplace_back("/usr/local/cuda", "the usual place");
     places.emplace_back("/opt/cuda", "the usual place");
   }
   std::string searched, passed_over;
   for (const auto& [root, origin] : places) {
-    if (auto toolkit = root.empty() ? std::nullopt : toolkit_at(absolute_path(root))) {
+    const auto find_at = origin == on_path ? toolkit_behind : toolkit_at;
+    if (auto toolkit = root.empty() ? std::nullopt : find_at(absolute_path(root))) {
       toolkit->passed_over =
           passed_over.empty() ? "" : cat(passed_over, "; using the one at ", toolkit->root);
       return *toolkit;
@@ -124,7 +146,12 @@ Expected<ToolkitFacts> ToolkitFacts::ask(const Toolkit& toolkit, Supervisor& sup
     const auto arch = artifacts::parse_arch(word);
     if (arch && !arch->is_ptx()) archs.insert(*arch);
   }
-  return ToolkitFacts{major * 1000 + minor * 10, {archs.begin(), archs.end()}};
+  const auto start = llvm::MemoryBuffer::getFileSlice(toolkit.ptxas, 2, 0);
+  const bool is_script = !start || (*start)->getBuffer() == "#!";
+  return ToolkitFacts{major * 1000 + minor * 10,
+                      {archs.begin(), archs.end()},
+                      version,
+                      !is_script && file_name_of(real_path(toolkit.ptxas)) == "ptxas"};
 }
 
 std::string find_host_compiler(const std::string& ccbin) {

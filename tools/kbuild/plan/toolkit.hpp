@@ -28,9 +28,17 @@ struct ToolkitFacts {
 
   std::uint32_t version = 0;  ///< 13000 is 13.0
   std::vector<artifacts::Arch> archs;
+  std::string banner;
+  /// It is ptxas itself. A wrapper may run another one next time, so its answer is not kept.
+  bool succeeded = false;
 
-  static void fields(auto& self, auto& visit) { visit(self.version, self.archs); }
+  static void fields(auto& self, auto& visit) {
+    visit(self.version, self.archs, self.banner, self.succeeded);
+  }
 };
+
+/// The nvcc that has printed this `--dryrun`, whatever link or script started it.
+std::string nvcc_behind(std::string_view dry_run);
 
 /// The program that nvcc preprocesses with; empty if there is none. `ccbin` may be empty.
 std::string find_host_compiler(const std::string& ccbin);

@@ -1,3 +1,5 @@
+#include <llvm/ADT/StringSet.h>
+
 #include <map>
 #include <set>
 
@@ -18,6 +20,10 @@ class Module::Merger {
       for (const Symbol& symbol : module.symbols_) {
         if (symbol.kind == Kind::kernel && symbol.is_defined && !symbol.is_absent)
           compiled_.insert(symbol.name);
+        const bool is_users_function = symbol.kind == Kind::function && !symbol.is_toolkits;
+        if (is_users_function && symbol.is_defined &&
+            !llvm::StringRef(symbol.name).contains("kbuild_"))
+          functions_.insert(symbol.name);
       }
     }
   }
@@ -28,6 +34,7 @@ class Module::Merger {
         std::exchange(has_function_pointers_, true)) {
       return failure("several of its groups have pointers to functions");
     }
+    KBUILD_CHECK(check_calls(module));
     const std::size_t first_new = out_.symbols_.size();
     std::vector<std::size_t> places;
     places.reserve(module.symbols_.size());
@@ -56,6 +63,21 @@ class Module::Merger {
   Module finish() { return std::move(out_); }
 
  private:
+  /// Inline assembly may name a function that the compiler emits only for another slice's kernels.
+  llvm::Error check_calls(const Module& module) const {
+    std::string_view lacking;
+    for (const Statement& statement : module.statements_) {
+      if (functions_.empty() || statement.symbol == no_symbol) continue;
+      for_each_name(statement.text, [&](std::size_t at, std::string_view name) {
+        const bool is_instruction = statement.text[at + name.size()] == '.';
+        if (!is_instruction && functions_.contains(name) && module.find(name) == nullptr)
+          lacking = name;
+      });
+    }
+    if (lacking.empty()) return llvm::Error::success();
+    return failure("one group names ", lacking, ", which only another defines");
+  }
+
   /// Gives its index in the merged module, which is `no_symbol` for a kernel that is left out.
   Expected<std::size_t> place(const Symbol& symbol, const Module& module) {
     if (symbol.is_absent && compiled_.contains(symbol.name)) return no_symbol;
@@ -99,6 +121,7 @@ class Module::Merger {
 
   Module out_;
   std::set<std::string> compiled_;
+  llvm::StringSet<> functions_;
   std::set<std::string> common_;
   std::map<std::string, std::string, std::less<>> renamed_;  // in the module being added
   unsigned modules_ = 0;

@@ -194,10 +194,8 @@ llvm::Error Module::add(std::string_view text, IsUsers is_users) {
 
   symbol.is_defined = true;
   symbol.is_local = words[0] != ".visible" && words[0] != ".weak" && words[0] != ".common";
-  if (*kind == Kind::kernel) {
-    read_kernel(heading, symbol);
-    symbol.is_absent = StringRef(text).contains(cat(absent_kernel_mark, ';'));
-  }
+  symbol.is_absent = is_code && StringRef(text).contains(cat(cut_body_mark, ';'));
+  if (*kind == Kind::kernel) read_kernel(heading, symbol);
   if (*kind == Kind::variable) {
     symbol.size = layout_of(words).size;
     symbol.is_managed = llvm::is_contained(words, ".managed");

@@ -19,8 +19,9 @@ namespace kbuild::tool::ptx {
 /// Whether the source itself declares something of this qualified name.
 using IsUsers = llvm::function_ref<bool(const std::string&)>;
 
-/// What stands in a kernel's body when its code is left to another compilation.
-inline constexpr std::string_view absent_kernel_mark = "kbuild_absent";
+/// What stands in a body that a slice has cut: a kernel's, whose code is left to another slice, or
+/// a host function's. It is no instruction, so ptxas refuses any code that has it.
+inline constexpr std::string_view cut_body_mark = "kbuild_absent";
 
 struct Symbol {
   enum class Kind : std::uint8_t { kernel, function, variable, shared, dynamic_shared };
@@ -35,6 +36,7 @@ struct Symbol {
   std::vector<std::size_t> uses;
   /// It calls through a pointer, or makes one. Such pointers hold only within one module.
   bool has_function_pointers = false;
+  bool is_absent = false;  ///< see `cut_body_mark`
 
   // Kernels.
   struct Param {
@@ -43,7 +45,6 @@ struct Symbol {
   };
   std::vector<Param> params;
   artifacts::Bounds bounds;
-  bool is_absent = false;  ///< see `absent_kernel_mark`
 
   // Variables.
   std::uint64_t size = 0;

@@ -126,10 +126,14 @@ std::string with_paths(std::string_view text,
     if (!std::string_view(line.ltrim()).starts_with(".file") || open == close) {
       out += line;
     } else {
-      // ptxas takes only ASCII, and C's escapes.
-      llvm::raw_string_ostream stream(out);
-      stream << line.take_front(open + 1);
-      stream.write_escaped(real(line.slice(open + 1, close))) << '"';
+      // ptxas takes only ASCII, and no quote even after a backslash.
+      out += line.take_front(open + 1);
+      for (const char c : real(line.slice(open + 1, close))) {
+        const auto byte = static_cast<unsigned char>(c);
+        const bool is_plain = llvm::isPrint(c) && c != '"' && c != '\\';
+        out += is_plain ? cat(c) : cat('\\', byte >> 6, byte >> 3 & 7, byte & 7);
+      }
+      out += '"';
     }
     out += '\n';
   }

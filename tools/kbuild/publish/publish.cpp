@@ -21,8 +21,10 @@ Publisher::Publisher(std::string folder, Descriptor lock, Ledger ledger,
       temporary_(cat(folder_, '/', signed_name(".kbuild-partial"))),
       lock_(std::move(lock)),
       ledger_(std::move(ledger)),
+      origins_(Origins::read(folder_)),
       modules_(std::move(modules)) {
   unlink(temporary_.c_str());  // from a build that was killed
+  forget_empty_modules();
 }
 
 Expected<Publisher> Publisher::open(const std::string& out_dir, const std::string& package,
@@ -81,6 +83,53 @@ llvm::Error Publisher::prune() {
   });
 }
 
+Expected<std::vector<std::string>> Publisher::remove_gone(
+    const std::vector<std::string>& source_folders) {
+  std::set<std::string> modules;
+  std::vector<std::string> sources;
+  for (const auto& [module, source] : origins_.by_module) {
+    const auto holds_it = [&, &path = source](const std::string& folder) {
+      return !below(real_path(folder), path).empty();
+    };
+    if (modules_.contains(module) || llvm::sys::fs::exists(source) ||
+        llvm::none_of(source_folders, holds_it))
+      continue;
+    modules.insert(module);
+    sources.push_back(source);
+  }
+  KBUILD_CHECK(
+      remove_if([&](const Ledger::Entry& entry) { return modules.contains(entry.module); }));
+  return sources;
+}
+
+llvm::Error Publisher::claim(const std::string& module, const std::string& source, bool replaces) {
+  std::string& known = origins_.by_module[module];
+  if (!replaces && llvm::sys::fs::exists(known) && real_path(known) != real_path(source)) {
+    return failure(
+        folder_, " has the module ", module, " from ", display_path(known), ", which ",
+        display_path(source),
+        " would replace\n  build both with a --root above them, so "
+        "that each has its own module; or build with --prune to keep only the listed sources");
+  }
+  known = Origins::plain(source);
+  return llvm::Error::success();
+}
+
+void Publisher::forget_empty_modules() {
+  std::set<std::string_view> present;
+  for (const auto& [file, entry] : ledger_.entries) present.insert(entry.module);
+  std::erase_if(origins_.by_module,
+                [&](const auto& origin) { return !present.contains(origin.first); });
+}
+
+NameSet Publisher::own_files() const {
+  NameSet files;
+  for (const auto& [file, entry] : ledger_.entries) {
+    if (modules_.contains(entry.module)) files.insert(file);
+  }
+  return files;
+}
+
 llvm::Error Publisher::publish(const Publication& publication) {
   std::set<std::string> wanted(publication.kept.begin(), publication.kept.end());
   for (const auto* files : {&publication.units, &publication.artifacts}) {
@@ -113,18 +162,17 @@ llvm::Error Publisher::publish_failure(const std::string& module, const std::str
                     }));
 }
 
-Publisher::Leaving Publisher::leaving(const Publication& publication) const {
+std::vector<artifacts::KernelInfo> Publisher::leaving(const Publication& publication) const {
   std::set<std::string_view> staying(publication.kept.begin(), publication.kept.end());
   for (const Publication::File& file : publication.artifacts) staying.insert(file.name);
-  Leaving leaving;
+  std::vector<artifacts::KernelInfo> leaving;
   for (const auto& [file, entry] : ledger_.entries) {
     if (entry.module != publication.module || !file.ends_with(artifacts::artifact_extension))
       continue;
-    if (staying.contains(file)) {
-      leaving.is_all = false;
-    } else if (const auto bytes = llvm::expectedToOptional(read_file(cat(folder_, '/', file)))) {
+    if (staying.contains(file)) continue;
+    if (const auto bytes = llvm::expectedToOptional(read_file(cat(folder_, '/', file)))) {
       auto artifact = artifacts::read_artifact(*bytes);
-      if (artifact) leaving.kernels.push_back(std::move(*artifact->kernel));
+      if (artifact) leaving.push_back(std::move(*artifact->kernel));
     }
   }
   return leaving;
@@ -146,6 +194,8 @@ llvm::Error Publisher::finish() {
     list_used();
     KBUILD_CHECK(remove_if(is_unused));
   }
+  forget_empty_modules();
+  KBUILD_CHECK(origins_.write(folder_, temporary_));
   return ledger_.write(folder_, temporary_);
 }
 

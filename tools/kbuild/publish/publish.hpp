@@ -6,7 +6,9 @@
 
 #include "artifacts/metadata.hpp"
 #include "publish/ledger.hpp"
+#include "publish/origins.hpp"
 #include "support/files.hpp"
+#include "support/names.hpp"
 
 namespace kbuild::tool {
 
@@ -34,29 +36,36 @@ class Publisher {
 
   /// Removes what came from any other module.
   llvm::Error prune();
+  /// Removes the other modules whose sources were below one of these folders, and are gone. Gives
+  /// those sources.
+  Expected<std::vector<std::string>> remove_gone(const std::vector<std::string>& source_folders);
+  /// Notes where a module comes from. Unless `replaces`, that fails while the folder has it from
+  /// another source that is still there.
+  llvm::Error claim(const std::string& module, const std::string& source, bool replaces);
   llvm::Error publish(const Publication& publication);
   /// Replaces a module's artifacts by a report for the loader.
   llvm::Error publish_failure(const std::string& module, const std::string& report);
   llvm::Error finish();
 
+  /// The files of this build's modules.
+  NameSet own_files() const;
+
   /// A module's kernels that are in the folder now, and that the publication would remove.
-  struct Leaving {
-    std::vector<artifacts::KernelInfo> kernels;
-    bool is_all = true;
-  };
-  Leaving leaving(const Publication& publication) const;
+  std::vector<artifacts::KernelInfo> leaving(const Publication& publication) const;
 
  private:
   Publisher(std::string folder, Descriptor lock, Ledger ledger, std::set<std::string> modules);
 
   llvm::Error check_free(const std::string& file, const std::string& module) const;
   llvm::Error write(const Publication::File& file, const std::string& module);
+  void forget_empty_modules();
   llvm::Error remove_if(llvm::function_ref<bool(const Ledger::Entry&)> is_unwanted);
 
   std::string folder_;
   std::string temporary_;
   Descriptor lock_;
   Ledger ledger_;
+  Origins origins_;
   std::set<std::string> modules_;
   std::set<std::string> reports_;
 };

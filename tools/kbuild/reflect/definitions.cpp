@@ -37,13 +37,15 @@ class Table {
       type = BareType::of(type.die->type);
     if (!type.is_struct() && !type.is(dwarf::DW_TAG_enumeration_type)) return nullptr;
     const TypeGraph::Facts facts = graph_.facts_of(type.die);
-    return is_built_in_type(facts.name) ? nullptr : facts.die;
+    const bool is_wanted = facts.die != nullptr && !is_built_in_type(facts.name) &&
+                           height_of(*facts.die, artifacts::max_member_depth);
+    return is_wanted ? facts.die : nullptr;
   }
 
   /// Gives a place to the type and to all that it leads to.
   void add(const Die* type) {
     for (pointed_to_ = {type}; !pointed_to_.empty(); pointed_to_.pop_front())
-      place(pointed_to_.front(), 0);
+      place(pointed_to_.front());
   }
 
   std::optional<std::uint32_t> place_of(const Die* type) const {
@@ -59,14 +61,33 @@ class Table {
   }
 
  private:
-  void place(const Die* type, int depth) {
-    if (type == nullptr || depth == deepest_type || !places_.try_emplace(type).second) return;
+  /// How many levels a type's members are nested to, if that is at most `room`.
+  std::optional<int> height_of(const Die& type, int room) const {
+    if (const auto known = heights_.find(&type); known != heights_.end())
+      return known->second <= room ? std::optional(known->second) : std::nullopt;
+    int height = 1;
+    for (const Die* member : type.children) {
+      if (member->tag != dwarf::DW_TAG_member) continue;
+      Member shape;
+      const BareType item = without_arrays(member->type, shape);
+      const int above = 1 + static_cast<int>(shape.lengths.size());
+      const Die* inner = item.is_struct() ? graph_.facts_of(item.die).die : nullptr;
+      if (above > room) return std::nullopt;
+      const auto below = inner != nullptr ? height_of(*inner, room - above) : 0;
+      if (!below) return std::nullopt;
+      height = std::max(height, above + *below);
+    }
+    return heights_[&type] = height;
+  }
+
+  void place(const Die* type) {
+    if (type == nullptr || !places_.try_emplace(type).second) return;
     for (const Die* member : type->children) {
       if (member->tag != dwarf::DW_TAG_member) continue;
       Member unused;
       const BareType item = without_arrays(member->type, unused);
       item.is(dwarf::DW_TAG_pointer_type) ? pointed_to_.push_back(defined_type(item))
-                                          : place(defined_type(item), depth + 1);
+                                          : place(defined_type(item));
     }
     places_[type] = static_cast<std::uint32_t>(order_.size());
     order_.push_back(type);
@@ -175,6 +196,7 @@ class Table {
 
   const TypeGraph& graph_;
   std::map<const Die*, std::optional<std::uint32_t>> places_;
+  mutable std::map<const Die*, int> heights_;
   std::vector<const Die*> order_;
   std::deque<const Die*> pointed_to_;
 };

@@ -167,6 +167,7 @@ Expected<Reflection> reflect(const Compilation& compilation, Translation& transl
   std::vector<Annotation> annotations = read_annotations(compilation.module);
   const auto index = annotations.empty() ? std::map<std::string, Pending*>() : by_identity(kernels);
   for (Annotation& annotation : annotations) {
+    annotation.path = translation.view_path_of(annotation.path);
     Pending* pending =
         annotation.record.kernel ? annotated_kernel(index, *annotation.record.kernel) : nullptr;
     if (pending == nullptr) {

@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/StringRef.h>
 
+#include <array>
 #include <span>
 
 #include "artifacts/text.hpp"
@@ -18,45 +19,101 @@ HeaderUse header_use(std::string_view token) {
   return {std::string(token.substr(1, token.size() - 2)), token[0] == '"'};
 }
 
+/// `__has_include`, or one of the macros of nearly that name in which libraries wrap it.
+bool is_header_test(llvm::StringRef token) {
+  return is_identifier(token) && token.contains_insensitive("has_include");
+}
+
+/// `#define HAS_INCLUDE(name) __has_include(name)`, whose own uses are read as tests.
+bool defines_wrapper(const TokenLine& line) {
+  const std::vector<std::string>& tokens = line.tokens;
+  if (line.directive() != "define" || tokens.size() < 7 || !is_header_test(tokens[2]) ||
+      tokens[3] != "(" || tokens[5] != ")") {
+    return false;
+  }
+  const std::string body = artifacts::join(std::span(tokens).subspan(6), " ");
+  return tokens.size() == 7
+             ? !is_identifier(body)
+             : is_header_test(tokens[6]) && body == cat(tokens[6], " ( ", tokens[4], " )");
+}
+
+void read_tests(const TokenLine& line, FileFacts& facts) {
+  const std::vector<std::string>& tokens = line.tokens;
+  const std::string_view directive = line.directive();
+  const bool defines = directive == "define";
+  if ((!defines && directive != "if" && directive != "elif") || defines_wrapper(line)) return;
+  for (std::size_t i = 2; i < tokens.size(); ++i) {
+    const std::string& token = tokens[i];
+    const bool is_piece =
+        token.size() >= 5 && llvm::StringRef("__has_include_next").contains(token);
+    const bool is_only_named =
+        tokens[i - 1] == "defined" || (tokens[i - 1] == "(" && tokens[i - 2] == "defined");
+    if (is_only_named || (!is_header_test(token) && !is_piece && token != "__has_embed")) continue;
+    const bool has_name =
+        i + 2 < tokens.size() && tokens[i + 1] == "(" && is_header_name(tokens[i + 2]);
+    // A macro's test of "name" looks beside whichever file uses the macro.
+    if (has_name && is_header_test(token) && !(defines && tokens[i + 2][0] == '"')) {
+      facts.headers.emplace_back(header_use(tokens[i + 2])).only_tested = true;
+    } else if (!defines || i > 2) {
+      facts.hides_lookup = true;
+    }
+  }
+}
+
 void read_directive(const TokenLine& line, FileFacts& facts) {
   const std::string_view directive = line.directive();
-  const auto rest = std::span(line.tokens).subspan(std::min<std::size_t>(2, line.tokens.size()));
-  if (rest.empty()) return;
-  if (directive.starts_with("include") || directive == "import") {
-    if (!is_header_name(rest[0])) {
-      facts.computes_include = true;
-      return;
-    }
-    HeaderUse& header = facts.headers.emplace_back(header_use(rest[0]));
-    header.next = directive != "include";
-    header.begin = line.begin;
-    header.end = line.end;
+  if (line.tokens.size() < 3) return;
+  facts.hides_lookup = facts.hides_lookup || directive == "embed" || directive == "import";
+  if (!directive.starts_with("include") && directive != "import") return read_tests(line, facts);
+  if (!is_header_name(line.tokens[2])) {
+    facts.computes_include = true;
     return;
   }
-  for (std::size_t i = 0; i + 2 < rest.size(); ++i) {
-    if (!rest[i].starts_with("__has_include") || rest[i + 1] != "(") continue;
-    if (is_header_name(rest[i + 2])) {
-      facts.headers.emplace_back(header_use(rest[i + 2])).only_tested = true;
-    } else {
-      facts.computes_test = true;
-    }
-  }
+  HeaderUse& header = facts.headers.emplace_back(header_use(line.tokens[2]));
+  header.next = directive != "include";
+  header.begin = line.begin;
+  header.end = line.end;
+}
+
+constexpr std::array time_macros{"__DATE__", "__TIME__", "__TIMESTAMP__"};
+constexpr std::array main_file_macros{"__INCLUDE_LEVEL__", "__BASE_FILE__"};
+
+bool mentions_any(llvm::StringRef text, std::span<const char* const> names) {
+  return llvm::any_of(names, [&](const char* name) { return text.contains(name); });
 }
 
 }  // namespace
 
-bool tells_time(std::string_view text) {
-  for (std::size_t at = text.find("__"); at != std::string_view::npos;
-       at = text.find("__", at + 1)) {
-    for (const std::string_view macro : {"__DATE__", "__TIME__", "__TIMESTAMP__"}) {
-      if (text.substr(at).starts_with(macro)) return true;
-    }
+bool FactsCache::may_hide_any(const Snapshot::File& file) {
+  static constexpr std::array tests{"has_include", "HAS_INCLUDE", "__has_embed"};
+  return hiding_.get(cat(reinterpret_cast<std::uintptr_t>(&file)), [&] {
+    return mentions_any(file.text, tests) || mentions_any(file.text, time_macros) ||
+           mentions_any(file.text, main_file_macros);
+  });
+}
+
+bool may_be_once(std::string_view text) {
+  for (std::size_t at = llvm::StringRef(text).find("once"); at != llvm::StringRef::npos;
+       at = llvm::StringRef(text).find("once", at + 1)) {
+    // It may stand in `#pragma once`, `_Pragma("once")` or `PRAGMA(once)`.
+    const llvm::StringRef before = llvm::StringRef(text).take_front(at).rtrim(" \t\r\n\\");
+    if (before.endswith("pragma") || before.endswith("\"") || before.endswith("(") ||
+        before.endswith("*/"))
+      return true;
   }
   return false;
 }
 
+FileFacts FileFacts::of_definitions(const std::vector<std::string>& flags) {
+  return of(join(flags, "\n", [](llvm::StringRef flag) {
+    const auto [name, value] = flag.drop_front(2).split('=');
+    return cat("#define ", name.str(), ' ', value.str());
+  }));
+}
+
 FileFacts FileFacts::of(std::string_view text) {
-  FileFacts facts{.tells_time = tool::tells_time(text)};
+  FileFacts facts{.tells_time = mentions_any(text, time_macros),
+                  .asks_for_main_file = mentions_any(text, main_file_macros)};
   bool is_leading = true;
   int depth = 0;
   for (const TokenLine& line : tokenize_directives(text)) {

@@ -23,6 +23,8 @@ struct HeaderUse {
 struct FileFacts {
   /// For the user's files.
   static FileFacts of(std::string_view text);
+  /// For `-D` flags.
+  static FileFacts of_definitions(const std::vector<std::string>& flags);
   /// For the toolkit's and the system's: only `headers`, found quickly, and perhaps too many.
   static FileFacts headers_of(std::string_view text);
 
@@ -36,21 +38,26 @@ struct FileFacts {
   std::vector<HeaderUse> headers;
   std::vector<Leading> leading;
   bool computes_include = false;  ///< `#include MACRO`
-  bool computes_test = false;     ///< `__has_include(MACRO)`
+  /// It may look for a file that is not among `headers`, as `__has_include(MACRO)` does.
+  bool hides_lookup = false;
   bool tells_time = false;
-  bool is_once = false;  ///< it has `#pragma once`, outside any conditional
+  bool asks_for_main_file = false;  ///< by `__INCLUDE_LEVEL__` or `__BASE_FILE__`
+  bool is_once = false;             ///< it has `#pragma once`, outside any conditional
 };
 
-/// Whether a text mentions `__DATE__` or the like.
-bool tells_time(std::string_view text);
+/// Whether a text may say `#pragma once`, in any form and under any condition.
+bool may_be_once(std::string_view text);
 
 /// Each file's facts, worked out once for a build.
 class FactsCache {
  public:
   const FileFacts& get(const Snapshot::File& file, bool is_users);
+  /// Whether a library's file may have any fact that a preprocessor's output does not show.
+  bool may_hide_any(const Snapshot::File& file);
 
  private:
   Memo<FileFacts> facts_;
+  Memo<bool> hiding_;
 };
 
 struct FoundHeader {

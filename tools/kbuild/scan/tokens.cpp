@@ -1,5 +1,7 @@
 #include "scan/tokens.hpp"
 
+#include <llvm/ADT/StringRef.h>
+
 #include <algorithm>
 
 #include "artifacts/text.hpp"
@@ -101,7 +103,8 @@ class Lexer {
     const std::vector<std::string>& before = line_.tokens;
     if (before.size() < 2 || !line_.is_directive()) return false;
     if (before.size() == 2) return before[1].starts_with("include");
-    return before.back() == "(" && before[before.size() - 2].starts_with("__has_include");
+    return before.back() == "(" &&
+           llvm::StringRef(before[before.size() - 2]).contains_insensitive("has_include");
   }
 
   std::string delimited(char close, bool has_escapes) {
@@ -130,6 +133,7 @@ class Lexer {
     if (accept("<<<")) return "<<<";
     if (accept("::")) return "::";
     if (accept("##")) return "##";
+    if (accept("%:")) return "#";
     std::string text(1, take());
     if (!continues_word(first)) return text;
     // A number may hold a digit separator, which starts no character literal.

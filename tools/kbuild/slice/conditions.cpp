@@ -13,7 +13,7 @@ struct ClassMention {
 };
 
 bool is_standard(const Outline& outline, const Entry& entry) {
-  return entry.is_library && outline.qualified_name(entry).find("std::") != std::string::npos;
+  return outline.qualified_name(entry).find("std::") != std::string::npos;
 }
 
 class ConditionFinder {
@@ -78,7 +78,7 @@ class ConditionFinder {
       llvm::copy_if(*sources, std::back_inserter(condition.any_of), is_identifier);
     }
     // The standard library has no operator that is meant for operands which all need converting.
-    if (!knows_all && entry_.is_library && is_standard(outline_, entry_)) {
+    if (!knows_all && is_standard(outline_, entry_)) {
       for (const ClassMention& operand : operands) {
         if (operand.name != word::none) condition.any_of.push_back(operand.name);
       }
@@ -183,6 +183,7 @@ Condition condition_of(const Outline& outline, EntryId id) {
   const Entry& entry = outline.entries[id];
   const ConditionFinder finder(outline, entry);
   if (entry.kind == Kind::assertion) return finder.of_assertion();
+  if (!entry.is_library) return {};
   if (entry.arguments_at != 0 && entry.defined_friends.empty()) return finder.of_specialization();
   if (entry.kind != Kind::function || entry.owner != word::none || entry.names.size() != 1)
     return {};

@@ -1,8 +1,9 @@
 #pragma once
 
-// A name alone would keep far too much: every operator, and every specialization of each trait with
-// all the classes that those mention. But code that has no way to name a class has no value of it,
-// and so cannot choose a declaration that only such a value fits.
+// The finer rules, for the libraries' declarations. There a name alone would keep far too much:
+// every operator, and every specialization of each trait with all the classes that those mention.
+// But code that has no way to name a class has no value of it, and so cannot choose a declaration
+// that only such a value fits.
 
 #include "slice/outline.hpp"
 

@@ -31,8 +31,12 @@ class DeclarationReader::Parser {
     if (depth_ > max_class_depth || !prefix() || !rest() || at_ > limit_) give_up();
     reader_.plain_params_.resize(params_outside);
     out_.end = at_;
+    if (out_.is_kernel) ++out_.kernel_count;
+    out_.has_auto_param =
+        out_.params_at != 0 &&
+        tokens_.mentions(out_.params_at, tokens_.after(out_.params_at), word::auto_);
     for (const Word name : out_.names) {
-      if (out_.is_template && out_.kind != Kind::unread) reader_.template_names_[name] = true;
+      if (out_.may_be_template()) reader_.template_names_[name] = true;
       if (out_.is_on_device && (outer_ == nullptr || out_.is_friend))
         reader_.device_names_[name] = true;
       const bool is_deleted = tokens_[at_ - 3] == '=';
@@ -86,12 +90,12 @@ class DeclarationReader::Parser {
   }
 
   bool attribute() {
-    if (peek() == '[' && peek(1) == '[') return accept('[');
-    if (!accept(word::attribute)) return false;
-    if (peek() == '(' && peek(1) == '(') {
+    const bool is_standard = peek() == '[' && peek(1) == '[';
+    if (!is_standard && !accept(word::attribute)) return false;
+    if (is_standard || (peek() == '(' && peek(1) == '(')) {
       for (Index i = at_ + 2; !tokens_.at(i).closes(); i = tokens_.after(i)) note(tokens_[i]);
     }
-    accept('(');
+    accept(is_standard ? '[' : '(');
     return true;
   }
 
@@ -101,7 +105,6 @@ class DeclarationReader::Parser {
     out_.is_on_device = out_.is_on_device || out_.is_kernel || is_memory || name == word::device;
     out_.is_marked_used = out_.is_marked_used || name == word::used;
     is_memory_ = is_memory_ || is_memory;
-    is_on_host_ = is_on_host_ || name == word::host;
   }
 
   bool template_params() {
@@ -114,6 +117,7 @@ class DeclarationReader::Parser {
       if (is_identifier(peek()) && (next == ',' || next == '>' || next == '=') &&
           (before != '=' && before != word::scope)) {
         out_.template_params.push_back(peek());
+        reader_.inner_names_[at_] = before == word::class_key;
         if (std::exchange(is_template_param, false)) {
           reader_.template_names_[peek()] = true;
         } else {
@@ -169,7 +173,7 @@ class DeclarationReader::Parser {
     if (out_.names.empty()) out_.name_at = at;
     out_.names.push_back(spelling);
     if (outer_ != nullptr && !out_.is_friend && out_.kind != Kind::using_declaration)
-      reader_.member_names_[at] = true;
+      reader_.inner_names_[at] = true;
   }
 
   bool rest() {
@@ -275,8 +279,8 @@ class DeclarationReader::Parser {
     }
     if (peek() == word::final_ && (peek(1) == ':' || peek(1) == '{')) ++at_;
     const bool is_declared = peek() == ':' || peek() == '{' || peek() == ';';
-    // `typedef struct Stream* Handle` declares Stream too.
-    if (named && (is_declared || (is_typedef_ && named->qualifiers.empty()))) {
+    // `typedef struct Stream* Handle` may declare Stream too, though never as a member.
+    if (named && (is_declared || (is_typedef_ && named->qualifiers.empty() && outer_ == nullptr))) {
       declare(*named);
       out_.class_name = named->last;
       if (out_.is_template) reader_.template_names_[named->last] = true;
@@ -440,8 +444,12 @@ class DeclarationReader::Parser {
     }
     if (peek() != '{') return false;
     const bool deduces = tokens_.mentions(out_.begin, at_, word::auto_);
-    Body body{at_, out_.is_kernel, out_.is_on_device && !is_on_host_ && !out_.is_constexpr,
-              !out_.is_on_device && !out_.is_constexpr && !deduces, is_generic_ || deduces};
+    const bool is_eager = out_.is_constexpr || deduces;
+    Body body{.open = at_,
+              .is_kernel = out_.is_kernel,
+              .is_host_only = !out_.is_on_device && !is_eager,
+              .is_generic = is_generic_ || deduces,
+              .is_eager = is_eager};
     if (outer_ == nullptr || out_.is_friend) body.redeclares = out_.names[0];
     out_.bodies.push_back(body);
     accept('{');
@@ -493,7 +501,7 @@ class DeclarationReader::Parser {
   unsigned nesting_ = 0;  // of parentheses around a name
   bool has_type_ = false, has_declarator_ = false, has_variable_ = false;
   bool is_typedef_ = false, is_guide_ = false, is_instantiation_ = false;
-  bool is_memory_ = false, is_on_host_ = false;
+  bool is_memory_ = false;
   Declaration out_;
 };
 
@@ -502,7 +510,7 @@ DeclarationReader::DeclarationReader(const Tokens& tokens)
       template_names_(tokens.dictionary.size()),
       device_names_(tokens.dictionary.size()),
       promised_names_(tokens.dictionary.size()),
-      member_names_(tokens.size()) {
+      inner_names_(tokens.size()) {
   for (const char* builtin : {"__make_integer_seq", "__type_pack_element"})
     template_names_[tokens.dictionary.find(builtin)] = true;
 }

@@ -18,11 +18,13 @@ using Words = llvm::SmallVector<Word, 2>;
 struct Body {
   Index open;
   bool is_kernel = false;
-  bool is_device_only = false;
   /// No device code and no constant expression can run it, and no type is deduced from it.
   bool is_host_only = false;
   /// It is compiled, or its result type used, only where other code asks for it.
   bool is_generic = false;
+  /// It is constexpr, or its result is deduced. The compiler instantiates such a body where it is
+  /// first needed, and any other at the end of the source.
+  bool is_eager = false;
   /// For a function that may have been declared before: the name that would then be on the device.
   Word redeclares = word::none;
 };
@@ -47,6 +49,8 @@ struct Declaration {
   Kind kind = Kind::unread;
   bool is_template = false;        ///< with parameters
   bool is_specialization = false;  ///< explicit or partial
+  /// An `auto` among a function's parameters most likely makes it a template.
+  bool has_auto_param = false;
   bool is_kernel = false;
   bool is_on_device = false;  ///< has an attribute of device code or of device memory
   bool is_marked_used = false;
@@ -57,20 +61,24 @@ struct Declaration {
   /// A class with a constructor that might take any type, or a conversion to any type.
   bool converts_from_anything = false;
   bool converts_to_anything = false;
-  /// It defines a friend whose value or type can depend on which classes were instantiated.
-  bool injects_friend = false;
+  /// How many `__global__` functions it declares, friends among them.
+  unsigned kernel_count = 0;
 
   Words names;                   ///< `word::operator_` for an operator
   Word class_name = word::none;  ///< of the class or enumeration that it declares
   Words qualifiers;              ///< `a` and `B` of `void a::B::f()`
   Words converts_from;           ///< the names in a class's converting constructors
-  Words defined_friends;         ///< those that other code can call without naming the class
+  Words friends;                 ///< the functions that a class declares so
+  Words defined_friends;         ///< of those, the ones that can be called without the class
+  Words injected_friends;        ///< of those, a template's that have a constant or deduced result
   Words template_params;
   Index name_at = 0;       ///< the first name's token
   Index qualifier_at = 0;  ///< the first qualifier's
   Index arguments_at = 0;  ///< the `<` of `f<int>` or `B<int>::f`, if any
   Index params_at = 0;     ///< a function's `(`, if any
   llvm::SmallVector<Body, 1> bodies;
+
+  bool may_be_template() const { return is_template || has_auto_param; }
 };
 
 class DeclarationReader {
@@ -88,8 +96,8 @@ class DeclarationReader {
   bool is_device_name(Word name) const { return device_names_[name]; }
   /// Whether a function of this name is declared with no body, as a friend or outside any class.
   bool is_promised(Word name) const { return promised_names_[name]; }
-  /// The tokens that declare a member, and so use no name.
-  const std::vector<bool>& member_names() const { return member_names_; }
+  /// Whether this token declares a member or a template's type parameter, and so uses no name.
+  bool declares_inner_name(Index at) const { return inner_names_[at]; }
 
  private:
   class Parser;
@@ -101,7 +109,7 @@ class DeclarationReader {
   std::vector<bool> template_names_;
   std::vector<bool> device_names_;
   std::vector<bool> promised_names_;
-  std::vector<bool> member_names_;
+  std::vector<bool> inner_names_;
   /// The template parameters in scope that are not templates themselves.
   std::vector<Word> plain_params_;
 };

@@ -34,7 +34,7 @@ class Lexer {
  public:
   explicit Lexer(std::string_view text) : text_(text) {
     out_.text = text;
-    out_.markers.push_back({0, 0, 1, "", false});
+    out_.markers.push_back({0, 0, 1, "", false, ""});
     out_.list_.reserve(text.size() / 4);
   }
 
@@ -79,7 +79,11 @@ class Lexer {
     Marker marker = out_.markers.back();
     if (const std::size_t open = rest.find('"'), close = rest.rfind('"'); open != close) {
       marker.file = rest.slice(open + 1, close);
-      marker.is_system = rest.substr(close).contains('3');
+      const StringRef flags = rest.substr(close);
+      marker.is_system = flags.contains('3');
+      if (flags.contains('1')) headers_.push_back(marker.file);
+      if (flags.contains('2') && !headers_.empty()) headers_.pop_back();
+      marker.found_at = headers_.empty() ? std::string_view() : headers_.back();
     }
     marker.next = count();
     marker.offset = static_cast<std::uint32_t>(at_ + 1);
@@ -202,6 +206,7 @@ class Lexer {
   std::string_view text_;
   std::size_t at_ = 0;
   std::vector<Index> open_;
+  std::vector<std::string_view> headers_;  // that are being read, the innermost last
   const char* fault_ = nullptr;
   Tokens out_;
 };

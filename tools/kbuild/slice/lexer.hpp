@@ -31,6 +31,9 @@ struct Marker {
   std::uint32_t line;
   std::string_view file;  ///< with the preprocessor's escapes
   bool is_system;
+  /// The path at which the preprocessor found that header, which no `#line` changes. It is empty in
+  /// the source itself.
+  std::string_view found_at;
 };
 
 /// Any other line that begins with `#`.

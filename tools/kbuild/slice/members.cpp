@@ -7,19 +7,28 @@ namespace {
 
 using Kind = Declaration::Kind;
 
+/// Whether a function has a parameter of the class itself, which every call must then give.
+bool takes_class(const Tokens& tokens, const Declaration& function, Word class_name) {
+  bool takes = false;
+  int depth = 0;  // in template arguments
+  for (Index at = function.params_at + 1; !tokens.at(at).closes(); at = tokens.after(at)) {
+    if (tokens[at] == '=') return false;
+    depth += (tokens[at] == '<' ? 1 : 0) - (tokens[at] == '>' ? 1 : 0);
+    takes = takes || (depth == 0 && tokens[at] == class_name && tokens[at + 1] != word::scope);
+  }
+  return takes;
+}
+
 /// A friend that takes its class is found only through that class. Any other that is defined
 /// here may be called by code that never names the class.
 void note_friend(const Tokens& tokens, const Declaration& member, bool is_generic,
                  Declaration& owner) {
-  if (member.bodies.empty() || member.kind != Kind::function || member.params_at == 0 ||
-      tokens.mentions(member.params_at, tokens.after(member.params_at), owner.class_name) ||
-      !is_identifier(member.names[0])) {
-    return;
-  }
-  owner.defined_friends.push_back(member.names[0]);
-  const bool is_constant =
-      member.is_constexpr || tokens.mentions(member.begin, member.name_at, word::auto_);
-  owner.injects_friend = owner.injects_friend || (is_generic && is_constant);
+  if (member.params_at == 0 || member.names.empty()) return;
+  const Word name = member.names[0];
+  owner.friends.push_back(name);
+  if (member.bodies.empty() || takes_class(tokens, member, owner.class_name)) return;
+  if (is_identifier(name)) owner.defined_friends.push_back(name);
+  if (is_generic && member.bodies[0].is_eager) owner.injected_friends.push_back(name);
 }
 
 void note_conversions(const Tokens& tokens, const Declaration& member, Declaration& owner) {
@@ -28,10 +37,11 @@ void note_conversions(const Tokens& tokens, const Declaration& member, Declarati
   if (member.kind == Kind::unread && tokens.mentions(member.begin, member.end, word::operator_))
     owner.converts_to_anything = true;
   if (member.kind != Kind::function || member.is_explicit || member.params_at == 0) return;
-  if (member.names[0] == word::operator_ && member.is_template) {
-    Index type = member.name_at + 1;
-    while (tokens[type] == word::specifier) ++type;
-    if (llvm::is_contained(member.template_params, tokens[type]) || tokens[type] == word::auto_)
+  if (member.names[0] == word::operator_) {
+    const auto is_in_target = [&](Word name) {
+      return tokens.mentions(member.name_at, member.params_at, name);
+    };
+    if (llvm::any_of(member.template_params, is_in_target) || is_in_target(word::auto_))
       owner.converts_to_anything = true;
   }
   if (member.names[0] != owner.class_name) return;
@@ -55,8 +65,10 @@ void add_member(const Tokens& tokens, const Declaration& member, bool is_generic
                 Declaration& owner) {
   owner.bodies.append(member.bodies);
   owner.converts_to_anything = owner.converts_to_anything || member.converts_to_anything;
-  owner.injects_friend = owner.injects_friend || member.injects_friend;
+  owner.kernel_count += member.kernel_count;
+  owner.friends.append(member.friends);
   owner.defined_friends.append(member.defined_friends);
+  owner.injected_friends.append(member.injected_friends);
   if (member.is_friend) {
     note_friend(tokens, member, is_generic, owner);
   } else {

@@ -1,8 +1,9 @@
 #include "slice/outline.hpp"
 
+#include <llvm/ADT/DenseSet.h>
+
 #include <numeric>
 
-#include "plan/mounts.hpp"
 #include "slice/pragmas.hpp"
 
 namespace kbuild::tool::slice {
@@ -10,36 +11,81 @@ namespace {
 
 using Kind = Declaration::Kind;
 
-/// A project may bring its own copy of CCCL. Its headers are then in a folder that has the name of
-/// their namespace, directly below an include folder.
-bool is_copy_of_cccl(std::string_view file, std::string_view outermost) {
-  const std::string_view header = file.substr(file.find('/') + 1);
-  return !file.starts_with("src/") &&
-         (outermost == "cub" || outermost == "thrust" || outermost == "cuda") &&
-         !below(outermost, header).empty();
+/// The classes that `struct Name` declares in passing, as in `using Km = Unit<struct KmTag>`. It
+/// does so only where no such class is in sight yet, so `known` has those that certainly are.
+Words classes_in_passing(const Outline& outline, const Entry& entry,
+                         const llvm::DenseSet<std::pair<Word, Space>>& known) {
+  const Tokens& tokens = outline.tokens;
+  Words names;
+  const auto* body = entry.bodies.begin();
+  for (Index at = entry.begin; at < entry.end; ++at) {
+    if (body != entry.bodies.end() && at == body->open) at = tokens.at(body++->open).extent;
+    if (tokens[at] != word::class_key) continue;
+    Index name = at + 1;
+    while (tokens[name] == word::attribute || tokens[name] == '(' || tokens[name] == '[')
+      name = tokens.after(name);
+    if (is_identifier(tokens[name]) && !outline.reader.declares_inner_name(name) &&
+        known.count({tokens[name], entry.space}) + known.count({tokens[name], global_space}) == 0)
+      names.push_back(tokens[name]);
+  }
+  return names;
 }
 
 }  // namespace
 
-Expected<std::unique_ptr<Outline>> Outline::of(std::string_view text) {
+Expected<std::unique_ptr<Outline>> Outline::of(std::string_view text,
+                                               llvm::ArrayRef<std::string> standard_folders) {
   Tokens lexed = KBUILD_TRY(Tokens::of(text));
   std::unique_ptr<Outline> outline(new Outline(std::move(lexed)));
   outline->blocks.emplace_back();
   outline->entries.reserve(outline->tokens.size() / 24);
   KBUILD_CHECK(outline->read_block(0, 0, outline->tokens.size(), 0));
   outline->read_aliases_and_directives();
+  const Provenances provenances(outline->tokens, standard_folders);
+  for (Entry& entry : outline->entries) {
+    const bool has_tokens = entry.kind != Kind::namespace_name;
+    outline->classify(entry, provenances.at(has_tokens ? entry.begin : entry.begin - 1));
+  }
   outline->index_names();
   for (Entry& entry : outline->entries) outline->place(entry);
-  for (Entry& entry : outline->entries) KBUILD_CHECK(outline->classify(entry));
-  for (const Pragma& pragma : outline->tokens.pragmas) {
-    const auto next = llvm::partition_point(
-        outline->entries, [&](const Entry& entry) { return entry.end <= pragma.next; });
-    if (next != outline->entries.end() && next->begin == pragma.next &&
-        scope_of_pragma(pragma.text) == PragmaScope::unknown) {
-      next->is_always_kept = true;
-    }
-  }
+  for (Entry& entry : outline->entries) outline->settle_bodies(entry);
+  outline->keep_after_unknown_pragmas();
   return outline;
+}
+
+void Outline::classify(Entry& entry, Provenance provenance) const {
+  entry.is_library =
+      provenance == Provenance::toolkit || provenance == Provenance::standard_library;
+  entry.is_toolkits = provenance == Provenance::toolkit || provenance == Provenance::copy_of_cccl;
+  if (entry.is_kernel && entry.is_toolkits) {
+    // A distribution's toolkit shares /usr/include with libraries whose kernels are wanted.
+    bool is_cccls = false;
+    for (Space space = entry.space; space != global_space; space = spaces_[space].parent) {
+      const std::string_view name = tokens.dictionary.spelling(spaces_[space].name);
+      is_cccls = is_cccls || name == "cub" || name == "thrust" || name == "cuda";
+    }
+    if (!is_cccls) entry.is_library = entry.is_toolkits = false;
+  }
+  const std::string_view name = entry.names.empty() ? "" : tokens.spelling(entry.name_at);
+  entry.is_annotation =
+      entry.is_marked_used && (name == "kbuild_annotation" || name == "kbuild_family");
+
+  // What has no name cannot be asked for: `asm("...");` and `using namespace n;` just take effect.
+  const bool has_only_effects =
+      entry.names.empty() && entry.kind != Kind::assertion && entry.end - entry.begin > 1;
+  entry.is_always_kept = entry.kind == Kind::unread || (has_only_effects && !entry.is_library);
+  if (entry.kind == Kind::unread && !entry.is_library)
+    entry.converts_to_anything = tokens.mentions(entry.begin, entry.end, word::operator_);
+}
+
+/// Such a pragma may last, or belong to the declaration after it. So both stay.
+void Outline::keep_after_unknown_pragmas() {
+  for (const Pragma& pragma : tokens.pragmas) {
+    if (scope_of_pragma(pragma.text) != PragmaScope::unknown) continue;
+    const auto next = llvm::partition_point(
+        entries, [&](const Entry& entry) { return entry.end <= pragma.next; });
+    if (next != entries.end() && next->begin >= pragma.next) next->is_always_kept = true;
+  }
 }
 
 std::optional<Index> Outline::opening_brace(Index at) const {
@@ -142,6 +188,12 @@ llvm::SmallVector<Space, 2> Outline::spaces_at(Index at, Space context) const {
   return in_sight.empty() ? all : in_sight;
 }
 
+llvm::SmallVector<Space, 2> Outline::spaces_named(Word name) const {
+  llvm::SmallVector<Space, 2> all;
+  for (const SpaceName& one : space_names_.lookup(name)) all.push_back(one.space);
+  return all;
+}
+
 bool Outline::encloses(Space outer, Space inner) const {
   // A namespace is numbered after the one around it.
   while (inner > outer) inner = spaces_[inner].parent;
@@ -149,20 +201,27 @@ bool Outline::encloses(Space outer, Space inner) const {
 }
 
 void Outline::index_names() {
-  const auto for_each_name = [&](auto visit) {
-    for (EntryId id = 0; id < entries.size(); ++id) {
-      const Entry& entry = entries[id];
-      if (entry.qualifiers.empty() || space_names_.count(entry.qualifiers.back()) != 0) {
-        for (const Word name : entry.names) visit(name, id);
-      }
-      for (const Word name : entry.defined_friends) visit(name, id);
-    }
-  };
+  std::vector<std::pair<Word, EntryId>> declared;
+  llvm::DenseSet<std::pair<Word, Space>> classes;
+  for (EntryId id = 0; id < entries.size(); ++id) {
+    const Entry& entry = entries[id];
+    const auto declare = [&](const Words& names) {
+      for (const Word name : names) declared.emplace_back(name, id);
+    };
+    // No code calls an annotation, and its one name would tie each to all the others.
+    if (entry.is_annotation) continue;
+    if (entry.qualifiers.empty() || space_names_.count(entry.qualifiers.back()) != 0)
+      declare(entry.names);
+    declare(entry.is_library ? entry.defined_friends : entry.friends);
+    if (entry.class_name != word::none && entry.qualifiers.empty())
+      classes.insert({entry.class_name, entry.space});
+    if (!entry.is_library) declare(classes_in_passing(*this, entry, classes));
+  }
   first_named_.assign(tokens.dictionary.size() + 2, 0);
-  for_each_name([&](Word name, EntryId) { ++first_named_[name + 2]; });
+  for (const auto& [name, id] : declared) ++first_named_[name + 2];
   std::partial_sum(first_named_.begin(), first_named_.end(), first_named_.begin());
-  by_name_.resize(first_named_.back());
-  for_each_name([&](Word name, EntryId id) { by_name_[first_named_[name + 1]++] = id; });
+  by_name_.resize(declared.size());
+  for (const auto& [name, id] : declared) by_name_[first_named_[name + 1]++] = id;
 }
 
 bool Outline::names_only_classes(Word name) const {
@@ -210,10 +269,13 @@ void Outline::place(Entry& entry) {
   if (const auto* owner = llvm::find_if(entry.qualifiers, is_class);
       owner != entry.qualifiers.end()) {
     entry.owner = *owner;
-    // Behind an alias, the class could be any.
-    const bool is_plain =
-        owner == entry.qualifiers.begin() && names_class(entry.qualifier_at, entry);
-    entry.is_always_kept = !is_plain && !names_only_classes(entry.owner);
+    // Behind an alias, the class could be any. So could one that a class has as a member.
+    const bool is_certain =
+        entry.is_library
+            ? (owner == entry.qualifiers.begin() && names_class(entry.qualifier_at, entry)) ||
+                  names_only_classes(*owner)
+            : owner + 1 == entry.qualifiers.end() && names_only_classes(*owner);
+    entry.is_always_kept = entry.is_always_kept || !is_certain;
     if (owner != entry.qualifiers.begin() || !is_declared_here(*owner)) entry.space = unknown_space;
     return;
   }
@@ -221,33 +283,14 @@ void Outline::place(Entry& entry) {
   entry.space = spaces.size() == 1 && !entry.is_specialization ? spaces[0] : unknown_space;
 }
 
-llvm::Error Outline::classify(Entry& entry) {
-  const Index first = entry.kind == Kind::namespace_name ? entry.begin - 1 : entry.begin;
-  const Marker& marker = tokens.marker_at(tokens.at(first).offset);
-  Space outermost = blocks[entry.block].space;
-  while (spaces_[outermost].parent != global_space) outermost = spaces_[outermost].parent;
-  const std::string_view space = tokens.dictionary.spelling(spaces_[outermost].name);
-  entry.is_toolkits = Mounts::is_toolkit(marker.file) || is_copy_of_cccl(marker.file, space);
-  const bool is_standard = marker.is_system && marker.file.starts_with('/') &&
-                           (space == "std" || space.starts_with("__"));
-  entry.is_library = entry.is_toolkits || is_standard;
-
-  // A definition need not repeat the attributes of an earlier declaration.
+/// A definition need not repeat the attributes of an earlier declaration.
+void Outline::settle_bodies(Entry& entry) const {
   for (Body& body : entry.bodies) {
     const Word name = entry.owner != word::none ? entry.owner : body.redeclares;
+    const bool is_standard = entry.is_library && !entry.is_toolkits;
     if (body.redeclares == word::none || (is_standard && name == word::operator_)) continue;
     if (reader.is_device_name(name) || entry.is_always_kept) body.is_host_only = false;
   }
-  if (entry.kind != Kind::unread) return llvm::Error::success();
-  entry.is_always_kept = true;
-  for (Index at = entry.begin; at < entry.end && !entry.is_toolkits; ++at) {
-    if ((tokens[at] != word::global && tokens[at] != word::tile_global) || tokens[at - 1] != '(')
-      continue;
-    const Place place = tokens.place_of(tokens.at(at).offset);
-    return failure("the kernel at line ", place.line, " of ", place.path,
-                   " is declared in a way that kbuild cannot read");
-  }
-  return llvm::Error::success();
 }
 
 std::string Outline::qualified_name(const Entry& entry) const {

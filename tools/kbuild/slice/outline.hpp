@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "slice/declaration.hpp"
+#include "slice/provenance.hpp"
 
 namespace kbuild::tool::slice {
 
@@ -36,8 +37,11 @@ struct Entry : Declaration {
   Space space = global_space;    ///< where its name is found, and where it looks names up
   Word owner = word::none;       ///< the class, for a member that is defined outside it
   std::uint32_t first_body = 0;  ///< the number of its first body among all of the text's
+  /// The toolkit's or the standard library's. Any other is called the user's.
+  bool is_library = false;
+  /// As a kernel or a variable, it is none of the source's own.
   bool is_toolkits = false;
-  bool is_library = false;  ///< the toolkit's or the standard library's
+  bool is_annotation = false;  ///< the function that a macro of kernel.cuh writes
   bool is_always_kept = false;
 };
 
@@ -47,9 +51,10 @@ class Outline {
   static constexpr unsigned max_block_depth = 200;
 
   /// The error says why the text cannot be sliced safely. The outline keeps views of the text.
-  static Expected<std::unique_ptr<Outline>> of(std::string_view text);
+  static Expected<std::unique_ptr<Outline>> of(std::string_view text,
+                                               llvm::ArrayRef<std::string> standard_folders);
 
-  /// The entries that a use of this name may mean.
+  /// The entries that may declare this name, in their order.
   llvm::ArrayRef<EntryId> named(Word name) const {
     return name + 1 < first_named_.size()
                ? llvm::ArrayRef<EntryId>(by_name_).slice(
@@ -62,6 +67,8 @@ class Outline {
   bool names_class(Index at, const Entry& entry) const;
   /// The namespaces that the identifier at `at` may name, for code in `context`.
   llvm::SmallVector<Space, 2> spaces_at(Index at, Space context) const;
+  /// All the namespaces that have this name or alias.
+  llvm::SmallVector<Space, 2> spaces_named(Word name) const;
   bool encloses(Space outer, Space inner) const;
   std::size_t space_count() const { return spaces_.size(); }
   /// `a::b::f`, without inline and unnamed namespaces.
@@ -93,9 +100,11 @@ class Outline {
   std::optional<Index> opening_brace(Index at) const;
   void open_block(std::uint32_t parent, Index begin, Index open);
   void read_aliases_and_directives();
+  void classify(Entry& entry, Provenance provenance) const;
   void index_names();
   void place(Entry& entry);
-  llvm::Error classify(Entry& entry);
+  void settle_bodies(Entry& entry) const;
+  void keep_after_unknown_pragmas();
 
   std::vector<SpaceInfo> spaces_{{}};
   llvm::DenseMap<Word, llvm::SmallVector<SpaceName, 1>> space_names_;

@@ -47,6 +47,11 @@ PragmaScope scope_of_pragma(std::string_view text) {
   return PragmaScope::unknown;
 }
 
+bool may_name_code(std::string_view text) {
+  const std::string_view body = body_of(text);
+  return stack_of(body).empty() && !starts_with_any(body, {"diag", "warning", "message"});
+}
+
 void add_pragma(std::vector<const Pragma*>& run, const Pragma& pragma) {
   const std::string_view stack = stack_of(body_of(pragma.text));
   const auto shares_stack = [&](const Pragma* other) {

@@ -25,7 +25,7 @@ class Printer {
       for (std::size_t i = 0; i < entry.bodies.size(); ++i) {
         if (reach_.has_body(entry, i)) continue;
         copy(begin, entry.bodies[i].open);
-        empty_body(entry.bodies[i]);
+        cut_body(entry.bodies[i]);
         begin = tokens_.after(entry.bodies[i].open);
       }
       copy(begin, entry.end);
@@ -76,7 +76,7 @@ class Printer {
     std::vector<const Pragma*> run;
     for (; pragma_ < tokens_.pragmas.size() && tokens_.pragmas[pragma_].next <= next; ++pragma_) {
       const Pragma& pragma = tokens_.pragmas[pragma_];
-      if (pragma.next == next || scope_of_pragma(pragma.text) == PragmaScope::lasting)
+      if (pragma.next == next || scope_of_pragma(pragma.text) != PragmaScope::next)
         add_pragma(run, pragma);
     }
     for (const Pragma* pragma : run) print_pragma(*pragma);
@@ -118,11 +118,11 @@ class Printer {
     return tokens_.text.substr(offset, tokens_.at(end - 1).end() - offset);
   }
 
-  /// It needs no result, and stands as a system header so that nothing is said of it.
-  void empty_body(const Body& body) {
+  /// In its place stands an instruction that does not exist, so no device code can use it
+  /// unnoticed. It needs no result, and stands as a system header so that nothing is said of it.
+  void cut_body(const Body& body) {
     mark(file_, true, keeps_lines_ ? 1 : out_.origins.size() + 2);
-    line(body.is_kernel ? cat("{asm volatile(\"", ptx::absent_kernel_mark, ";\");}")
-                        : "{for(;;);}");
+    line(cat("{asm volatile(\"", ptx::cut_body_mark, body.is_kernel ? ";\");}" : ";\");for(;;);}"));
   }
 
   bool is_within(std::uint32_t block, std::uint32_t outer) const {

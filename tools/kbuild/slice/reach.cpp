@@ -14,15 +14,20 @@ void drop_repeats(std::vector<Use>& uses) {
 }  // namespace
 
 Links::Links(const Outline& outline)
-    : outline_(outline), entry_uses_(outline.entries.size()), body_uses_(outline.body_count) {
+    : outline_(outline),
+      order_(outline),
+      entry_uses_(outline.entries.size()),
+      body_uses_(outline.body_count) {
   candidates_.reserve(outline.entries.size());
   for (const Entry& entry : outline.entries) {
-    candidates_.push_back(
-        {.space = entry.space,
-         .is_never_found = entry.kind == Kind::instantiation && entry.is_library,
-         .is_found_anywhere = entry.space == unknown_space || entry.kind == Kind::namespace_name,
-         .may_be_function = entry.params_at != 0 || entry.kind == Kind::using_declaration ||
-                            !entry.defined_friends.empty()});
+    candidates_.push_back({.space = entry.space,
+                           .is_never_found = entry.kind == Kind::instantiation &&
+                                             (entry.is_library || entry.is_kernel),
+                           .is_found_anywhere = !entry.is_library || entry.space == unknown_space ||
+                                                entry.kind == Kind::namespace_name,
+                           .may_be_function = entry.params_at != 0 ||
+                                              entry.kind == Kind::using_declaration ||
+                                              !entry.defined_friends.empty()});
   }
 }
 
@@ -81,6 +86,8 @@ Reach::Reach(Links& links, llvm::BitVector bodies)
       offer_when({Fact::declares, entry.owner}, {id});
     }
   }
+  for (const Word name : unspelt_names(outline_->tokens.dictionary))
+    follow(Use{name, global_space, Way::nowhere});
   settle();
 }
 
@@ -91,13 +98,16 @@ void Reach::keep(EntryId id) {
 
 void Reach::keep_whole(EntryId id) {
   add(id);
-  const Entry& entry = outline_->entries[id];
-  for (std::size_t body = 0; body < entry.bodies.size(); ++body) {
-    if (has_body(entry, body)) continue;
-    bodies_.set(static_cast<unsigned>(entry.first_body + body));
-    add_body(id, body);
-  }
+  for (std::size_t body = 0; body < outline_->entries[id].bodies.size(); ++body)
+    restore_body(id, body);
   settle();
+}
+
+void Reach::restore_body(EntryId id, std::size_t body) {
+  const Entry& entry = outline_->entries[id];
+  if (has_body(entry, body)) return;
+  bodies_.set(static_cast<unsigned>(entry.first_body + body));
+  add_body(id, body);
 }
 
 void Reach::use(const std::vector<Use>& uses) {
@@ -106,10 +116,28 @@ void Reach::use(const std::vector<Use>& uses) {
 }
 
 void Reach::settle() {
-  while (!offers_.empty()) {
+  while (!offers_.empty() || !unordered_.empty()) {
+    if (offers_.empty()) {
+      keep_early_uses();
+      continue;
+    }
     const Offer offer = offers_.back();
     offers_.pop_back();
     consider(offer);
+  }
+}
+
+void Reach::keep_early_uses() {
+  std::vector<EntryId> added = std::exchange(unordered_, {});
+  llvm::sort(added, std::greater());
+  for (const EntryId id : added) {
+    for (const auto [user, body] : links_->order().early_uses(id, searched_)) {
+      add(user);
+      if (body == Order::no_body) continue;
+      const Entry& entry = outline_->entries[user];
+      has_early_kernel_ = has_early_kernel_ || (entry.is_kernel && !entry.is_template);
+      restore_body(user, body);
+    }
   }
 }
 
@@ -143,6 +171,7 @@ void Reach::follow(const Use& use) {
     const Links::Candidate entry = links_->candidate(id);
     if (entries_[id] || entry.is_never_found) continue;
     const Offer offer{id, use.ignores_types};
+    if (use.way == Way::nowhere && outline_->entries[id].is_library) continue;
     if (use.way == Way::anywhere || entry.is_found_anywhere || entry.space == use.space ||
         (use.way == Way::unqualified && outline_->encloses(entry.space, use.space))) {
       offers_.push_back(offer);
@@ -184,13 +213,11 @@ void Reach::add(EntryId id) {
   }
   if (entry.kind == Kind::namespace_name) return;
 
+  unordered_.push_back(id);
   for (const Word name : entry.names) establish({Fact::declares, name});
   if (entry.converts_to_anything) establish({Fact::converts_to_any});
-  // A function's local classes and a variable's lambdas are types of its namespace too.
-  const bool may_have_local_type =
-      !entry.is_library && (!entry.bodies.empty() || entry.kind == Kind::variable);
-  if (entry.class_name != word::none || entry.defines_type || entry.kind == Kind::unread ||
-      may_have_local_type) {
+  if (!entry.is_library || entry.class_name != word::none || entry.defines_type ||
+      entry.kind == Kind::unread) {
     establish({Fact::has_type_of, outline_->blocks[entry.block].space});
   }
   follow(links_->uses_of(id));

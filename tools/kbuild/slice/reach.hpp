@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "slice/conditions.hpp"
+#include "slice/order.hpp"
 #include "slice/uses.hpp"
 
 namespace kbuild::tool::slice {
@@ -26,6 +27,7 @@ class Links {
   explicit Links(const Outline& outline);
 
   const Outline& outline() const { return outline_; }
+  const Order& order() const { return order_; }
   Candidate candidate(EntryId id) const { return candidates_[id]; }
   /// Those outside its function bodies.
   const std::vector<Use>& uses_of(EntryId id);
@@ -34,6 +36,7 @@ class Links {
 
  private:
   const Outline& outline_;
+  Order order_;
   std::vector<Candidate> candidates_;
   std::vector<std::vector<Use>> entry_uses_;
   std::vector<std::vector<Use>> body_uses_;
@@ -41,10 +44,14 @@ class Links {
 };
 
 /// A set of entries that is closed under use: a slice, before it is printed. A copy grows apart.
+///
+/// An entry of the user's stays if kept text spells any name that it may declare, in whatever
+/// scope. An entry of a library must also be in sight of that text, and meet its `Condition`. That
+/// turns on facts about the whole slice, so until they hold, the entry waits.
 class Reach {
  public:
   /// Starts with what every slice holds. `bodies` tells, by number, which function bodies come with
-  /// their entries; the others are printed empty.
+  /// their entries; the others are cut.
   Reach(Links& links, llvm::BitVector bodies);
 
   void keep(EntryId id);
@@ -62,6 +69,8 @@ class Reach {
   std::size_t code_size() const { return code_size_; }
   /// The loops among those, which the optimizer may unroll.
   std::size_t loops() const { return loops_; }
+  /// Whether it needs the code of a kernel as an early use; see `Order`.
+  bool has_early_kernel() const { return has_early_kernel_; }
 
  private:
   /// Something that has become true of the slice, and that entries may wait for.
@@ -91,6 +100,8 @@ class Reach {
   void consider(Offer offer);
   void add(EntryId id);
   void add_body(EntryId id, std::size_t body);
+  void restore_body(EntryId id, std::size_t body);
+  void keep_early_uses();
   void settle();
 
   Links* links_;
@@ -102,6 +113,9 @@ class Reach {
   llvm::DenseSet<std::uint64_t> facts_;
   llvm::DenseMap<std::uint64_t, llvm::SmallVector<Offer, 2>> waiting_;
   std::vector<Offer> offers_;
+  std::vector<EntryId> unordered_;  // added, but not yet searched for early uses
+  Order::Progress searched_;
+  bool has_early_kernel_ = false;
   std::size_t size_ = 0;
   std::size_t code_size_ = 0;
   std::size_t loops_ = 0;

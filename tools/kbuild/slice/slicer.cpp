@@ -4,6 +4,7 @@
 #include <map>
 #include <numeric>
 
+#include "slice/doubts.hpp"
 #include "support/runs.hpp"
 
 namespace kbuild::tool::slice {
@@ -38,14 +39,20 @@ double work_of(const Reach& reach, const Reach& common) {
   return cost_of_kernel + cost_of_token_compiled * tokens * (1 + growth_per_loop * loops);
 }
 
-bool is_device_variable(const Entry& entry) {
-  return entry.kind == Kind::variable && entry.is_on_device && !entry.is_toolkits;
+bool is_device_variable(const Outline& outline, const Entry& entry) {
+  if (!entry.is_on_device || entry.is_kernel || entry.is_toolkits) return false;
+  if (entry.kind == Kind::variable) return true;
+  // `__device__ Pair p(first, second);` reads as a function, which nothing then defines.
+  const auto has_body = [&](EntryId id) { return !outline.entries[id].bodies.empty(); };
+  return entry.kind == Kind::function && entry.bodies.empty() && entry.owner == word::none &&
+         outline.tokens[entry.params_at + 1] != ')' && !entry.is_library &&
+         llvm::none_of(outline.named(entry.names[0]), has_body);
 }
 
-/// Whether nvcc emits it even if nothing uses it.
-bool is_root(const Entry& entry) {
+/// Whether nvcc may emit it even if nothing uses it.
+bool is_root(const Outline& outline, const Entry& entry) {
   if (entry.is_toolkits || entry.is_template) return false;
-  return is_device_variable(entry) ||
+  return is_device_variable(outline, entry) ||
          (entry.is_on_device && !entry.bodies.empty() && (entry.is_kernel || entry.is_marked_used));
 }
 
@@ -66,17 +73,10 @@ bool asks_for_its_place(const Outline& outline, const Reach& reach) {
 
 }  // namespace
 
-Expected<Slicer> Slicer::of(std::string_view text, bool keeps_lines) {
-  std::unique_ptr<Outline> outline = KBUILD_TRY(Outline::of(text));
-  for (const Entry& entry : outline->entries) {
-    // Only code that knows of the function without the class can tell whether it has a body yet.
-    const auto is_promised = [&](Word name) { return outline->reader.is_promised(name); };
-    if (!entry.injects_friend || entry.is_library ||
-        llvm::none_of(entry.defined_friends, is_promised))
-      continue;
-    return failure("instantiating ", outline->qualified_name(entry),
-                   " defines a friend, which can change what any other code means");
-  }
+Expected<Slicer> Slicer::of(std::string_view text, bool keeps_lines,
+                            llvm::ArrayRef<std::string> standard_folders) {
+  std::unique_ptr<Outline> outline = KBUILD_TRY(Outline::of(text, standard_folders));
+  KBUILD_CHECK(refuse_doubtful_text(*outline));
   return Slicer(std::move(outline), keeps_lines);
 }
 
@@ -93,7 +93,7 @@ Slicer::Slicer(std::unique_ptr<Outline> outline, bool keeps_lines)
       if (!entry.bodies[i].is_host_only && !entry.bodies[i].is_kernel)
         device_bodies_.set(static_cast<unsigned>(entry.first_body + i));
     }
-    if (is_root(entry)) roots_.push_back(id);
+    if (is_root(*outline_, entry)) roots_.push_back(id);
   }
 }
 
@@ -124,7 +124,7 @@ bool Slicer::has_state(const Reach& reach) const {
   const Tokens& tokens = outline_->tokens;
   for (const unsigned id : reach.entries().set_bits()) {
     const Entry& entry = outline_->entries[id];
-    if (is_device_variable(entry)) return true;
+    if (is_device_variable(*outline_, entry)) return true;
     for (std::size_t i = 0; i < entry.bodies.size() && !entry.is_library; ++i) {
       const Index open = entry.bodies[i].open;
       for (Index at = open; reach.has_body(entry, i) && at < tokens.after(open); ++at) {
@@ -163,8 +163,28 @@ Slice Slicer::everything() {
 
 Slice Slicer::before(const std::string& appendix) {
   Reach reach = device_reach();
-  reach.use(uses_of_appendix(*outline_, appendix));
+  use_names_in(appendix, reach);
   return finish(reach, appendix);
+}
+
+void Slicer::use_names_in(std::string_view text, Reach& reach) const {
+  std::vector<Use> uses;
+  add_uses_in_text(*outline_, text, uses);
+  reach.use(uses);
+}
+
+/// The last kernel before it whose name it spells. A wrong guess costs only time.
+std::optional<EntryId> Slicer::annotated_kernel(const Entry& annotation) const {
+  const Tokens& tokens = outline_->tokens;
+  std::optional<EntryId> last;
+  for (Index at = annotation.params_at; at < tokens.after(annotation.params_at); ++at) {
+    for (const EntryId id : outline_->named(tokens[at])) {
+      const Entry& entry = outline_->entries[id];
+      if (entry.is_kernel && entry.begin < annotation.begin && is_root(*outline_, entry))
+        last = std::max(last.value_or(0), id);
+    }
+  }
+  return last;
 }
 
 std::vector<Slicer::Subject> Slicer::subjects(const std::vector<Instance>& instances) const {
@@ -178,14 +198,21 @@ std::vector<Slicer::Subject> Slicer::subjects(const std::vector<Instance>& insta
                               (!defines_kernel || instantiators_.bodies[entry.first_body]);
     // Its text changes with every new value, which must not recompile a kernel beside it.
     const bool is_family = llvm::is_contained(entry.names, family);
-    if (!is_in_census)
+    if (is_in_census) continue;
+    // An annotation goes with its kernel, so that an edit to both compiles one group.
+    const auto kernel = entry.is_annotation && !is_family ? annotated_kernel(entry) : std::nullopt;
+    if (const auto home = kernel ? ordered.find(*kernel) : ordered.end(); home != ordered.end()) {
+      home->second.entries.push_back(id);
+    } else {
       ordered.emplace(id, Subject{outline_->qualified_name(entry), {id}, "", is_family});
+    }
   }
   for (const Instance& instance : instances) {
     Subject subject{.name = instance.symbol, .stands_alone = instance.stands_alone};
     for (const EntryId id : outline_->named(outline_->tokens.dictionary.find(instance.name))) {
       const Entry& entry = outline_->entries[id];
-      if (entry.is_kernel && entry.is_template && !entry.is_toolkits) subject.entries.push_back(id);
+      if (entry.is_kernel && entry.may_be_template() && !entry.is_toolkits)
+        subject.entries.push_back(id);
     }
     if (subject.entries.empty()) continue;
     subject.appendix = cat("(void)", instance.address, ";\n");
@@ -198,7 +225,7 @@ std::vector<Slicer::Subject> Slicer::subjects(const std::vector<Instance>& insta
 
 void Slicer::add(const Subject& subject, Reach& reach) const {
   for (const EntryId id : subject.entries) reach.keep_whole(id);
-  reach.use(uses_of_appendix(*outline_, subject.appendix));
+  use_names_in(subject.appendix, reach);
 }
 
 Slice Slicer::slice_of(llvm::ArrayRef<const Subject*> members, double work) {
@@ -217,7 +244,7 @@ Slice Slicer::slice_of(llvm::ArrayRef<const Subject*> members, double work) {
   return slice;
 }
 
-std::vector<Slice> Slicer::groups(const std::vector<Instance>& instances) {
+Expected<std::vector<Slice>> Slicer::groups(const std::vector<Instance>& instances) {
   const std::vector<Subject> all = subjects(instances);
   const Reach common = device_reach();
   std::vector<Slice> slices;
@@ -229,6 +256,10 @@ std::vector<Slice> Slicer::groups(const std::vector<Instance>& instances) {
   for (const Subject& subject : all) {
     Reach alone = common;
     add(subject, alone);
+    // Each group would have to compile those kernels again.
+    if (alone.has_early_kernel()) {
+      return failure("a kernel uses a template before a declaration that may change its meaning");
+    }
     if (subject.stands_alone) {
       slices.push_back(slice_of({&subject}, work_of(alone, common)));
       continue;

@@ -34,8 +34,9 @@ struct Slice {
 class Slicer {
  public:
   /// The error says why the text cannot be sliced safely. `keeps_lines` is for a compilation that
-  /// records where its code came from.
-  static Expected<Slicer> of(std::string_view text, bool keeps_lines);
+  /// records where its code came from. `standard_folders` are those of the host's C++ library.
+  static Expected<Slicer> of(std::string_view text, bool keeps_lines,
+                             llvm::ArrayRef<std::string> standard_folders = {});
 
   const Outline& outline() const { return *outline_; }
 
@@ -43,12 +44,13 @@ class Slicer {
   bool needs_census() const { return !instantiators_.roots.empty(); }
   /// Why groups would only cost more than `everything`; empty where they may pay.
   std::string why_one_slice();
-  /// That code, with kernels' bodies left empty. Compiling it is a quick way to list the instances.
+  /// That code, with kernels' bodies cut. Compiling it is a quick way to list the instances.
   Slice census();
   /// The census, with every other kernel and annotation as well.
   Slice listing();
-  /// All kernels, variables and annotations, in groups that depend on nothing but the text.
-  std::vector<Slice> groups(const std::vector<Instance>& instances);
+  /// All kernels, variables and annotations, in groups that depend on nothing but the text. The
+  /// error says why they must stay together.
+  Expected<std::vector<Slice>> groups(const std::vector<Instance>& instances);
   /// All of it in one slice, which needs no census.
   Slice everything();
   /// The declarations that `appendix` needs, and then that text.
@@ -70,7 +72,9 @@ class Slicer {
 
   Reach device_reach();
   const Reach& host_reach();
+  void use_names_in(std::string_view text, Reach& reach) const;
   void add(const Subject& subject, Reach& reach) const;
+  std::optional<EntryId> annotated_kernel(const Entry& annotation) const;
   std::vector<Subject> subjects(const std::vector<Instance>& instances) const;
   Slice slice_of(llvm::ArrayRef<const Subject*> members, double work);
   bool has_state(const Reach& reach) const;

@@ -1,5 +1,7 @@
 #include "slice/uses.hpp"
 
+#include "slice/pragmas.hpp"
+
 namespace kbuild::tool::slice {
 namespace {
 
@@ -25,11 +27,17 @@ class UseFinder {
         construct(at);
       }
     }
+    auto pragma =
+        llvm::partition_point(tokens_.pragmas, [&](const Pragma& one) { return one.next < begin; });
+    for (; pragma != tokens_.pragmas.end() && pragma->next < end; ++pragma) {
+      if (may_name_code(pragma->text)) add_uses_in_text(outline_, pragma->text, uses_);
+    }
   }
 
  private:
   void unqualified(Word name, bool ignores_types = false) {
-    const bool is_lost = entry_.space == unknown_space;
+    const bool is_lost =
+        entry_.space == unknown_space || (!entry_.is_library && !entry_.qualifiers.empty());
     uses_.push_back({name, is_lost ? global_space : entry_.space,
                      is_lost ? Way::anywhere : Way::unqualified, ignores_types});
   }
@@ -43,6 +51,8 @@ class UseFinder {
   void look_up(Word name, Index at, bool ignores_types = false) {
     const Index lead = lead_of(tokens_, at);
     if (tokens_[lead] != word::scope) return unqualified(name, ignores_types);
+    if (!entry_.is_library)
+      return uses_.push_back({name, global_space, Way::anywhere, ignores_types});
     // After `>` or `)` it is most likely a member, but `a > ::b` is not.
     if (!is_identifier(tokens_[lead - 1]))
       return uses_.push_back({name, global_space, Way::within, ignores_types});
@@ -51,7 +61,9 @@ class UseFinder {
   }
 
   void identifier(Index at) {
-    if (outline_.reader.member_names()[at] || is_member_access(tokens_, at)) return;
+    if (entry_.is_library &&
+        (outline_.reader.declares_inner_name(at) || is_member_access(tokens_, at)))
+      return;
     if (!outline_.named(tokens_[at]).empty()) look_up(tokens_[at], at);
     llvm::StringRef spelling = tokens_.spelling(at);
     if (spelling.consume_front("__builtin_")) implied({spelling});
@@ -82,14 +94,30 @@ class UseFinder {
     const bool follows_type = is_identifier(before) || before == word::builtin_type ||
                               before == word::specifier || before == word::auto_ ||
                               (before == '>' || before == '&' || before == '*');
-    if (at != entry_.name_at && !outline_.reader.member_names()[at] && !is_only_member &&
+    if (at != entry_.name_at && !outline_.reader.declares_inner_name(at) && !is_only_member &&
         !follows_type && !is_member_access(tokens_, at)) {
       look_up(word::operator_, at, true);
     }
   }
 
+  /// The strings of `asm("...")` and of attributes can name variables and functions.
+  void quoted_names(Index at) {
+    if (entry_.is_library) return;
+    while (tokens_[at + 1] == word::specifier || tokens_[at + 1] == word::inline_) ++at;
+    if (tokens_[++at] != '(') return;
+    std::string text;
+    for (const Index end = tokens_.after(at); at < end; ++at) {
+      const llvm::StringRef spelling = tokens_.spelling(at);
+      text += tokens_[at] == word::literal ? spelling.split('"').second.drop_back() : " ";
+    }
+    // `\tname` is a tab and a name.
+    for (std::size_t i = 0; (i = text.find('\\', i)) != std::string::npos;) text.replace(i, 2, " ");
+    add_uses_in_text(outline_, text, uses_);
+  }
+
   void construct(Index at) {
     switch (tokens_[at]) {
+      case word::attribute: return quoted_names(at);
       case word::user_literal: return unqualified(word::user_literal);
       case word::operator_: return named_operator(at);
       case word::typeid_: return implied({"type_info"});
@@ -111,7 +139,8 @@ class UseFinder {
       case word::namespace_:
         if (tokens_[at - 1] != word::using_) return;
         for (++at; tokens_[at] == word::scope || tokens_[at + 1] == word::scope;) ++at;
-        for (const Space space : outline_.spaces_at(at, entry_.space))
+        for (const Space space : entry_.is_library ? outline_.spaces_at(at, entry_.space)
+                                                   : outline_.spaces_named(tokens_[at]))
           uses_.push_back({word::none, space, Way::opening});
         return;
       default: return;
@@ -141,13 +170,30 @@ void add_uses(const Outline& outline, const Entry& entry, Index begin, Index end
   UseFinder(outline, entry, uses).find(begin, end);
 }
 
-std::vector<Use> uses_of_appendix(const Outline& outline, std::string_view text) {
-  std::vector<Use> uses;
-  for (const std::string_view name : artifacts::split(text, " \n\t!\"#%&'()*+,-./:;<=>?[]^{|}~")) {
+void add_uses_in_text(const Outline& outline, std::string_view text, std::vector<Use>& uses) {
+  const auto add = [&](std::string_view name) {
     if (const Word known = outline.tokens.dictionary.find(name); is_identifier(known))
       uses.push_back({known});
+  };
+  for (const std::string_view name : artifacts::split(text, " \n\t!\"#%&'()*+,-./:;<=>?@[]^{|}~")) {
+    add(name);
+    // In `_ZN2ns5countE`, each name follows its length.
+    for (llvm::StringRef rest = name.starts_with("_Z") ? name : ""; !rest.empty();) {
+      rest = rest.drop_until(artifacts::is_digit);
+      std::size_t size = 0;
+      if (rest.consumeInteger(10, size)) break;
+      add(rest.take_front(size));
+      rest = rest.substr(size);
+    }
   }
-  return uses;
+}
+
+Words unspelt_names(const Dictionary& dictionary) {
+  Words names{word::operator_, word::user_literal};
+  for (const char* name : {"begin", "end", "get"}) {
+    if (const Word known = dictionary.find(name)) names.push_back(known);
+  }
+  return names;
 }
 
 }  // namespace kbuild::tool::slice

@@ -7,12 +7,14 @@
 
 namespace kbuild::tool::slice {
 
-/// A name that code looks up, or that the language or the compiler looks up for it.
+/// A name that code looks up, or that the language or the compiler looks up for it. It finds every
+/// declaration of the user's that has the name. The rest says which of the libraries' it can find.
 struct Use {
   enum class Way : std::uint8_t {
     unqualified,  ///< from `space` outwards, and by the types of any arguments
     within,       ///< `space::name`
     anywhere,
+    nowhere,
     opening,  ///< no name: `using namespace space`
   };
 
@@ -25,12 +27,15 @@ struct Use {
   friend auto operator<=>(const Use&, const Use&) = default;
 };
 
-/// Adds the uses in some tokens of an entry.
+/// Adds the uses in some tokens of an entry, and in the pragmas before and among them.
 void add_uses(const Outline& outline, const Entry& entry, Index begin, Index end,
               std::vector<Use>& uses);
 
-/// Every identifier of a text that will follow the slice.
-std::vector<Use> uses_of_appendix(const Outline& outline, std::string_view text);
+/// Adds every name that a text spells, plainly or inside a mangled symbol.
+void add_uses_in_text(const Outline& outline, std::string_view text, std::vector<Use>& uses);
+
+/// The names of the functions that any code may call without spelling them.
+Words unspelt_names(const Dictionary& dictionary);
 
 /// Whether the identifier at `at` is surely a member of an object: `object.name`.
 bool is_member_access(const Tokens& tokens, Index at);

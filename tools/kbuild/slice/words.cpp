@@ -59,7 +59,6 @@ constexpr std::pair<Word, std::string_view> known_words[] = {
     {word::global, "global"},
     {word::tile_global, "tile_global"},
     {word::device, "device"},
-    {word::host, "host"},
     {word::constant, "constant"},
     {word::managed, "managed"},
     {word::shared, "shared"},

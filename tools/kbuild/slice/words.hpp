@@ -61,7 +61,6 @@ enum : Word {
   global,
   tile_global,
   device,
-  host,
   constant,
   managed,
   shared,

@@ -49,6 +49,20 @@ class UsageError : public llvm::ErrorInfo<UsageError, llvm::StringError> {
   static inline char ID = 0;
 };
 
+/// The machine kept a program from finishing: its time, memory or disk ran out. The input is not at
+/// fault, so another form of it would fare no better.
+class Hindered : public llvm::ErrorInfo<Hindered, llvm::StringError> {
+ public:
+  explicit Hindered(const std::string& message)
+      : ErrorInfo(message, llvm::inconvertibleErrorCode()) {}
+  static inline char ID = 0;
+};
+
+template <class... Parts>
+llvm::Error hindered(const Parts&... parts) {
+  return llvm::make_error<Hindered>(cat(parts...));
+}
+
 template <class... Parts>
 llvm::Error usage_error(const Parts&... parts) {
   return llvm::make_error<UsageError>(cat(parts...));

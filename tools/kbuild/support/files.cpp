@@ -27,6 +27,14 @@ Descriptor open_folder(const std::string& folder, int flags = 0) {
   return Descriptor(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC | flags));
 }
 
+bool is_anothers(const std::string& path, std::string_view mark) {
+  std::uint64_t size = 0;
+  if (!fs::is_regular_file(path) || fs::file_size(path, size) || size == 0) return false;
+  const auto start =
+      llvm::MemoryBuffer::getFileSlice(path, std::min<std::uint64_t>(size, mark.size()), 0);
+  return !start || !mark.starts_with((*start)->getBuffer());
+}
+
 void remove_tree(const std::string& folder) {
   std::error_code ignored;
   std::filesystem::remove_all(folder, ignored);
@@ -62,6 +70,15 @@ std::string_view below(std::string_view folder, std::string_view path) {
   const bool inside =
       path.size() > folder.size() && path.starts_with(folder) && path[folder.size()] == '/';
   return inside ? path.substr(folder.size() + 1) : std::string_view();
+}
+
+bool stays_below(std::string_view folder, std::string_view path) {
+  int depth = 0;
+  for (const std::string_view part : artifacts::split(below(folder, path), "/")) {
+    if (part != ".") depth += part == ".." ? -1 : 1;
+    if (depth < 0) break;
+  }
+  return depth > 0;
 }
 
 std::string display_path(const std::string& path) {
@@ -171,16 +188,16 @@ llvm::Error make_link(const std::string& target, const std::string& link) {
 }
 
 llvm::Error update_output(const std::string& path, std::string_view bytes, std::string_view mark) {
-  std::uint64_t size = 0;
-  if (fs::is_regular_file(path) && !fs::file_size(path, size) && size > 0) {
-    const auto start =
-        llvm::MemoryBuffer::getFileSlice(path, std::min<std::uint64_t>(size, mark.size()), 0);
-    if (!start || !mark.starts_with((*start)->getBuffer())) {
-      return failure(
-          path, " is in the way, and kbuild did not write it; remove it, or choose another name");
-    }
-  }
-  return update_file(path, bytes);
+  if (!is_anothers(path, mark)) return update_file(path, bytes);
+  return failure(path,
+                 " is in the way, and kbuild did not write it; remove it, or choose another name");
+}
+
+llvm::Error remove_output(const std::string& path, std::string_view mark) {
+  if (!fs::is_regular_file(path) || is_anothers(path, mark)) return llvm::Error::success();
+  if (const std::error_code error = fs::remove(real_path(path)))
+    return failure("cannot remove the outdated ", path, ": ", error.message());
+  return llvm::Error::success();
 }
 
 Expected<Descriptor> lock_folder(const std::string& folder) {

@@ -38,6 +38,8 @@ std::string parent_of(std::string_view path);
 std::string file_name_of(std::string_view path);
 /// The rest of `path` below `folder`, or nothing.
 std::string_view below(std::string_view folder, std::string_view path);
+/// Whether `path` is spelt below `folder`, and no `..` leads it out again.
+bool stays_below(std::string_view folder, std::string_view path);
 /// Relative to the working folder, where it is below that.
 std::string display_path(const std::string& path);
 
@@ -61,6 +63,8 @@ llvm::Error replace_file(const std::string& path, std::string_view bytes,
 llvm::Error update_file(const std::string& path, std::string_view bytes);
 /// The same, but a file that is there must be empty or begin with `mark`, as kbuild's own do.
 llvm::Error update_output(const std::string& path, std::string_view bytes, std::string_view mark);
+/// Removes such a file, if it is there and is kbuild's own.
+llvm::Error remove_output(const std::string& path, std::string_view mark);
 
 /// Waits for a folder's lock, which ends with the descriptor or the process.
 Expected<Descriptor> lock_folder(const std::string& folder);

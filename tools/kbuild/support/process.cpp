@@ -132,8 +132,8 @@ Expected<std::string> Child::receive(std::size_t size, Deadline deadline) {
     const auto left = deadline ? (*deadline - Clock::now()) / std::chrono::milliseconds(1) : 0;
     const int wait = deadline ? static_cast<int>(std::clamp<std::int64_t>(left, 0, INT32_MAX)) : -1;
     if (RetryAfterSignal(-1, poll, &readable, 1, wait) == 0) {
-      return failure(name_, " did not finish within ", supervisor_.timeout_.count(),
-                     " s and was stopped; raise --timeout if it needs longer");
+      return hindered(name_, " did not finish within ", supervisor_.timeout_.count(),
+                      " s and was stopped; raise --timeout if it needs longer");
     }
     const ssize_t got = RetryAfterSignal(-1, read, channel_.get(), block.data(),
                                          std::min(block.size(), size - bytes.size()));
@@ -162,7 +162,7 @@ Expected<int> Child::wait() {
   const int status = reap();
   if (WIFEXITED(status)) return WEXITSTATUS(status);
   if (WTERMSIG(status) == SIGKILL) {
-    return failure(name_, " was killed, most likely for lack of memory; try a smaller -j");
+    return hindered(name_, " was killed, most likely for lack of memory; try a smaller -j");
   }
   return failure(name_, " crashed: ", strsignal(WTERMSIG(status)));
 }

@@ -45,17 +45,17 @@ class Scheduler {
   Expected<std::vector<T>> map(std::size_t count,
                                llvm::function_ref<Expected<T>(std::size_t)> body) {
     std::vector<T> values(count);
-    std::vector<std::optional<std::string>> errors(count);
+    std::vector<std::optional<llvm::Error>> errors(count);
     for_each(count, [&](std::size_t i) {
       if (auto value = body(i)) {
         values[i] = std::move(*value);
       } else {
-        errors[i] = toString(value.takeError());
+        errors[i].emplace(value.takeError());
       }
     });
-    for (const auto& error : errors) {
-      if (error) return failure(*error);
-    }
+    std::erase_if(errors, [](const auto& error) { return !error.has_value(); });
+    for (std::size_t i = 1; i < errors.size(); ++i) llvm::consumeError(std::move(*errors[i]));
+    if (!errors.empty()) return std::move(*errors[0]);
     return values;
   }
 

@@ -15,7 +15,11 @@ namespace {
 
 using llvm::StringRef;
 
-constexpr std::string_view first_line = "kbuild tuning 1";
+// Format 2 adds the last line. A file that was cut short could lose a rejection, and still be
+// valid.
+constexpr std::string_view first_line = "kbuild tuning 2";
+constexpr std::string_view first_line_of_format_1 = "kbuild tuning 1";
+constexpr std::string_view last_line = "end";
 
 StringRef take_word(StringRef& line) {
   const auto [word, rest] = llvm::getToken(line);
@@ -126,22 +130,31 @@ std::vector<const TuningRow*> TuningTable::ranking(std::size_t shape) const {
 
 Expected<Tuning> Tuning::parse(std::string_view text) {
   Tuning tuning;
-  bool has_begun = false;
-  StringRef rest = text;
-  for (std::size_t number = 1; !rest.empty(); ++number) {
-    const StringRef line = rest.split('\n').first.trim();
-    rest = rest.split('\n').second;
-    if (line.empty() || line.startswith("#")) continue;
-    if (std::exchange(has_begun, true)) {
-      if (llvm::Error error = parse_line(line, tuning.tables))
-        return failure(number, ": ", toString(std::move(error)));
-    } else if (line != StringRef(first_line)) {
-      return failure(number, line.startswith("kbuild tuning ")
+  std::string_view format;
+  bool has_ended = false;
+  std::size_t number = 0;
+  for (StringRef rest = text; !rest.empty(); rest = rest.split('\n').second) {
+    const std::string_view line = rest.split('\n').first.trim();
+    ++number;
+    if (line.empty() || line.starts_with('#')) continue;
+    if (format.empty() && line != first_line && line != first_line_of_format_1) {
+      return failure(number, line.starts_with("kbuild tuning ")
                                  ? ": a newer kbuild wrote it; update kbuild"
                                  : ": it is not a file that 'kbuild tune' wrote");
     }
+    has_ended = line == last_line;
+    if (format.empty()) {
+      format = line;
+    } else if (llvm::Error error =
+                   has_ended ? llvm::Error::success() : parse_line(line, tuning.tables)) {
+      return failure(number, ": ", toString(std::move(error)));
+    }
   }
-  if (!tuning.tables.empty() && tuning.tables.back().gpu.empty()) tuning.tables.pop_back();
+  const bool lacks_rows = !tuning.tables.empty() && tuning.tables.back().rows.empty();
+  if (format == first_line ? !has_ended : lacks_rows)
+    return failure(number, ": the file is cut short here; restore it, or remove it and tune again");
+  if (!tuning.tables.empty() && tuning.tables.back().gpu.empty())
+    return failure(number, ": a 'gpu' line is missing");
   return tuning;
 }
 
@@ -172,7 +185,7 @@ Expected<Tuning> Tuning::read(const std::vector<std::string>& paths) {
 std::string Tuning::text() const {
   return cat(first_line,
              "\n# A variant has a time in microseconds, and its spread, for each shape.\n",
-             join(tables, "", table_text));
+             join(tables, "", table_text), '\n', last_line, '\n');
 }
 
 std::string microseconds_text(std::uint64_t nanoseconds) {

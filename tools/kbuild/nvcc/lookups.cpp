@@ -1,0 +1,122 @@
+#include "nvcc/lookups.hpp"
+
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringRef.h>
+
+#include <array>
+
+#include "slice/lexer.hpp"
+#include "support/files.hpp"
+
+namespace kbuild::tool::nvcc {
+
+namespace {
+
+using llvm::StringRef;
+
+bool is_scratch(std::string_view path) {
+  return path.starts_with("kbuild_") && path.find('/') == std::string_view::npos;
+}
+
+}  // namespace
+
+std::size_t line_size(std::string_view all) {
+  const StringRef text = all;
+  // LLVM's search for a string builds a table first, which costs more than a line does.
+  const std::string_view line = text.take_front(text.find('\n'));
+  if (line.find("R\"") == std::string_view::npos) return line.size();
+  std::size_t at = 0;
+  while (at < text.size() && text[at] != '\n') {
+    const StringRef word = text.substr(at).take_while(artifacts::is_word_char);
+    const StringRef rest = text.substr(at + word.size());
+    at += std::max<std::size_t>(word.size(), 1);
+    if (llvm::is_contained(std::array{"R", "LR", "uR", "UR", "u8R"}, word) &&
+        rest.startswith("\"")) {
+      const std::string close = cat(')', rest.drop_front().split('(').first.str(), '"');
+      at = std::min(text.find(close, at), text.size()) + close.size();
+    } else if (!word.empty() && artifacts::is_digit(word[0]) && rest.startswith("'")) {
+      ++at;  // it separates digits
+    } else if (const char quote = text[at - 1]; quote == '"' || quote == '\'') {
+      while (at < text.size() && text[at] != quote && text[at] != '\n')
+        at += text[at] == '\\' ? 2 : 1;
+      at += text.substr(at).startswith("\n") ? 0 : 1;
+    }
+  }
+  return std::min(at, text.size());
+}
+
+Lookups Lookups::take_from(std::string& text, const std::string& main_file) {
+  Lookups lookups;
+  if (!is_scratch(main_file)) lookups.files_read.insert({main_file});
+  std::vector<std::string> open_files{main_file};
+  bool follows_directive = false;
+  for (std::size_t at = 0, size = 0; at < text.size(); at += size + 1) {
+    size = line_size(std::string_view(text).substr(at));
+    if (text[at] != '#') continue;
+    const StringRef line = StringRef(text).substr(at, size);
+    const std::size_t open = line.find_first_of("\"<");
+    if (open == StringRef::npos) continue;
+    if (line.startswith("#include") || line.startswith("#import") ||
+        line.startswith("#__include")) {
+      const bool is_quoted = line[open] == '"';
+      const std::string name = line.slice(open + 1, line.rfind(is_quoted ? '"' : '>')).str();
+      const std::string folder = is_quoted ? parent_of(open_files.back()) : "";
+      if (!is_scratch(name)) lookups.names.insert(name);
+      if (!folder.empty()) lookups.names_beside.emplace(folder, name);
+      std::fill_n(&text[at], size, ' ');
+      follows_directive = true;
+    } else if (line.startswith("# ")) {
+      lookups.has_markers = true;
+      const auto [quoted, flags] = line.substr(open + 1).rsplit('"');
+      if (flags.contains('2')) follows_directive = false;
+      if (flags.contains('2') && open_files.size() > 1) open_files.pop_back();
+      if (!flags.contains('1')) continue;
+      const std::string& path = open_files.emplace_back(slice::unescaped(quoted));
+      const bool is_named = std::exchange(follows_directive, false);
+      if (!path.starts_with('<') && !is_scratch(path))
+        lookups.files_read.insert({path, flags.contains('3'), is_named});
+    }
+  }
+  return lookups;
+}
+
+void record_tests(const std::string& path, const FileFacts& facts, const SearchList& search,
+                  Sources& sources) {
+  sources.note(facts);
+  for (const HeaderUse& header : facts.headers) {
+    if (!header.only_tested) continue;
+    if (header.quoted) sources.files.look_up(parent_of(path), header.name);
+    for (const std::string& dir : search.candidates) sources.files.look_up(dir, header.name);
+  }
+}
+
+void record_lookups(const Lookups& lookups, const SearchList& search, const Context& context,
+                    const Mounts& mounts, Sources& sources) {
+  if (!lookups.has_markers || search.dirs.empty())
+    sources.give_up("its preprocessor does not say which files it reads");
+  record_tests("", FileFacts::of_definitions(context.plan.flags.macros), search, sources);
+  std::set<std::string> names = lookups.names;
+  for (const std::string& name : mounts.pre_includes()) {
+    if (mounts.real(name) != name) sources.files.look_up("", name);
+    names.insert(name);
+  }
+  for (const auto& [path, is_system, is_named] : lookups.files_read) {
+    for (const std::string& dir : search.dirs) {
+      if (!is_named && !below(dir, path).empty()) names.emplace(below(dir, path));
+    }
+    const Snapshot::File* file = sources.files.look_up("", path);
+    const bool is_librarys = Mounts::is_toolkit(path) || (is_system && path.starts_with('/'));
+    if (file == nullptr) {
+      sources.give_up(cat("it read ", display_path(mounts.real(path)), ", which is not there"));
+    } else if (!is_librarys || context.facts.may_hide_any(*file)) {
+      record_tests(path, context.facts.get(*file, true), search, sources);
+    }
+  }
+  for (const auto& [folder, name] : lookups.names_beside) sources.files.look_up(folder, name);
+  // In every folder, so that neither `#include_next` nor the order needs a second guess.
+  for (const std::string& name : names) {
+    for (const std::string& dir : search.candidates) sources.files.look_up(dir, name);
+  }
+}
+
+}  // namespace kbuild::tool::nvcc
