@@ -11,7 +11,7 @@ if(TARGET kbuild_remote)
 endif()
 install(DIRECTORY loader/include/ tools/kbuild/headers/include/ TYPE INCLUDE)
 install(DIRECTORY docs TYPE DOC)
-install(FILES README.md TYPE DOC)
+install(FILES README.md CHANGELOG.md TYPE DOC)
 
 install(EXPORT kbuild NAMESPACE kbuild:: FILE kbuildTargets.cmake DESTINATION "${package_dir}")
 write_basic_package_version_file(kbuildConfigVersion.cmake COMPATIBILITY AnyNewerVersion)

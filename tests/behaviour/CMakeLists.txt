@@ -32,7 +32,7 @@ foreach(script IN LISTS scripts)
 endforeach()
 
 # The longest start first, so that none runs alone at the end.
-foreach(name IN ITEMS shipping staleness)
+foreach(name IN ITEMS shipping staleness lookups)
   if(TEST ${name})
     set_tests_properties(${name} PROPERTIES COST 100)
   endif()

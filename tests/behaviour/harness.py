@@ -26,7 +26,9 @@ def kernel(name="k", value="1"):
 
 
 def tree(folder):
-    return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+    """Without the note of where the sources are, which differs between checkouts."""
+    files = (p for p in folder.rglob("*") if p.is_file() and ".kbuild-origins" not in p.name)
+    return {str(p.relative_to(folder)): p.read_bytes() for p in files}
 
 
 class Case(unittest.TestCase):

@@ -43,6 +43,7 @@ UNSPELT = {
         "new (Tag{}, out) int(7);",
         7,
     ),
+    "placement_new": ("#include <new>\n", "new (out) int(7);", 7),
     "literal_operator": (
         'D constexpr int operator""_k(unsigned long long n) { return n + 6; }',
         "*out = 1_k;",
@@ -180,6 +181,43 @@ UNSPELT = {
         "*out = v;",
         7,
     ),
+    "tag_declared_in_an_alias": (
+        "template <class> struct S {}; template <class T> D int f(T) { return 1; }"
+        "namespace n { using A = S<struct Tag>; D int f(A) { return 7; } }",
+        "*out = f(n::A{});",
+        7,
+    ),
+    "class_named_by_a_member_typedef": (
+        "struct A {}; template <class> struct T { enum { v = 1 }; };"
+        "template <> struct T<A> { enum { v = 7 }; }; struct C { typedef struct A type; };",
+        "*out = T<C::type>::v;",
+        7,
+    ),
+    "member_of_a_nested_class": (
+        "struct A { struct B; }; struct A::B { template <class> D int f() { return 1; } };"
+        "template <> int A::B::f<int>() { return 7; }",
+        "*out = A::B().f<int>();",
+        7,
+    ),
+    "name_in_a_pragma": ("constexpr int n = 2;", "\n#pragma unroll n\nfor (int i = 2; i < out[1]; ++i) out[i] = 7;", 7),
+    "instantiated_while_incomplete": (
+        "template <class T> constexpr int v = requires { sizeof(T); } ? 1 : 7;"
+        "struct A; int host() { return v<A>; } struct A {};",
+        "*out = v<A>;",
+        7,
+    ),
+    "instantiated_before_an_overload": (
+        "template <class T> constexpr int v = requires { f(T()); } ? 1 : 7;"
+        "struct A {}; using Early = int[v<A>]; void f(A);",
+        "*out = v<A>;",
+        7,
+    ),
+    "instantiated_before_a_specialization": (
+        "template <class> constexpr int v = 7; int early = v<int*>;"
+        "template <class T> constexpr int v<T*> = 1;",
+        "*out = v<int*>;",
+        7,
+    ),
     "deduced_host_result": ("auto f() { return 1L; }", "*out = sizeof(decltype(f())) - 1;", 7),
 }
 # These differ between nvcc and NVRTC.
@@ -244,6 +282,24 @@ class Meaning(Case):
         self.assertEqual(self.files(), sorted(f"{name}__k_7.bin" for name in INSTANTIATIONS))
         for name in INSTANTIATIONS:
             self.assertEqual(self.stored(f"{name}__k_7"), ["7"])
+
+    def test_no_kernel_is_lost(self):
+        self.write("include/cuda/ops.cuh", f"namespace cuda {{ {kernel('own')} }}")
+        self.write(
+            "src/a.cu",
+            '#include "cuda/ops.cuh"\n__global__ void fill(auto* out) { *out = 2; }\n'
+            "void go(float* p) { fill<<<1, 1>>>(p); }\n[[gnu::global]] void attributed() {}\n"
+            f'#line 1 "cuda0/generated.cu"\n{kernel("renamed")}',
+        )
+        self.build_sliced("-std=c++20", "-Iinclude")
+        names = ["a::attributed", "a::cuda::own", "a::fill_f32", "a::renamed"]
+        self.assertEqual(sorted(self.kernels()), names)
+
+    def test_a_projects_own_cub_gets_no_artifacts(self):
+        self.write("copy/cub/version.cuh", "namespace cub { template <int> __global__ void k() {} }")
+        self.write("src/a.cu", "#include <cub/version.cuh>\nauto p = cub::k<1>;\n" + kernel())
+        self.build_sliced("-Icopy")
+        self.assertEqual(self.files(), ["a__k.bin"])
 
     def test_the_list_of_architectures_has_them_all(self):
         self.write(

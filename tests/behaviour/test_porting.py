@@ -126,10 +126,9 @@ class Tool(Case):
             self.build(*arguments, "a.d")
 
     def test_kernels_that_vanish_are_named(self):
-        self.build(self.write("x/util.cu", kernel("first")))
-        output = self.build(self.write("y/util.cu", kernel("second")))
-        self.assertIn("warning: removed p::util::first", output)
-        self.assertIn("another util.cu, build both with a --root", output)
+        self.build(self.write("util.cu", kernel("first")))
+        output = self.build(self.write("util.cu", kernel("second")))
+        self.assertIn("note: removed p::util::first, which util.cu does not have", output)
 
     def test_a_templates_last_launch_leaves_the_export_that_keeps_it(self):
         text = "namespace ns { template <class T, int N> __global__ void sum(T*) {} }\n"

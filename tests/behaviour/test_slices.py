@@ -111,9 +111,10 @@ class Slices(Case):
         for text, cause in (
             ("__global__ void k(int* out) <% *out = 1; %>", "there is a digraph near line 1"),
             (
-                'extern "C" __device__ int f(); namespace n { extern "C" __device__ int f() { return 1; } }'
-                + kernel(value="f()"),
-                "no slice defines f",
+                "struct A {}; __device__ int f(A);"
+                "template <int N> struct D { friend __device__ int f(A) { return N; } };"
+                "void host() { D<7> d; }" + kernel(value="f(A{})"),
+                "no slice defines _Z1f1A",
             ),
         ):
             self.write("a.cu", text)
@@ -128,10 +129,39 @@ class Slices(Case):
         self.assertIn("compiled whole by nvcc", self.output)
         self.assert_same_tree("out", "sliced")
 
-    def test_without_a_host_compiler_nvrtc_serves_with_a_note(self):
-        output = self.build(self.write("a.cu", kernel()), env={"PATH": str(self.dir)})
-        self.assertIn("note: there is no host compiler, so this builds with NVRTC", output)
+    def test_without_a_host_compiler_nvrtc_serves_only_when_asked(self):
+        self.write("a.cu", kernel())
+        self.env["PATH"] = str(self.dir)
+        self.assertRegex(self.build("a.cu", status=1), "(?s)gcc was not found.*--backend nvrtc")
+        self.build("a.cu", "--backend=nvrtc")
         self.assertEqual(self.kernels()["a::k"]["backend"], "nvrtc")
+
+    def test_an_edit_to_one_annotated_kernel_or_its_contract_compiles_one_group(self):
+        for parameter, size, compiled in (("int", 1, 4), ("int", 2, 1), ("long", 3, 1)):
+            text = "".join(heavy(k) + f'KBUILD_KERNEL({k}, "(out[1])");\n' for k in "abcd")
+            text = text.replace("b(int", f"b({parameter}").replace('b, "(out[1]', f'b, "(out[{size}]')
+            self.write("a.cu", "#include <kbuild/kernel.cuh>\n" + text)
+            self.assertEqual(self.steps()["compile"], compiled)
+
+    def test_assembly_may_name_a_variable_of_another_group(self):
+        load = '[] { int n; asm volatile("ld.global.u32 %0, [_ZN2ns5countE];" : "=r"(n)); return n; }()'
+        self.write("a.cu", "namespace ns { __device__ int count; }\n" + heavy("a") + heavy("b", load))
+        self.assertNotIn("compile-whole", self.steps())
+
+    def test_what_ptxas_refuses_of_slices_is_compiled_whole(self):
+        self.write("a.cu", kernel())
+        self.wrap_toolkit(ptxas=f'case "$*" in *-arch*) rm "{self.write("once", "")}" 2>&- && exit 1;; esac')
+        self.assertEqual(self.steps()["compile-whole"], 1)
+        self.assertIn("compiled whole, because ptxas refuses its slices", self.output)
+
+    def test_a_cut_body_that_device_code_needs_is_noticed(self):
+        # Nothing at the definition shows that it is device code.
+        self.write(
+            "a.cu",
+            "void declare() { __device__ int h(); }\nint h() { return 7; }\n" + kernel(value="h()"),
+        )
+        self.build("a.cu", "--", "-w", arch="compute_90")
+        self.assertIn(b", 7;", (self.dir / "out/p/a__k.bin").read_bytes())
 
     def test_small_kernels_share_ptxas_and_get_the_cubins_that_it_makes_of_each(self):
         bodies = (

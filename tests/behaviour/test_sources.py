@@ -301,7 +301,7 @@ class SavedFiles(Case):
         self.write(f"{folder}/a.cu", save(self.SOURCE))
         self.write(f"{folder}/inc/twice.h", save(self.HEADER))
         self.write(f"{folder}/inc/value.h", save(b"#define VALUE 3\n"))
-        return self.build(f"{folder}/a.cu", "-I", folder, *options, "--no-cache", **more)
+        return self.build(f"{folder}/a.cu", "-I", folder, *options, "--no-cache", "--prune", **more)
 
     def test_however_it_is_saved_a_file_gives_the_same_kernel(self):
         ways = {

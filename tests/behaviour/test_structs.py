@@ -103,6 +103,14 @@ class Knowledge(Case):
         }
         self.assertEqual(unknown, {"a::declared": [True, False], "a::varies": [True]})
 
+    def test_a_struct_that_is_nested_too_deep_is_marked(self):
+        nested = "".join(f"struct S{i + 1} {{ S{i} s; }};" for i in range(1, 65))
+        kernels = "__global__ void fits(S64) {} __global__ void deep(S65) {}"
+        self.build(self.write("a.cu", f"struct S1 {{ float* p; }}; {nested} {kernels}"))
+        found = self.kernels()
+        self.assertEqual(len(found["a::fits"]["definitions"]), 64)
+        self.assertTrue(found["a::deep"]["params"][0]["members_unknown"])
+
     def test_a_renamed_parameter_or_member_is_never_stale(self):
         for name in ("first", "second"):
             self.build(

@@ -133,7 +133,7 @@ class Tuning(Case):
             (text.encode("utf-16"), "save it as UTF-8"),
             (text.replace("32.00~0%", "32,00"), "a.tuning:10: '32,00' is not a time"),
             (text.replace("shape n=256", "<<<<<<< ours"), "a.tuning:6: it has a merge conflict"),
-            (text.replace("tuning 1", "tuning 2"), "a newer kbuild"),
+            (text.replace("tuning 2", "tuning 3"), "a newer kbuild"),
             ("my notes", "not a file that 'kbuild tune' wrote"),
         ):
             path = self.write("a.tuning", bad)
@@ -144,6 +144,15 @@ class Tuning(Case):
 
     def make_fails(self):
         return self.build("a.cu", "--tuning=a.tuning", status=1)
+
+    def test_a_file_that_was_cut_short_is_refused(self):
+        self.make(tiles="16, 64, 1")
+        self.tune("n=256")
+        text = (self.dir / "a.tuning").read_text()
+        for size in (i for i in range(1, len(text) - 1) if "\n" in text[i - 1 : i + 2]):
+            self.write("cut.tuning", text[:size])
+            output = self.kbuild("pack", "out", "-o=a.kpack", "--tuning=cut.tuning", status=1)
+            self.assertRegex(output, r"cut.tuning:\d+: ")
 
     def test_wrong_requests_are_refused_before_a_gpu_is_needed(self):
         self.make()

@@ -26,6 +26,10 @@ bool keeps(std::string_view declarations, std::string_view body) {
   return sliced(declarations, body).find("marked") != std::string::npos;
 }
 
+std::string in_toolkit(std::string_view declarations) {
+  return cat("# 1 \"cuda0/a.h\" 1\n", declarations, "\n# 1 \"src/a.cu\" 2\n");
+}
+
 std::string why_uncut(const std::string& text) {
   return toString(Slicer::of(text, false).takeError());
 }
@@ -42,8 +46,52 @@ TEST_CASE("a slice has what its kernels reach, at any depth, and no more") {
   constexpr std::string_view chain = "enum { marked }; constexpr int b = marked; using A = int[b];";
   CHECK(keeps(chain, "A a;"));
   CHECK(!keeps(chain, "int a;"));
-  CHECK(!keeps("struct S { int x; }; int x(int marked);", "S s; s.x;"));
-  CHECK(!keeps("namespace n { int f(int marked); } int f();", "f();"));
+}
+
+TEST_CASE("a declaration of the user's stays if its name is spelt in any way") {
+  CHECK(keeps("struct S { int x; }; int x(int marked);", "S s; s.x;"));
+  CHECK(keeps("namespace n { int f(int marked); } int f();", "f();"));
+  CHECK(keeps("using A = B<struct Tag, marked>;", "Tag* t;"));
+  CHECK(!keeps("template <class T> int f(T marked); struct S; int g(struct S* marked);", "T, S;"));
+  CHECK(keeps("struct A {}; int operator+(A, A marked);", ""));
+  CHECK(keeps("int v = marked;", R"(asm volatile("mov %0,\t" "v;");)"));
+}
+
+TEST_CASE("a library's declaration must also be in sight") {
+  CHECK(!keeps(in_toolkit("namespace n { int f(int marked); }") + "int f();", "f();"));
+  CHECK(keeps(in_toolkit("namespace n { int f(int marked); }"), "using namespace n; f();"));
+}
+
+TEST_CASE("a file is the toolkit's by where it was found") {
+  const auto is_users = [](std::string_view markers) {
+    return keeps(cat(markers, "\nnamespace n { int f(int marked); }\n# 1 \"src/a.cu\" 2"), "f();");
+  };
+  CHECK(!is_users(R"(# 1 "cuda0/a.h" 1)"));
+  CHECK(is_users(R"(# 1 "cuda0/a.h")"));
+  CHECK(is_users(R"(# 1 "cuda0/../../a.h" 1)"));
+  CHECK(is_users(R"(# 1 "/home/c++/a.h" 1 3)"));
+}
+
+TEST_CASE("an annotation reaches no other kernel's") {
+  const std::string annotation = "__attribute__((device, used)) void kbuild_annotation";
+  const std::string text = cat("__attribute__((global)) void a() { ", repeated("0;", 9000), "}",
+                               annotation, "(Id<a>) {} __attribute__((global)) void b() { ",
+                               repeated("0;", 9000), "}", annotation, "(Id<b>) {}");
+  const std::vector<slice::Slice> groups = groups_of(text);
+  REQUIRE(groups.size() == 2);
+  for (const slice::Slice& group : groups) CHECK(group.entries.count() == 2);
+}
+
+TEST_CASE("an early use of a template stays only before a declaration that could change it") {
+  const std::string probe =
+      "template <class T> struct Has { int n[sizeof(f(T()))]; }; struct A {};";
+  CHECK(keeps(probe + "int host() { Has<A> marked; } int f(A);", "Has<A> h;"));
+  CHECK(!keeps(probe + "int f(A); int host() { Has<A> marked; }", "Has<A> h;"));
+  CHECK(!keeps("struct A; int host() { A* marked; } struct A {};", "A a;"));
+}
+
+TEST_CASE("a kernel that the reader does not account for has the source compiled whole") {
+  CHECK_HAS(why_uncut("void f() { __attribute__((global)) void k(); }"), "kbuild cannot read");
 }
 
 TEST_CASE("a host function needs only its declaration") {
@@ -51,13 +99,14 @@ TEST_CASE("a host function needs only its declaration") {
   CHECK(keeps("auto f() { return marked; }", "decltype(f()) x;"));
 }
 
-TEST_CASE("an operator or a specialization is kept only where a value of its class can arise") {
-  constexpr std::string_view text =
-      "struct A {}; int operator+(A, A marked); template <class> struct T;";
+TEST_CASE(
+    "a library's operator or specialization is kept only where a value of its class can arise") {
+  const std::string text = in_toolkit("struct A {}; int operator+(A, A marked);");
   CHECK(keeps(text, "A a;"));
   CHECK(!keeps(text, "1 + 1;"));
-  CHECK(!keeps("struct A; template <class> struct T; template <> struct T<A> { int marked; };",
-               "T<int>* t;"));
+  CHECK(!keeps(
+      in_toolkit("struct A; template <class> struct T; template <> struct T<A> { int marked; };"),
+      "T<int>* t;"));
 }
 
 TEST_CASE("what cannot be read is kept") { CHECK(keeps("int 5 marked;", "")); }
@@ -87,10 +136,14 @@ TEST_CASE("text that cannot be cut, or passes a limit, is refused with its cause
 }
 
 TEST_CASE("a friend that an instantiation defines is refused only if it is known beforehand") {
-  const std::string definer = "template <class T> struct D { friend auto f(Tag) { return T(); } };";
-  CHECK(why_uncut(definer).empty());
-  CHECK_HAS(why_uncut("struct Tag { friend auto f(Tag); };" + definer),
-            "instantiating D defines a friend");
+  const auto definer = [](std::string_view head) {
+    return cat("template <class T> struct D { friend auto ", head, " { return T(); } };");
+  };
+  const std::string promises = "struct Tag { friend auto f(Tag); friend auto operator+(Tag); };";
+  CHECK(why_uncut(definer("f(Tag)")).empty());
+  CHECK(why_uncut(promises + definer("f(const D&)") + definer("operator-(Tag)")).empty());
+  for (const char* head : {"f(Tag)", "f(Of<D>)", "f(Tag, D* = nullptr)", "operator+(Tag)"})
+    CHECK_HAS(why_uncut(promises + definer(head)), "instantiating D defines a friend");
 }
 
 TEST_CASE("deep brackets and classes overflow nothing") {

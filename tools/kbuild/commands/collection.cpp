@@ -36,6 +36,9 @@ llvm::Error for_each_artifact(
   };
   bool found_any = false;
   const auto visit_package = [&](const Place& place, const std::string& package) {
+    // A build that names its files holds the lock itself, and a pack has none.
+    const auto lock = llvm::expectedToOptional(
+        only != nullptr ? Descriptor() : lock_folder(place.path_of(package)));
     for (const std::string& file : place.list(package)) {
       if (only != nullptr && !only->contains(file)) continue;
       const std::string member = cat(package, '/', file);

@@ -7,9 +7,9 @@
 
 namespace kbuild::tool {
 
-void Sources::note(const FileFacts& facts) {
+void Sources::note(const FileFacts& facts, bool is_librarys) {
   if (facts.tells_time) why_unrepeatable = "it uses the date or the time, so it is never cached";
-  if (facts.hides_lookup)
+  if (facts.hides_lookup || (facts.tests_through_macro && !is_librarys))
     why_unrepeatable = "kbuild cannot tell which files it tests for, so it is always preprocessed";
   asks_for_main_file = asks_for_main_file || facts.asks_for_main_file;
 }

@@ -75,7 +75,7 @@ struct Sources {
   bool asks_for_main_file = false;
 
   /// Takes in what a file that was read says of that.
-  void note(const FileFacts& facts);
+  void note(const FileFacts& facts, bool is_librarys = false);
   /// Where it is not certain which files were read.
   void give_up(std::string why) {
     why_unrepeatable = std::move(why);

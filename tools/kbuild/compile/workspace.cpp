@@ -38,25 +38,25 @@ llvm::Error make_view(const std::string& folder, const Mounts& mounts) {
   return link_mounts(folder, mounts);
 }
 
-llvm::Error check_room() {
+bool is_temporary_folder_full() {
   constexpr std::uint64_t least_bytes = 16'384;
   struct statvfs room {};
-  if (statvfs(temporary_folder().c_str(), &room) != 0) return llvm::Error::success();
+  if (statvfs(temporary_folder().c_str(), &room) != 0) return false;
   // A file system that sets no limit reports a total of zero.
-  if ((room.f_blocks == 0 || room.f_bavail * room.f_frsize >= least_bytes) &&
-      (room.f_files == 0 || room.f_favail > 0))
-    return llvm::Error::success();
+  return (room.f_blocks != 0 && room.f_bavail * room.f_frsize < least_bytes) ||
+         (room.f_files != 0 && room.f_favail == 0);
+}
+
+llvm::Error lack_of_room() {
   return hindered("the temporary folder ", temporary_folder(),
                   " is full; free some room there, or name another with TMPDIR");
 }
 
 /// A fault in writing to the temporary folder, as its likeliest cause if that holds.
 llvm::Error or_lack_of_room(llvm::Error error) {
-  if (!error) return error;
-  llvm::Error full = check_room();
-  if (!full) return error;
+  if (!error || !is_temporary_folder_full()) return error;
   llvm::consumeError(std::move(error));
-  return full;
+  return lack_of_room();
 }
 
 }  // namespace
@@ -87,8 +87,10 @@ Expected<Exit> Workspace::run(std::vector<std::string> arguments, std::string fo
   llvm::append_range(changes, fixed_environment());
   changes.insert(changes.end(), environment.begin(), environment.end());
   Exit exit = KBUILD_TRY(supervisor_.run({std::move(arguments), folder, std::move(changes)}));
-  // Some programs do not notice, and others blame their input.
-  KBUILD_CHECK(check_room());
+  // Some programs do not notice, and others remove their output, which makes room again.
+  const bool says_so =
+      exit.status != 0 && llvm::StringRef(exit.output).contains(": No space left on device");
+  if (says_so || is_temporary_folder_full()) return lack_of_room();
   return exit;
 }
 

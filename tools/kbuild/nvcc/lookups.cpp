@@ -81,12 +81,11 @@ Lookups Lookups::take_from(std::string& text, const std::string& main_file) {
 }
 
 void record_tests(const std::string& path, const FileFacts& facts, const SearchList& search,
-                  Sources& sources) {
-  sources.note(facts);
+                  InputRecorder& files) {
   for (const HeaderUse& header : facts.headers) {
     if (!header.only_tested) continue;
-    if (header.quoted) sources.files.look_up(parent_of(path), header.name);
-    for (const std::string& dir : search.candidates) sources.files.look_up(dir, header.name);
+    if (header.quoted) files.look_up(parent_of(path), header.name);
+    for (const std::string& dir : search.candidates) files.look_up(dir, header.name);
   }
 }
 
@@ -94,7 +93,7 @@ void record_lookups(const Lookups& lookups, const SearchList& search, const Cont
                     const Mounts& mounts, Sources& sources) {
   if (!lookups.has_markers || search.dirs.empty())
     sources.give_up("its preprocessor does not say which files it reads");
-  record_tests("", FileFacts::of_definitions(context.plan.flags.macros), search, sources);
+  sources.note(FileFacts::of_definitions(context.plan.flags.macros));
   std::set<std::string> names = lookups.names;
   for (const std::string& name : mounts.pre_includes()) {
     if (mounts.real(name) != name) sources.files.look_up("", name);
@@ -109,7 +108,9 @@ void record_lookups(const Lookups& lookups, const SearchList& search, const Cont
     if (file == nullptr) {
       sources.give_up(cat("it read ", display_path(mounts.real(path)), ", which is not there"));
     } else if (!is_librarys || context.facts.may_hide_any(*file)) {
-      record_tests(path, context.facts.get(*file, true), search, sources);
+      const FileFacts& facts = context.facts.get(*file, true);
+      sources.note(facts, is_librarys);
+      record_tests(path, facts, search, sources.files);
     }
   }
   for (const auto& [folder, name] : lookups.names_beside) sources.files.look_up(folder, name);

@@ -37,9 +37,9 @@ struct Lookups {
 /// doubt.
 void record_lookups(const Lookups& lookups, const SearchList& search, const Context& context,
                     const Mounts& mounts, Sources& sources);
-/// The part of that which only a file's own text shows: what it tests for, and what it hides.
+/// The part of that which only a file's own text shows: the headers that it tests for.
 void record_tests(const std::string& path, const FileFacts& facts, const SearchList& search,
-                  Sources& sources);
+                  InputRecorder& files);
 
 /// The size of the first line of preprocessed text. A raw string does not end a line, since its own
 /// lines could pass for directives.

@@ -58,6 +58,13 @@ Expected<Preprocessed> carry_out(const Preprocessor& preprocessor, const Run& ru
       workspace.run(run.arguments, view, commands ? commands->environment : Arguments()));
   Preprocessed done{exit.status == 0, std::move(exit.output)};
   done.search = SearchList::take_from(done.log);
+  // nvcc names the toolkit's folders again, by this machine's paths.
+  const Toolkit& toolkit = preprocessor.context.plan.toolkit;
+  std::erase_if(done.search.candidates, [&](const std::string& dir) {
+    if (!dir.starts_with('/') || llvm::is_contained(done.search.dirs, dir)) return false;
+    return real_path(dir) == toolkit.cccl_dir ||
+           llvm::is_contained(toolkit.include_dirs, real_path(dir));
+  });
   if (done.succeeded) done.text = KBUILD_TRY(take_file(in_folder(view, run.output)));
   if (preprocessor.toolchain.host.is_clang) done.text = without_dots_in_markers(done.text);
   return done;

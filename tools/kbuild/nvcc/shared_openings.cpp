@@ -195,7 +195,9 @@ Expected<std::optional<std::string>> SharedOpenings::preprocess(const Job& job,
   sources.add(seen);
   for (const Remainder::Copy& copy : rest->copies) {
     const Snapshot::File& original = context_.snapshot.get(preprocessor.mounts.real(copy.original));
-    record_tests(copy.original, context_.facts.get(original, true), run.search, sources);
+    const FileFacts& facts = context_.facts.get(original, true);
+    sources.note(facts);
+    record_tests(copy.original, facts, run.search, sources.files);
   }
   // With `+`, the opening's megabytes would be copied twice.
   return llvm::join(std::array<llvm::StringRef, 2>{ready->saved.text, run.text}, "");

@@ -105,8 +105,9 @@ class Grouping {
         roots.push_back(static_cast<std::size_t>(variable - symbols.data()));
     }
     const std::vector<std::size_t> kept = target.module->closure(std::move(roots));
-    return Group::Part{renumbered(target.module->print(kept), *target.module),
-                       variables(*target.module, kept), kept};
+    return Group::Part{
+        renumbered(without_unused_function_names(target.module->print(kept)), *target.module),
+        variables(*target.module, kept), kept};
   }
 
   const std::vector<Target>& targets_;

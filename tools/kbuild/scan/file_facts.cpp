@@ -51,9 +51,11 @@ void read_tests(const TokenLine& line, FileFacts& facts) {
     if (is_only_named || (!is_header_test(token) && !is_piece && token != "__has_embed")) continue;
     const bool has_name =
         i + 2 < tokens.size() && tokens[i + 1] == "(" && is_header_name(tokens[i + 2]);
-    // A macro's test of "name" looks beside whichever file uses the macro.
-    if (has_name && is_header_test(token) && !(defines && tokens[i + 2][0] == '"')) {
+    // In a macro, "name" is looked for beside the file that uses it, and <name> may be a parameter.
+    const bool is_open_ended = defines && has_name && (tokens[i + 2][0] == '"' || tokens[3] == "(");
+    if (has_name && is_header_test(token) && !is_open_ended) {
       facts.headers.emplace_back(header_use(tokens[i + 2])).only_tested = true;
+      if (defines || !token.starts_with("__has_include")) facts.tests_through_macro = true;
     } else if (!defines || i > 2) {
       facts.hides_lookup = true;
     }

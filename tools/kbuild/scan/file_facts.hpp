@@ -40,6 +40,8 @@ struct FileFacts {
   bool computes_include = false;  ///< `#include MACRO`
   /// It may look for a file that is not among `headers`, as `__has_include(MACRO)` does.
   bool hides_lookup = false;
+  /// A test's header name passes through a macro, where its words may be replaced.
+  bool tests_through_macro = false;
   bool tells_time = false;
   bool asks_for_main_file = false;  ///< by `__INCLUDE_LEVEL__` or `__BASE_FILE__`
   bool is_once = false;             ///< it has `#pragma once`, outside any conditional

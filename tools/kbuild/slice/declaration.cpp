@@ -39,11 +39,11 @@ class DeclarationReader::Parser {
       if (out_.may_be_template()) reader_.template_names_[name] = true;
       if (out_.is_on_device && (outer_ == nullptr || out_.is_friend))
         reader_.device_names_[name] = true;
-      const bool is_deleted = tokens_[at_ - 3] == '=';
-      if (out_.kind == Kind::function && out_.bodies.empty() && !is_deleted &&
-          (outer_ == nullptr || out_.is_friend))
-        reader_.promised_names_[name] = true;
     }
+    const bool is_deleted = tokens_[at_ - 3] == '=';
+    if (out_.kind == Kind::function && out_.bodies.empty() && !is_deleted &&
+        (outer_ == nullptr || out_.is_friend))
+      out_.promises.push_back(out_.name_at);
     for (const Parser* owner = outer_; owner != nullptr && out_.is_on_device; owner = owner->outer_)
       reader_.device_names_[owner->out_.class_name] = true;
     return std::move(out_);
@@ -427,9 +427,9 @@ class DeclarationReader::Parser {
     for (bool expects_name = false; peek() != ';'; at_ = tokens_.after(at_)) {
       if (peek() == word::none) return false;
       if (peek() == ',') expects_name = !out_.is_template && outer_ == nullptr;
+      if (peek() == '=' || peek() == '>' || peek() == '{') expects_name = false;
       for (Index i = at_; expects_name && i < tokens_.after(at_); ++i) {
         if (is_identifier(tokens_[i])) add_name(tokens_[i], i);
-        expects_name = !is_identifier(tokens_[i]);
       }
     }
     return accept(';');
@@ -509,7 +509,6 @@ DeclarationReader::DeclarationReader(const Tokens& tokens)
     : tokens_(tokens),
       template_names_(tokens.dictionary.size()),
       device_names_(tokens.dictionary.size()),
-      promised_names_(tokens.dictionary.size()),
       inner_names_(tokens.size()) {
   for (const char* builtin : {"__make_integer_seq", "__type_pack_element"})
     template_names_[tokens.dictionary.find(builtin)] = true;

@@ -70,7 +70,10 @@ struct Declaration {
   Words converts_from;           ///< the names in a class's converting constructors
   Words friends;                 ///< the functions that a class declares so
   Words defined_friends;         ///< of those, the ones that can be called without the class
-  Words injected_friends;        ///< of those, a template's that have a constant or deduced result
+  /// The name tokens of those that a template defines with a constant or a deduced result.
+  llvm::SmallVector<Index, 0> injected_friends;
+  /// The name tokens of the functions that it declares with no body, friends among them.
+  llvm::SmallVector<Index, 1> promises;
   Words template_params;
   Index name_at = 0;       ///< the first name's token
   Index qualifier_at = 0;  ///< the first qualifier's
@@ -94,8 +97,6 @@ class DeclarationReader {
   std::optional<Index> after_arguments(Index open) const;
   /// Whether any function of this name, or any member of a class of this name, is device code.
   bool is_device_name(Word name) const { return device_names_[name]; }
-  /// Whether a function of this name is declared with no body, as a friend or outside any class.
-  bool is_promised(Word name) const { return promised_names_[name]; }
   /// Whether this token declares a member or a template's type parameter, and so uses no name.
   bool declares_inner_name(Index at) const { return inner_names_[at]; }
 
@@ -108,7 +109,6 @@ class DeclarationReader {
   const Tokens& tokens_;
   std::vector<bool> template_names_;
   std::vector<bool> device_names_;
-  std::vector<bool> promised_names_;
   std::vector<bool> inner_names_;
   /// The template parameters in scope that are not templates themselves.
   std::vector<Word> plain_params_;

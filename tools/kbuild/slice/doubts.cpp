@@ -1,5 +1,7 @@
 #include "slice/doubts.hpp"
 
+#include <llvm/ADT/DenseSet.h>
+
 #include <array>
 
 namespace kbuild::tool::slice {
@@ -33,14 +35,21 @@ llvm::Error account_for_kernels(const Tokens& tokens, const Entry& entry) {
 }  // namespace
 
 llvm::Error refuse_doubtful_text(const Outline& outline) {
-  // Many a class defines operators for its own aliases, which is harmless unless they are known
-  // before it is.
-  const auto can_be_observed = [&](Word name) {
-    return is_identifier(name) || outline.reader.is_promised(name);
+  const Tokens& tokens = outline.tokens;
+  const auto name_at = [&](Index at) {
+    return tokens.spelling(tokens[at] == word::operator_ ? at + 1 : at);
   };
+  llvm::DenseSet<llvm::StringRef> promised;
+  for (const Entry& entry : outline.entries) {
+    for (const Index at : entry.promises) {
+      if (!entry.is_library) promised.insert(name_at(at));
+    }
+  }
+  // Only code that knows of the function without the class can tell whether it has a body yet.
+  const auto can_be_observed = [&](Index at) { return promised.contains(name_at(at)); };
   for (const Entry& entry : outline.entries) {
     if (entry.is_library || entry.is_toolkits) continue;
-    KBUILD_CHECK(account_for_kernels(outline.tokens, entry));
+    KBUILD_CHECK(account_for_kernels(tokens, entry));
     if (llvm::none_of(entry.injected_friends, can_be_observed)) continue;
     return failure("instantiating ", outline.qualified_name(entry),
                    " defines a friend, which can change what any other code means");

@@ -28,7 +28,7 @@ void note_friend(const Tokens& tokens, const Declaration& member, bool is_generi
   owner.friends.push_back(name);
   if (member.bodies.empty() || takes_class(tokens, member, owner.class_name)) return;
   if (is_identifier(name)) owner.defined_friends.push_back(name);
-  if (is_generic && member.bodies[0].is_eager) owner.injected_friends.push_back(name);
+  if (is_generic && member.bodies[0].is_eager) owner.injected_friends.push_back(member.name_at);
 }
 
 void note_conversions(const Tokens& tokens, const Declaration& member, Declaration& owner) {
@@ -66,6 +66,7 @@ void add_member(const Tokens& tokens, const Declaration& member, bool is_generic
   owner.bodies.append(member.bodies);
   owner.converts_to_anything = owner.converts_to_anything || member.converts_to_anything;
   owner.kernel_count += member.kernel_count;
+  owner.promises.append(member.promises);
   owner.friends.append(member.friends);
   owner.defined_friends.append(member.defined_friends);
   owner.injected_friends.append(member.injected_friends);

@@ -287,8 +287,11 @@ void Outline::place(Entry& entry) {
 void Outline::settle_bodies(Entry& entry) const {
   for (Body& body : entry.bodies) {
     const Word name = entry.owner != word::none ? entry.owner : body.redeclares;
-    const bool is_standard = entry.is_library && !entry.is_toolkits;
-    if (body.redeclares == word::none || (is_standard && name == word::operator_)) continue;
+    // Of the standard library's operators, nvcc lets device code call only `new` and `delete`.
+    const bool is_standard_operator = entry.is_library && !entry.is_toolkits &&
+                                      name == word::operator_ &&
+                                      tokens[entry.name_at + 1] != word::allocation;
+    if (body.redeclares == word::none || is_standard_operator) continue;
     if (reader.is_device_name(name) || entry.is_always_kept) body.is_host_only = false;
   }
 }
