@@ -128,7 +128,9 @@ class Puzzle:
             f"{head}({one}, {one}) {{ return 7; }}",
             f"{head}(const {one}&, const {one}&) {{ return 7; }}",
             f"template <class T> requires std::is_same_v<T, {one}> {head}(T, T) {{ return 7; }}",
-            converting if symbol == "," else f"{head}({one}, {one}); {head}({one}, {one}) {{ return 7; }}",
+            converting
+            if symbol == ","
+            else f"{head}({one}, {one}); {head}({one}, {one}) {{ return 7; }}",
         )
         self.add(right, space)
         return f"({two}{{}} {symbol} {two}{{}})"
@@ -162,11 +164,23 @@ class Puzzle:
         primary, special, form = self.pick(
             (trait, f"template <> struct {s}<{one}> {value}", "{}<{}>::n"),
             (trait, f"template <int N> struct {s}<{one}[N]> {value}", "{}<{}[2]>::n"),
-            (trait, f"template <class T> requires std::is_same_v<T, {one}> struct {s}<T> {value}", "{}<{}>::n"),
+            (
+                trait,
+                f"template <class T> requires std::is_same_v<T, {one}> struct {s}<T> {value}",
+                "{}<{}>::n",
+            ),
             (holder, f"template <> D int {s}<{one}>::n() {{ return 7; }}", "{}<{}>::n()"),
             (holder, f"template <> int {s}<{one}>::n() {{ return 7; }}", "{}<{}>::n()"),
-            (f"template <class> constexpr int {s} = 1;", f"template <> constexpr int {s}<{one}> = 7;", "{}<{}>"),
-            (f"template <class> D int {s}() {{ return 1; }}", f"template <> D int {s}<{one}>() {{ return 7; }}", "{}<{}>()"),
+            (
+                f"template <class> constexpr int {s} = 1;",
+                f"template <> constexpr int {s}<{one}> = 7;",
+                "{}<{}>",
+            ),
+            (
+                f"template <class> D int {s}() {{ return 1; }}",
+                f"template <> D int {s}<{one}>() {{ return 7; }}",
+                "{}<{}>()",
+            ),
         )
         self.add(primary, space)
         self.add(special, space)
@@ -209,7 +223,9 @@ class Puzzle:
         which = self.choose.randrange(4)
         if which == 0:
             self.add("#include <cuda/std/limits>")
-            self.add(f"template <> struct cuda::std::numeric_limits<{one}> {{ enum {{ digits = 7 }}; }};")
+            self.add(
+                f"template <> struct cuda::std::numeric_limits<{one}> {{ enum {{ digits = 7 }}; }};"
+            )
             return f"cuda::std::numeric_limits<{two}>::digits"
         if which == 1:
             self.add(f"void swap({one}&, {one}&) = delete;", space)
@@ -226,7 +242,9 @@ class Puzzle:
     def pragma(self):
         space, n, f, s = self.name("n"), self.name("N"), self.name("f"), self.name("S")
         if self.pick(True, False):
-            self.add(f"void {f}() {{\n#pragma pack(push, 1)\n}}\nstruct {s} {{ char c; int i; }};\n#pragma pack(pop)")
+            self.add(
+                f"void {f}() {{\n#pragma pack(push, 1)\n}}\nstruct {s} {{ char c; int i; }};\n#pragma pack(pop)"
+            )
             return f"sizeof({s})"
         self.add(f"constexpr int {n} = 4;")
         self.add(self.pick(f"constexpr int {n} = 1;", f"enum {{ {n} = 2 }};"), space)
@@ -279,10 +297,26 @@ class Puzzle:
             (f"struct {t};", "sizeof(T)", defined),
             (defined, f"{f}(T())", f"void {f}({t});"),
             (defined, "T() % T()", f"void operator%({t}, {t});"),
-            (f"{defined} template <class> struct {s};", f"{s}<T>()", f"template <> struct {s}<{t}> {{}};"),
-            (f"{defined} template <class> struct {s} {{}};", f"{s}<T*>::n", f"template <class T> struct {s}<T*> {{ enum {{ n }}; }};"),
-            (f"{defined} constexpr int {f}({t});", f"Int<{f}(T())>()", f"constexpr int {f}({t}) {{ return 1; }}"),
-            (defined, "std::enable_if_t<std::is_swappable_v<T>, int>()", f"void swap({t}&, {t}&) = delete;"),
+            (
+                f"{defined} template <class> struct {s};",
+                f"{s}<T>()",
+                f"template <> struct {s}<{t}> {{}};",
+            ),
+            (
+                f"{defined} template <class> struct {s} {{}};",
+                f"{s}<T*>::n",
+                f"template <class T> struct {s}<T*> {{ enum {{ n }}; }};",
+            ),
+            (
+                f"{defined} constexpr int {f}({t});",
+                f"Int<{f}(T())>()",
+                f"constexpr int {f}({t}) {{ return 1; }}",
+            ),
+            (
+                defined,
+                "std::enable_if_t<std::is_swappable_v<T>, int>()",
+                f"void swap({t}&, {t}&) = delete;",
+            ),
         )
         self.add(before)
         text, form = self.pick(
@@ -304,10 +338,22 @@ class Puzzle:
         """A kernel template, which host code reaches through a chain of other templates."""
         space, k = self.space(), self.name("k")
         declaration, launch = self.pick(
-            (f"template <int N> __global__ void {k}(int* out) {{ *out = N; }}", "{}<@><<<1, 1>>>(0);"),
-            (f"template <int N> static __global__ void {k}(int* out) {{ *out = N; }}", "(void){}<@>;"),
-            (f"__global__ void {k}(auto n, int* out) {{ *out = n.value; }}", "{}<<<1, 1>>>(Int<@>(), 0);"),
-            (f"template <int N> [[gnu::global]] void {k}(int* out) {{ *out = N; }}", "{}<@><<<1, 1>>>(0);"),
+            (
+                f"template <int N> __global__ void {k}(int* out) {{ *out = N; }}",
+                "{}<@><<<1, 1>>>(0);",
+            ),
+            (
+                f"template <int N> static __global__ void {k}(int* out) {{ *out = N; }}",
+                "(void){}<@>;",
+            ),
+            (
+                f"__global__ void {k}(auto n, int* out) {{ *out = n.value; }}",
+                "{}<<<1, 1>>>(Int<@>(), 0);",
+            ),
+            (
+                f"template <int N> [[gnu::global]] void {k}(int* out) {{ *out = N; }}",
+                "{}<@><<<1, 1>>>(0);",
+            ),
         )
         self.add(declaration, space)
         statement = launch.format(self.path(space, k))
@@ -334,17 +380,39 @@ class Puzzle:
             ([f"void {w}(auto n) {{ {of_value} }}"], f"{w}(Int<@>());"),
             ([f"{head} struct {w} {{ {w}() {{ {body} }} }};"], f"{w}<@>();"),
             ([f"{head} struct {w} {{ virtual void f() {{ {body} }} }};"], f"new {w}<@>;"),
-            ([f"{head} struct {w} {{}};", f"{head} void operator!({w}<N>) {{ {body} }}"], f"!{w}<@>();"),
-            ([f"{head} struct {w} {{ friend void {v}({w}) {{ {body} }} }};"], f"{v}({w}<@>());"),
-            ([f"struct {w} {{ {head} void f(); }};", f"{head} void {w}::f() {{ {body} }}"], f"{w}().f<@>();"),
             (
-                [f"struct {w} {{ {head} void f(); }};", f"using {v} = {w};", f"{head} void {v}::f() {{ {body} }}"],
+                [f"{head} struct {w} {{}};", f"{head} void operator!({w}<N>) {{ {body} }}"],
+                f"!{w}<@>();",
+            ),
+            ([f"{head} struct {w} {{ friend void {v}({w}) {{ {body} }} }};"], f"{v}({w}<@>());"),
+            (
+                [f"struct {w} {{ {head} void f(); }};", f"{head} void {w}::f() {{ {body} }}"],
+                f"{w}().f<@>();",
+            ),
+            (
+                [
+                    f"struct {w} {{ {head} void f(); }};",
+                    f"using {v} = {w};",
+                    f"{head} void {v}::f() {{ {body} }}",
+                ],
                 f"{w}().f<@>();",
             ),
             ([f"inline auto {w} = [](auto n) {{ {of_value} }};"], f"{w}(Int<@>());"),
-            ([f"inline auto {w}() {{ return []<int N>(Int<N>) {{ {body} }}; }}"], f"{w}()(Int<@>());"),
-            ([f"{head} void {v}() {{ {body} }}", f"{head} constexpr auto {w} = &{v}<N>;"], f"{w}<@>();"),
-            ([f"{head} int {v}() {{ {body} return 0; }}", f"{head} void {w}(int = {v}<N>()) {{}}"], f"{w}<@>();"),
+            (
+                [f"inline auto {w}() {{ return []<int N>(Int<N>) {{ {body} }}; }}"],
+                f"{w}()(Int<@>());",
+            ),
+            (
+                [f"{head} void {v}() {{ {body} }}", f"{head} constexpr auto {w} = &{v}<N>;"],
+                f"{w}<@>();",
+            ),
+            (
+                [
+                    f"{head} int {v}() {{ {body} return 0; }}",
+                    f"{head} void {w}(int = {v}<N>()) {{}}",
+                ],
+                f"{w}<@>();",
+            ),
             (
                 [f"template <int N, class F> void {w}(F f) {{ f(Int<N>()); }}"],
                 f"{w}<@>([](auto {v}) {{ {statement.replace('@', f'decltype({v})::value')} }});",

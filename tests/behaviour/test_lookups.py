@@ -30,7 +30,9 @@ class Lookups(Case):
             self.write(f"src/{name}.cu", f"{head}\n{NAMED}")
 
     def assert_builds(self, value, *more, **options):
-        self.output = self.build("src", "--explain", *self.flags, *more, arch="compute_90", **options)
+        self.output = self.build(
+            "src", "--explain", *self.flags, *more, arch="compute_90", **options
+        )
         self.assertEqual(self.files(), [f"{name}__k{value}.bin" for name in ("a", *self.peers)])
 
     def test_a_folder_appears(self):
@@ -63,7 +65,8 @@ class Lookups(Case):
             choice('__has_\\\ninclude /* */ ( "new.h" )'),
             "#define NEW <new.h>\n" + choice("__has_include(NEW)"),
             "#define HAS(name) __has_include(name)\n" + choice("HAS(<new.h>)"),
-            "#define MY_HAS_INCLUDE(name) __has_include(name)\n" + choice("MY_HAS_INCLUDE(<new.h>)"),
+            "#define MY_HAS_INCLUDE(name) __has_include(name)\n"
+            + choice("MY_HAS_INCLUDE(<new.h>)"),
             "#define HAS(name) __has_include(<name>)\n" + choice("HAS(new.h)"),
             "#define NAME_OF new\n#define HAS __has_include(<NAME_OF.h>)\n" + choice("HAS"),
             "#define JOIN(a, b) a##b\n" + choice("JOIN(__has_, include)(<new.h>)"),
@@ -137,7 +140,10 @@ class Changes(Case):
         self.assert_same_tree("out", "clean")
 
     def test_a_change_right_after_the_preprocessor_is_not_missed(self):
-        self.write("a.cu", f'{choice("__has_include(<flag.h>)")}#include <sub/h.h>\n{kernel(value="V + W")}')
+        self.write(
+            "a.cu",
+            f"{choice('__has_include(<flag.h>)')}#include <sub/h.h>\n{kernel(value='V + W')}",
+        )
         self.write("late/sub/h.h", "#define W 10\n")
         for change in ("rm early/flag.h", "rm early/sub/h.h", "mv early/sub was; mv old early/sub"):
             for name, text in (("early/flag.h", ""), ("early/sub/h.h", "#define W 20\n")):
@@ -158,7 +164,9 @@ class Changes(Case):
         self.script("host/g++", f'exec "{CXX}" $HOST_FLAGS "$@"')
         self.script("bin/nvcc", f'exec "{NVCC}" $MORE_FLAGS "$@"')
         del self.env["CUDA_HOME"]
-        self.env.update(NVCC_CCBIN="host/g++", PATH=f"{self.dir}/bin:{self.env['PATH']}", CUDA_PATH="")
+        self.env.update(
+            NVCC_CCBIN="host/g++", PATH=f"{self.dir}/bin:{self.env['PATH']}", CUDA_PATH=""
+        )
         for value, variable in enumerate(("HOST_FLAGS", "HOST_FLAGS", "MORE_FLAGS", "MORE_FLAGS")):
             self.build("a.cu", "--", "-allow-unsupported-compiler", env={variable: f"-DV={value}"})
             self.assertEqual(self.files(), [f"a__k{value}.bin"])
@@ -198,7 +206,9 @@ class Changes(Case):
         self.write("far/start.h", '#include "one.h"\n')
         for source in "abc":
             lines = "".join(directive(choose.choice(names)) for _ in range(4))
-            values = f'__constant__ int values[] = {{0\n{lines}#include "{self.dir}/far/start.h"\n}};\n'
+            values = (
+                f'__constant__ int values[] = {{0\n{lines}#include "{self.dir}/far/start.h"\n}};\n'
+            )
             self.write(f"src/{source}.cu", values + kernel(value="values[*out]"))
         for step in range(300 if STRESS else 15):
             for _ in range(2):

@@ -199,7 +199,11 @@ UNSPELT = {
         "*out = A::B().f<int>();",
         7,
     ),
-    "name_in_a_pragma": ("constexpr int n = 2;", "\n#pragma unroll n\nfor (int i = 2; i < out[1]; ++i) out[i] = 7;", 7),
+    "name_in_a_pragma": (
+        "constexpr int n = 2;",
+        "\n#pragma unroll n\nfor (int i = 2; i < out[1]; ++i) out[i] = 7;",
+        7,
+    ),
     "instantiated_while_incomplete": (
         "template <class T> constexpr int v = requires { sizeof(T); } ? 1 : 7;"
         "struct A; int host() { return v<A>; } struct A {};",
@@ -296,7 +300,9 @@ class Meaning(Case):
         self.assertEqual(sorted(self.kernels()), names)
 
     def test_a_projects_own_cub_gets_no_artifacts(self):
-        self.write("copy/cub/version.cuh", "namespace cub { template <int> __global__ void k() {} }")
+        self.write(
+            "copy/cub/version.cuh", "namespace cub { template <int> __global__ void k() {} }"
+        )
         self.write("src/a.cu", "#include <cub/version.cuh>\nauto p = cub::k<1>;\n" + kernel())
         self.build_sliced("-Icopy")
         self.assertEqual(self.files(), ["a__k.bin"])

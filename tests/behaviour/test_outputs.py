@@ -38,7 +38,11 @@ class Outputs(Case):
         self.assertEqual(build.wait(), 0)
 
     def test_a_failed_build_leaves_no_pack(self):
-        for fault in (self.write("broken.cu", kernel(value="broken")), "absent.cu", "--tuning=absent"):
+        for fault in (
+            self.write("broken.cu", kernel(value="broken")),
+            "absent.cu",
+            "--tuning=absent",
+        ):
             self.build(self.write("a.cu", kernel()), *self.derived)
             self.build("a.cu", fault, *self.derived, status=1)
             self.assertEqual(sorted(path.name for path in self.dir.glob("p.*")), ["p.hpp"])
@@ -86,7 +90,9 @@ class Outputs(Case):
             self.assertEqual([artifact.count(text.format(i).encode()) for i in range(3)], [0, 2, 0])
 
     def test_line_information_names_none_of_its_neighbours_functions(self):
-        functions = (f"__device__ int {name}(int n) {{ return n * n; }}\n" for name in ("shown", "secret"))
+        functions = (
+            f"__device__ int {name}(int n) {{ return n * n; }}\n" for name in ("shown", "secret")
+        )
         kernels = kernel("a", "secret(*out)") + kernel("b", "shown(*out)") + kernel("c")
         self.build(self.write("a.cu", "".join(functions) + kernels), "--", "-lineinfo")
         for name, count in (("b", 1), ("c", 0)):

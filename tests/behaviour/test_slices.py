@@ -139,18 +139,24 @@ class Slices(Case):
     def test_an_edit_to_one_annotated_kernel_or_its_contract_compiles_one_group(self):
         for parameter, size, compiled in (("int", 1, 4), ("int", 2, 1), ("long", 3, 1)):
             text = "".join(heavy(k) + f'KBUILD_KERNEL({k}, "(out[1])");\n' for k in "abcd")
-            text = text.replace("b(int", f"b({parameter}").replace('b, "(out[1]', f'b, "(out[{size}]')
+            text = text.replace("b(int", f"b({parameter}").replace(
+                'b, "(out[1]', f'b, "(out[{size}]'
+            )
             self.write("a.cu", "#include <kbuild/kernel.cuh>\n" + text)
             self.assertEqual(self.steps()["compile"], compiled)
 
     def test_assembly_may_name_a_variable_of_another_group(self):
         load = '[] { int n; asm volatile("ld.global.u32 %0, [_ZN2ns5countE];" : "=r"(n)); return n; }()'
-        self.write("a.cu", "namespace ns { __device__ int count; }\n" + heavy("a") + heavy("b", load))
+        self.write(
+            "a.cu", "namespace ns { __device__ int count; }\n" + heavy("a") + heavy("b", load)
+        )
         self.assertNotIn("compile-whole", self.steps())
 
     def test_what_ptxas_refuses_of_slices_is_compiled_whole(self):
         self.write("a.cu", kernel())
-        self.wrap_toolkit(ptxas=f'case "$*" in *-arch*) rm "{self.write("once", "")}" 2>&- && exit 1;; esac')
+        self.wrap_toolkit(
+            ptxas=f'case "$*" in *-arch*) rm "{self.write("once", "")}" 2>&- && exit 1;; esac'
+        )
         self.assertEqual(self.steps()["compile-whole"], 1)
         self.assertIn("compiled whole, because ptxas refuses its slices", self.output)
 

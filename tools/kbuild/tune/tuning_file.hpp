@@ -2,7 +2,7 @@
 
 // What `kbuild tune` has measured, as text that is meant to be committed:
 //
-//   kbuild tuning 1
+//   kbuild tuning 2
 //
 //   family matmul::gemm T=f32                    a table: one selection of a family, on one GPU
 //   gpu 90 warm NVIDIA H100 80GB HBM3
@@ -12,7 +12,10 @@
 //   gemm_f32_64 77b0c4d2e9a1  -         41.7~2%  with their spread. It does not fit the first.
 //   gemm_f32_99 0a9d3b6c55e8  rejected c: 12 of 100 elements differ
 //
-// With a line for each variant, a retuning makes a small diff. JSON would take a line a number.
+//   end                                          so that a file that was cut short is refused
+//
+// Format 1 has no `end`. With a line for each variant, a retuning makes a small diff. JSON would
+// take a line a number.
 
 #include <cstdint>
 #include <string>
