@@ -28,7 +28,7 @@ class RandomSources(Case):
             shutil.rmtree(self.dir / folder, ignore_errors=True)
         for seed in seeds:
             self.write(f"src/s{seed}.cu", random_source(seed))
-        flags = ("--no-cache", "--", "-std=c++20", "-w")
+        flags = ("--no-cache", "--", "-std=c++20", "--expt-relaxed-constexpr", "-w")
         self.build("src", "--whole", *flags, out="whole", arch="compute_90")
         command = ("build", "src", "-o=out", "-p=p", "--arch=compute_90", "--explain", *flags)
         output = self.start(KBUILD, *command).communicate()[0]
