@@ -16,11 +16,15 @@ struct Bounds {
   std::uint32_t max_cluster_blocks = 0;
   bool needs_cluster = false;
   bool grid_counts_clusters = false;  ///< for the driver; kbuild's grids always count blocks
+  // The tool reads these two from the instructions, so an image alone does not give them.
+  bool needs_shared_size = false;     ///< it uses an `extern __shared__` array
+  bool only_loads_from_maps = false;  ///< it has a tensor map, and never stores through one
 
   friend bool operator==(const Bounds&, const Bounds&) = default;
   static void fields(auto& self, auto& visit) {
     visit(self.max_threads, self.min_blocks, self.cluster, self.block, self.max_cluster_blocks,
-          self.needs_cluster, self.grid_counts_clusters);
+          self.needs_cluster, self.grid_counts_clusters, self.needs_shared_size,
+          self.only_loads_from_maps);
   }
 };
 

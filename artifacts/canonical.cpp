@@ -57,6 +57,28 @@ std::string scalar_name(std::string spelling) {
   return spelling;
 }
 
+/// `words` are a run such as `unsigned long int`, `const half` or `4u`.
+std::string canonical_words(std::vector<std::string_view> words) {
+  const auto take = [&](std::string_view word) { return std::erase(words, word) != 0; };
+  const std::string qualifiers =
+      cat(take("const") ? "const" : "", take("volatile") ? "volatile" : "");
+  const bool is_unsigned = take("unsigned");
+  const bool is_signed = take("signed");
+  if (words.size() > 1) take("int");
+  std::string name = words.empty() && (is_unsigned || is_signed) ? "int" : join(words, " ");
+  if (!name.empty() && is_digit(name[0])) name.erase(name.find_last_not_of("uUlL") + 1);
+  if (name == "half" || name.starts_with("nv_bfloat16") || name == "half2") name = "__" + name;
+  if (name == "size_t" || name == "uintptr_t") name = "u64";
+  if (name == "ptrdiff_t" || name == "intptr_t") name = "i64";
+  for (const int bits : {8, 16, 32, 64}) {
+    if (name == cat("int", bits, "_t") || name == cat("uint", bits, "_t"))
+      name = cat(name[0], bits);
+  }
+  name = scalar_name(name);
+  if (is_unsigned || is_signed) name[0] = is_unsigned ? 'u' : 'i';
+  return qualifiers + name;
+}
+
 std::string list(std::span<const TermPtr> terms) {
   std::string out;
   for (const TermPtr& term : terms) {
@@ -137,6 +159,21 @@ std::string canonical(const Term& term) {
     case Kind::pack: return list(parts);
     default: return "?";
   }
+}
+
+std::string canonical_spelling(std::string_view name) {
+  std::string out;
+  while (!name.empty()) {
+    const std::size_t end = std::min(name.find_first_of("<>,:*&()[]-"), name.size());
+    const std::string words = canonical_words(split(name.substr(0, end), " \t"));
+    const bool is_scope = name.substr(end).starts_with("::");
+    const std::string_view sign = name.substr(end, is_scope ? 2 : 1);
+    // Neither the global scope nor the standard library's tells names apart here.
+    const bool is_global = words.empty() && !out.ends_with('>');
+    if (!is_scope || !(is_global || words == "std")) out += cat(words, sign);
+    name.remove_prefix(end + sign.size());
+  }
+  return out;
 }
 
 std::string symbol_stem(std::string_view symbol) {

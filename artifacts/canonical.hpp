@@ -15,6 +15,10 @@ namespace kbuild::artifacts {
 /// `const f32*`, `thrust::complex<f32>`. An entity gives its qualified name.
 std::string canonical(const Term& term);
 
+/// A name as a person writes it, with its numbers' types made canonical and no spaces: both
+/// `::bias<unsigned int, 4u>` and `bias<u32, 4>` give `bias<u32,4>`.
+std::string canonical_spelling(std::string_view name);
+
 /// Whether a scope is one that the source does not spell: anonymous, or an ABI namespace.
 bool is_hidden_scope(std::string_view identifier);
 

@@ -313,37 +313,19 @@ std::vector<std::string> compilers_terms(std::string_view contract, Names source
   return terms;
 }
 
-bool grid_ignores_block(const Contract& contract) {
-  const auto is_block_size = [&](Integer value) {
-    Integer threads = 1;
-    for (const Expression& size : contract.block) {
-      if (!size.is_constant()) return false;
-      if (size.nodes.back().value == value) return true;
-      threads *= std::min<Integer>(size.nodes.back().value, INT32_MAX);
-    }
-    return threads == value;
-  };
-  // A requirement on the block refuses the others.
-  for (const auto* list : {&contract.grid, &contract.requirements}) {
-    for (const Expression& expression : *list) {
-      if (expression.reads_block()) return false;
-    }
-  }
+std::vector<Integer> fixed_divisors_of_grid(const Contract& contract) {
+  std::vector<Integer> divisors;
   for (const Expression& size : contract.grid) {
+    if (size.reads_block()) continue;
     for (const Expression::Node& node : size.nodes) {
-      if (node.op != Op::divide && node.op != Op::ceil_div) continue;
-      // The divisor, or a factor of it as in `256 * 4`.
-      const Expression::Node& divisor = size.nodes[node.b];
-      const bool is_product = divisor.op == Op::multiply;
-      for (const std::uint32_t at :
-           {is_product ? divisor.a : node.b, is_product ? divisor.b : node.b}) {
-        const Expression::Node& factor = size.nodes[at];
-        if (factor.op == Op::constant && factor.value > 1 && is_block_size(factor.value))
-          return true;
-      }
+      if (node.op != Op::divide && node.op != Op::ceil_div && node.op != Op::shift_right) continue;
+      const Expression::Node& right = size.nodes[node.b];
+      const Integer value = right.op == Op::constant ? right.value : 0;
+      const bool is_shift = node.op == Op::shift_right && value > 0 && value < 64;
+      divisors.push_back(is_shift ? Integer{1} << value : value);
     }
   }
-  return false;
+  return divisors;
 }
 
 }  // namespace kbuild::artifacts

@@ -60,7 +60,8 @@ Result<Contract> parse_contract(const KernelInfo& kernel);
 std::vector<std::string> compilers_terms(std::string_view contract,
                                          std::vector<std::string_view> source_names);
 
-/// Whether the grid divides by the contract's own block size, and so would be wrong for another.
-bool grid_ignores_block(const Contract& contract);
+/// What the grid's sizes divide by, where they do not read the block. A divisor that is no constant
+/// is given as 0. Such a grid shares the work out for one block, and would be wrong for another.
+std::vector<Integer> fixed_divisors_of_grid(const Contract& contract);
 
 }  // namespace kbuild::artifacts

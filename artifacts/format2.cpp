@@ -73,6 +73,16 @@ struct Family {
   }
 };
 
+struct MemoryUse {
+  static constexpr std::uint64_t tag = 8;
+  static constexpr bool is_required = false;
+  static void fields(auto& metadata, auto& visit) {
+    if (!metadata.container.kernel) return;
+    for (auto& entry : metadata.container.kernel->entries)
+      visit(entry.bounds.needs_shared_size, entry.bounds.only_loads_from_maps);
+  }
+};
+
 void for_each_section(auto use) {
   use(Core());
   use(LaunchRules());
@@ -81,6 +91,7 @@ void for_each_section(auto use) {
   use(TypeDefinitions());
   use(Constants());
   use(Family());
+  use(MemoryUse());
 }
 
 }  // namespace

@@ -5,7 +5,8 @@ execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir OUTPUT_VA
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(kbuild_python STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
-  src/arrays.cpp src/call.cpp src/family.cpp src/module.cpp src/structs.cpp)
+  src/arrays.cpp src/call.cpp src/family.cpp src/module.cpp src/streams.cpp src/structs.cpp
+  src/tensor_maps.cpp src/torch.cpp)
 kbuild_configure_target(kbuild_python)
 kbuild_join_sources(kbuild_python)
 target_include_directories(kbuild_python PRIVATE "${PROJECT_SOURCE_DIR}/loader/src")

@@ -40,6 +40,7 @@ struct Access {
     return object.state_.get();
   }
 
+  static LoaderState& loader_state(const Loader& loader) { return loader.state(); }
   static Device device(const Context& context) { return Device(context); }
   static StreamView stream(const Context* context, CUstream_st* handle, StreamState* state) {
     StreamView view;

@@ -6,7 +6,8 @@ import sys
 from collections.abc import Mapping
 from typing import Any, Protocol
 
-_ON_A_GPU = (2, 13)  # DLPack's numbers for device memory and for managed memory
+_MANAGED = 13
+_ON_A_GPU = (2, _MANAGED)  # DLPack's numbers for device memory and for managed memory
 _LEGACY_STREAM = 1  # DLPack does not allow 0 for it
 
 
@@ -27,6 +28,8 @@ def current_stream(array: Array) -> int | None:
     if kind in _ON_A_GPU and _is_from(array, "torch"):
         return handle_of(sys.modules["torch"].cuda.current_stream(device))
     if kind in _ON_A_GPU and _is_from(array, "cupy"):
+        # DLPack names no device for managed memory, and -1 is the current one.
+        device = -1 if kind == _MANAGED else device
         return handle_of(sys.modules["cupy"].cuda.get_current_stream(device))
     return None
 
@@ -51,10 +54,7 @@ def handle_of(stream: Any) -> int:
 
 
 def export(array: Any, stream: int | None) -> tuple[object, bool]:
-    """A capsule whose data is ready on the stream, and whether the array is immutable.
-
-    JAX's are, and it may reuse their memory without regard to any other stream.
-    """
+    """A capsule whose data is ready on the stream, and whether the array is immutable."""
     if _is_from(array, "torch"):
         array = array.detach()
     if stream is None:
@@ -62,9 +62,12 @@ def export(array: Any, stream: int | None) -> tuple[object, bool]:
     is_on_gpu = array.__dlpack_device__()[0] in _ON_A_GPU
     options = {"stream": (stream or _LEGACY_STREAM) if is_on_gpu else None}
     try:
-        capsule = array.__dlpack__(**options, max_version=(1, 1))
-    except TypeError:  # the standard's own way to meet a producer from before version 1
-        capsule = array.__dlpack__(**options)
+        capsule = array.__dlpack__(**options, max_version=(1, 1), copy=False)
+    except TypeError:  # the standard's own way to meet an older producer, which never copies
+        try:
+            capsule = array.__dlpack__(**options, max_version=(1, 1))
+        except TypeError:
+            capsule = array.__dlpack__(**options)
     return capsule, _is_from(array, "jax", "jaxlib")
 
 

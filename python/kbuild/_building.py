@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from ._errors import Error
+from ._folders import WorkFolder
 from ._packages import Package, open_package
 
 if TYPE_CHECKING:
@@ -44,12 +45,20 @@ def listed(items: Sequence[str | os.PathLike[str]] | str | os.PathLike[str]) -> 
     ]
 
 
+def _definition(name: str, value: object) -> str:
+    if value is None:
+        return f"-D{name}"
+    # NumPy's bools print as Python's do, and C++ knows neither spelling.
+    is_bool = type(value).__name__ in ("bool", "bool_")
+    return f"-D{name}={int(bool(value)) if is_bool else value}"
+
+
 def build(
     *files: str | os.PathLike[str],
     source: str | None = None,
     module: str = "source",
     package: str = "kernels",
-    arch: str | None = None,
+    arch: str | int | Sequence[str | int] | None = None,
     include: Sequence[str | os.PathLike[str]] = (),
     defines: Mapping[str, object] | None = None,
     exports: Mapping[str, str] | None = None,
@@ -61,42 +70,39 @@ def build(
     """Compiles CUDA files, folders or the text `source`, and gives the kernels as they are now.
 
     The cache makes a repeated call quick. `source` becomes the module named `module`. `arch` is as
-    in "80,90", and by default the visible GPUs. `exports` instantiates templates, as in
+    in "80,90" or [80, 90], and by default the visible GPUs. `exports` instantiates templates, as in
     {"sum_f32": "sum<float>"}. `families` does so for each variant, as in
     {"sum": "sum<T, N> select(T: float, half) tune(N: 1, 2) CONTRACT"}, and `tuning` is what `tune`
     has written. `flags` are nvcc's, and `options` those of `kbuild build`.
     """
-    import contextlib
     import re
     import subprocess
-    import tempfile
 
     sources = listed(files)
     if any("\n" in name for name in sources):
         raise Error(
             "cannot build: a file's name has several lines; give text as source=", "unreadable"
         )
-    with contextlib.ExitStack() as keeper:
-        work = keeper.enter_context(tempfile.TemporaryDirectory(prefix="kbuild-"))
-        command = [tool_path(), "build", *map(os.path.abspath, sources), "-o", work, "-p", package]
-        if source is not None:
-            path = os.path.join(work, f"{module}.cu")
-            with open(path, "w", encoding="utf-8", newline="") as file:
-                file.write(source)
-            command += [path, "-I", os.getcwd()]
-        command += ["--arch", arch] if arch else []
-        command += [f"-I{folder}" for folder in listed(include)]
-        command += [f"-D{name}={value}" for name, value in (defines or {}).items()]
-        command += [f"--export={name}={kernel}" for name, kernel in (exports or {}).items()]
-        command += [f"--family={name}={text}" for name, text in (families or {}).items()]
-        command += [f"--tuning={path}" for path in listed(tuning)]
-        command += [*listed(options), "--", *listed(flags)]
-        run = subprocess.run(
-            command, env=tool_environment(), capture_output=True, text=True, errors="replace"
-        )
-        if run.returncode != 0:
-            raise Error(
-                run.stderr.rstrip() or f"kbuild ended with {run.returncode}", "compile_failed"
-            )
-        sys.stderr.write(run.stderr)
-        return open_package(work, re.sub(rb"\W", b"_", package.encode()).decode(), keeper.pop_all())
+    work = WorkFolder()
+    command = [tool_path(), "build", *map(os.path.abspath, sources), "-o", work.path, "-p", package]
+    if source is not None:
+        command.append(os.path.join(work.path, f"{module}.cu"))
+        with open(command[-1], "w", encoding="utf-8", newline="") as file:
+            file.write(source)
+    if arch:
+        architectures = [arch] if isinstance(arch, (str, int)) else arch
+        command += ["--arch", ",".join(map(str, architectures))]
+    command += [f"-I{folder}" for folder in listed(include)]
+    command += [_definition(name, value) for name, value in (defines or {}).items()]
+    command += [f"--export={name}={kernel}" for name, kernel in (exports or {}).items()]
+    command += [f"--family={name}={text}" for name, text in (families or {}).items()]
+    command += [f"--tuning={path}" for path in listed(tuning)]
+    command += [*listed(options), "--", *listed(flags)]
+    run = subprocess.run(
+        command, env=tool_environment(), capture_output=True, text=True, errors="replace"
+    )
+    if run.returncode != 0:
+        work.remove()
+        raise Error(run.stderr.rstrip() or f"kbuild ended with {run.returncode}", "compile_failed")
+    sys.stderr.write(run.stderr)
+    return open_package(work.path, re.sub(rb"\W", b"_", package.encode()).decode(), work)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from . import _native
+from ._folders import WorkFolder
 from ._kernels import Kernel, default_loader
 
 if TYPE_CHECKING:
@@ -14,10 +15,10 @@ if TYPE_CHECKING:
 class Family(_native.FamilyCallable):
     """Calling it chooses a variant and launches that. Keywords name values along `select` axes."""
 
-    def __init__(self, loaded: _native.LoadedFamily) -> None:
+    def __init__(self, loaded: _native.LoadedFamily, work: WorkFolder | None = None) -> None:
         self.name: str = loaded.name
         self.axes: Mapping[str, Sequence[str]] = loaded.axes
-        self.variants: Sequence[Kernel] = [Kernel(one, self.axes) for one in loaded.variants]
+        self.variants: Sequence[Kernel] = [Kernel(one, self.axes, work) for one in loaded.variants]
         super().__init__(loaded, list(self.variants), self.variants[0].axes)
         self.__name__ = self.name.rpartition("::")[2]
         self.__doc__ = f"{self.name}, whose first variant is {self.variants[0].__doc__}"

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Optional
 
 from . import _native
 from ._arrays import Array, current_place
+from ._folders import WorkFolder
 
 if TYPE_CHECKING:
     import inspect
@@ -39,8 +40,11 @@ def _unused(name: str, taken: dict[str, int]) -> str:
 class Kernel(_native.Callable):
     """Calling it checks the arguments, and launches it on the arrays' current stream."""
 
-    def __init__(self, loaded: _native.Loaded, axes: Iterable[str] = ()) -> None:
+    def __init__(
+        self, loaded: _native.Loaded, axes: Iterable[str] = (), work: WorkFolder | None = None
+    ) -> None:
         self._loaded = loaded
+        self._work = work  # its source may be there, which a profiler shows
         self.name: str = loaded.name
         self.contract: str = loaded.contract
         self.parameters: list[Parameter] = []

@@ -6,18 +6,19 @@ from typing import TYPE_CHECKING, Any
 from . import _native
 from ._errors import Error
 from ._families import Family
+from ._folders import WorkFolder
 from ._kernels import Kernel
 
 if TYPE_CHECKING:
-    from contextlib import ExitStack
     from importlib.resources.abc import Traversable
 
 
 class _Files:
     """One package's artifacts."""
 
-    def __init__(self, place: str, package: str) -> None:
+    def __init__(self, place: str, package: str, work: WorkFolder | None) -> None:
         self.place = place
+        self.work = work
         self.folder = os.path.join(place, package)
         self.names = _native.list_place(os.fsencode(place), package)
         self.stems = {name[: -len(".bin")] for name in self.names if name.endswith(".bin")}
@@ -47,7 +48,9 @@ class Package:
             if stem in files.stems or f"{stem}.failed" in files.names:
                 ending = ".bin" if stem in files.stems else "__any.bin"
                 path = os.fsencode(os.path.join(files.folder, stem + ending))
-                return self.__dict__.setdefault(name, Kernel(files.loader.load(path)))
+                return self.__dict__.setdefault(
+                    name, Kernel(files.loader.load(path), work=files.work)
+                )
             if any(other.startswith(stem + "__") for other in files.stems):
                 return self.__dict__.setdefault(
                     name, Package(files, f"{own_name}.{name}", stem + "__")
@@ -60,7 +63,7 @@ class Package:
                     if error.code not in ("unknown_name", "not_built"):
                         raise
                 else:
-                    return self.__dict__.setdefault(name, Family(family))
+                    return self.__dict__.setdefault(name, Family(family, files.work))
         raise AttributeError(f"{own_name} has no '{name}'; it has {', '.join(dir(self))}")
 
     def __dir__(self) -> list[str]:
@@ -78,13 +81,9 @@ def place_of(package: Package) -> str:
     return package._kbuild_state[0].place
 
 
-def open_package(place: str, package: str, keeper: ExitStack) -> Package:
-    """`keeper` is closed once the package is gone."""
-    import weakref
-
-    files = _Files(place, package)
-    weakref.finalize(files, keeper.close)
-    return Package(files, package)
+def open_package(place: str, package: str, work: WorkFolder | None) -> Package:
+    """`work` lasts as long as the package or any of its kernels."""
+    return Package(_Files(place, package, work), package)
 
 
 def load_package(place: str | os.PathLike[str] | Traversable, name: str | None = None) -> Package:
@@ -92,12 +91,15 @@ def load_package(place: str | os.PathLike[str] | Traversable, name: str | None =
 
     A library ships its kernels as data: `load_package(importlib.resources.files(...) / "a.kpack")`.
     """
-    import contextlib
     import importlib.resources
+    import shutil
 
-    keeper = contextlib.ExitStack()
+    work = None
     if not isinstance(place, (str, os.PathLike)):
-        place = keeper.enter_context(importlib.resources.as_file(place))
+        work = WorkFolder()
+        with importlib.resources.as_file(place) as file:
+            copy = os.path.join(work.path, place.name)
+            place = shutil.copytree(file, copy) if file.is_dir() else shutil.copy(file, copy)
     path = os.path.abspath(place)
     names = _native.list_place(os.fsencode(path), "")
     if name is None and len(names) == 1:
@@ -109,4 +111,4 @@ def load_package(place: str | os.PathLike[str] | Traversable, name: str | None =
             else "it has none; name a pack, or the output folder of 'kbuild build'"
         )
         raise Error(f"cannot load a package from {path}: {found}", "not_built")
-    return open_package(path, name, keeper)
+    return open_package(path, name, work)

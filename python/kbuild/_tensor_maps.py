@@ -33,7 +33,10 @@ def _number(option: str, choice: str | int | None) -> int:
 
 
 class TensorMap(_native.TensorMap):
-    """The argument for a CUtensorMap. The shape and the strides are the array's, unless given."""
+    """The argument for a CUtensorMap. The shape and the strides are the array's, unless given.
+
+    `read_only` promises that kernels only load from it, for one that stores through another map.
+    """
 
     def __init__(
         self,
@@ -49,8 +52,8 @@ class TensorMap(_native.TensorMap):
         l2_promotion: int | None = None,
         fill_with_nan: bool = False,
         allow_overlap: bool = False,
+        read_only: bool = False,
     ) -> None:
         choices = map(_number, _CHOICES, (format, interleave, swizzle, l2_promotion))
-        super().__init__(
-            array, [shape, strides, box, steps], [*choices, int(fill_with_nan), int(allow_overlap)]
-        )
+        switches = map(int, (fill_with_nan, allow_overlap, read_only))
+        super().__init__(array, [shape, strides, box, steps], [*choices, *switches])

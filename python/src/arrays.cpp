@@ -25,6 +25,9 @@ std::string dtype_name(const Tensor& tensor) {
     case Code::boolean: return "bool";
     case Code::f8e4m3: return "f8e4m3";
     case Code::f8e5m2: return "f8e5m2";
+    case Code::f8e4m3fnuz: return "f8e4m3fnuz";
+    case Code::f8e5m2fnuz: return "f8e5m2fnuz";
+    case Code::f8e8m0: return "f8e8m0";
   }
   throw Refusal{ErrorCode::element_type,
                 "kbuild has no name for the array's dtype; view it as uint8"};
@@ -43,8 +46,23 @@ const Type& element_type(const Tensor& tensor) {
   return *type;
 }
 
+/// A dtype, and a struct that holds just such a number.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 9> wrappers{{
+    {"f16", "c10::Half"},
+    {"bf16", "c10::BFloat16"},
+    {"f8e4m3", "c10::Float8_e4m3fn"},
+    {"f8e5m2", "c10::Float8_e5m2"},
+    {"f8e4m3fnuz", "c10::Float8_e4m3fnuz"},
+    {"f8e5m2fnuz", "c10::Float8_e5m2fnuz"},
+    {"f8e8m0", "c10::Float8_e8m0fnu"},
+    {"f8e8m0", "__nv_fp8_e8m0"},
+    {"complex<f16>", "c10::complex<c10::Half>"},
+}};
+
 /// No framework has vectors or structs. Their lanes stand for vectors, and bytes for structs.
 [[gnu::noinline]] bool stands_for(const Type& given, const Type& wanted) {
+  if (std::ranges::count(wrappers, std::pair(given.name(), wanted.name())) != 0)
+    return given.size() == wanted.size();
   const std::string lane = artifacts::vector_lane(wanted.name());
   if (given.name().starts_with("complex<")) {
     return given.size() == wanted.size() &&
@@ -85,12 +103,22 @@ std::uint64_t span_of(const Tensor& tensor, bool may_be_strided) {
   return static_cast<std::uint64_t>(last) + 1;
 }
 
-bool is_true(nb::handle method, nb::handle object) {
-  if (!method) return false;
-  const nb::object answer =
-      nb::steal(PyObject_CallFunctionObjArgs(method.ptr(), object.ptr(), nullptr));
-  if (!answer) throw nb::python_error();
-  return answer.ptr() == Py_True;
+[[noreturn]] void refuse_lazy_view(const char* change, const char* remedy) {
+  throw Refusal{ErrorCode::array_layout,
+                cat("the tensor is a lazily ", change,
+                    " view, whose memory holds other values; call ", remedy, "() first")};
+}
+
+[[noreturn]] void refuse_lost_storage() {
+  throw Refusal{ErrorCode::null_pointer,
+                "the tensor has a shape, but its storage was freed or has shrunk"};
+}
+
+/// The same by way of Python, for a tensor that is not read quickly.
+void require_real_values(nb::handle tensor) {
+  if (nb::cast<bool>(tensor.attr("is_neg")())) refuse_lazy_view("negated", "resolve_neg");
+  if (nb::cast<bool>(tensor.attr("is_conj")())) refuse_lazy_view("conjugated", "resolve_conj");
+  if (!nb::cast<bool>(torch_ways().attr("fits_storage")(tensor))) refuse_lost_storage();
 }
 
 }  // namespace
@@ -105,30 +133,29 @@ const ArrayType& ArrayType::of(nb::handle object) {
     if (one.type == type) return *(latest = &one);
   }
   const nb::handle python_type = object.type().inc_ref();
-  const auto attribute = [&](const char* name) {
-    return nb::getattr(python_type, name, nb::handle()).release();
-  };
-  ArrayType made{type, nb::hasattr(python_type, "__dlpack__"), nullptr, attribute("is_neg"),
-                 attribute("is_conj")};
-  const nb::handle capsule = attribute("__dlpack_c_exchange_api__");
+  const nb::handle ways = torch_ways();
+  ArrayType made{type, nb::hasattr(python_type, "__dlpack__"),
+                 ways && nb::isinstance(object, ways.attr("Tensor"))};
+  const nb::handle capsule =
+      nb::getattr(python_type, "__dlpack_c_exchange_api__", nb::handle()).release();
   if (capsule && PyCapsule_IsValid(capsule.ptr(), "dlpack_exchange_api") != 0) {
     const auto* api = static_cast<const dlpack::Exchange*>(
         PyCapsule_GetPointer(capsule.ptr(), "dlpack_exchange_api"));
     while (api != nullptr && api->major != 1) api = api->older;
-    if (api != nullptr && api->describe != nullptr) made.exchange = api;
+    if (api != nullptr && api->describe != nullptr &&
+        (!made.is_torch || TorchTensor::has_functions()))
+      made.exchange = api;
   }
   return *(latest = &known.emplace_back(made));
 }
 
-void ArrayType::require_real_values(nb::handle array, const Tensor& tensor) const {
-  if (is_true(is_neg, array))
-    throw Refusal{ErrorCode::array_layout,
-                  "the tensor is a lazily negated view, whose memory holds other values; call "
-                  "resolve_neg() first"};
-  if (tensor.code == Code::complex && is_true(is_conj, array))
-    throw Refusal{ErrorCode::array_layout,
-                  "the tensor is a lazily conjugated view, whose memory holds other values; call "
-                  "resolve_conj() first"};
+void require_real_values(const TorchTensor& torch, const Tensor& tensor) {
+  if (torch.is_negated()) refuse_lazy_view("negated", "resolve_neg");
+  if (tensor.code == Code::complex && torch.is_conjugated())
+    refuse_lazy_view("conjugated", "resolve_conj");
+  const std::int64_t size = tensor.bits * tensor.lanes / 8;
+  const auto span = static_cast<std::int64_t>(span_of(tensor, true));
+  if (span != 0 && span * size > torch.bytes_left(size)) refuse_lost_storage();
 }
 
 nb::handle frameworks() {
@@ -137,16 +164,25 @@ nb::handle frameworks() {
   return module;
 }
 
-const Tensor& tensor_in(nb::handle capsule, bool& is_read_only) {
-  if (PyCapsule_IsValid(capsule.ptr(), "dltensor") != 0)
-    return *static_cast<const Tensor*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor"));
+Exported::Exported(nb::handle array, nb::handle stream) {
+  if (ArrayType::of(array).is_torch) require_real_values(array);
+  const nb::object exported = frameworks().attr("export")(array, stream);
+  capsule = exported[0];
+  is_read_only = nb::cast<bool>(exported[1]);
+  if (PyCapsule_IsValid(capsule.ptr(), "dltensor") != 0) {
+    tensor = *static_cast<const Tensor*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor"));
+    return;
+  }
   const auto* held = static_cast<const dlpack::VersionedTensor*>(
       PyCapsule_GetPointer(capsule.ptr(), "dltensor_versioned"));
   if (held == nullptr) throw nb::python_error();
   if (held->major != 1)
     throw Refusal{ErrorCode::unsupported, cat("the array has DLPack version ", held->major)};
+  if ((held->flags & dlpack::VersionedTensor::is_copy) != 0)
+    throw Refusal{ErrorCode::array_layout,
+                  "the array gives only a copy of its memory; pass an ordinary one"};
   is_read_only = is_read_only || (held->flags & dlpack::VersionedTensor::read_only) != 0;
-  return held->tensor;
+  tensor = held->tensor;
 }
 
 const detail::Context& context_of_device(int ordinal) {

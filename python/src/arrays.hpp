@@ -9,6 +9,7 @@
 #include "check/signature_state.hpp"
 #include "dlpack.hpp"
 #include "kbuild/error.hpp"
+#include "torch.hpp"
 
 namespace kbuild::python {
 
@@ -25,21 +26,26 @@ struct ArrayType {
   /// The GIL guards the table of these.
   static const ArrayType& of(nb::handle object);
 
-  /// Refuses a PyTorch view that is negated or conjugated only on paper, which DLPack does not
-  /// show.
-  void require_real_values(nb::handle array, const dlpack::Tensor& tensor) const;
-
   PyTypeObject* type = nullptr;
   bool is_array = false;
+  bool is_torch = false;
   const dlpack::Exchange* exchange = nullptr;  ///< the quick way, where the type has it
-  nb::handle is_neg, is_conj;
 };
 
 /// The kbuild._arrays module, which knows each framework's ways.
 nb::handle frameworks();
 
-/// What a `__dlpack__` capsule holds. It lasts as long as the capsule.
-const dlpack::Tensor& tensor_in(nb::handle capsule, bool& is_read_only);
+/// An array as its `__dlpack__` gives it, ready on a stream. Throws a `Refusal`.
+struct Exported {
+  Exported(nb::handle array, nb::handle stream);
+
+  nb::object capsule;
+  dlpack::Tensor tensor;
+  bool is_read_only;
+};
+
+/// Refuses a PyTorch tensor whose memory does not hold its values, which DLPack does not show.
+void require_real_values(const TorchTensor& torch, const dlpack::Tensor& tensor);
 
 const detail::Context& context_of_device(int ordinal);
 /// After a reset, so that the next call finds the new ones.

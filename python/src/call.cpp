@@ -2,8 +2,8 @@
 
 #include "artifacts/text.hpp"
 #include "check/dry_check.hpp"
-#include "load/kernel_state.hpp"
-#include "runtime/capture.hpp"
+#include "load/loader_state.hpp"
+#include "runtime/stream_state.hpp"
 
 namespace kbuild::python {
 namespace {
@@ -69,11 +69,9 @@ Argument enumerator_of(const detail::SignatureState& signature, std::size_t inpu
 }  // namespace
 
 Loaded Loaded::from(Loader& loader, const std::string& name_or_path) {
-  using enum ErrorCode;
-  const LoadResult kernel = loader.try_load(name_or_path);
-  const auto code = kernel ? std::nullopt : std::optional(kernel.error().code());
-  const bool lacks_gpu = code == no_driver || code == no_device || code == no_image;
-  return {lacks_gpu ? loader.load_signature(name_or_path) : kernel->signature(), kernel};
+  const Kernel kernel = Access::loader_state(loader).load_named(
+      detail::this_binary, name_or_path, detail::LoaderState::Start::first_use);
+  return {kernel.signature(), kernel};
 }
 
 Callable::Callable(const Loaded& its_loaded, nb::dict its_keywords)
@@ -81,22 +79,6 @@ Callable::Callable(const Loaded& its_loaded, nb::dict its_keywords)
       signature(*Access::state(loaded.signature)),
       keywords(std::move(its_keywords)),
       leaves(Leaves::of(signature)) {}
-
-HeldTensorMap::HeldTensorMap(nb::handle its_array, TensorMapOptions options) try
-    : array(nb::borrow(its_array)), capsule(frameworks().attr("export")(array, nb::none())[0]) {
-  bool is_read_only = false;
-  const dlpack::Tensor& tensor = tensor_in(capsule, is_read_only);
-  ArrayType::of(array).require_real_values(array, tensor);
-  const bool has_own_shape = options.shape.empty();
-  if (has_own_shape) options.shape.assign(tensor.shape, tensor.shape + tensor.rank);
-  if (has_own_shape && options.strides.empty() && tensor.strides != nullptr)
-    options.strides.assign(tensor.strides, tensor.strides + tensor.rank);
-  const detail::Slot any{
-      .kind = ParamKind::pointer, .is_strided = has_own_shape, .type = &Type::of<std::uint8_t>()};
-  map = std::make_unique<TensorMap>(buffer_of(tensor, any, true), options);
-} catch (const Refusal& refusal) {
-  throw Error(refusal.code, "cannot make the tensor map: " + refusal.reason);
-}
 
 template <class Work>
 [[gnu::always_inline]] inline void PythonCall::blaming(std::size_t input, Work work) {
@@ -129,6 +111,7 @@ PythonCall::PythonCall(const Callable& callable, nb::handle args, nb::handle kwa
     for (const auto [name, value] : nb::borrow<nb::dict>(kwargs)) take_keyword(name, value, values);
   }
   args_.assign(count, nullptr);
+  torch_arrays_.reserve(count);
   for (std::size_t i = 0; i < count; ++i) {
     values[i] != nullptr ? take(i, values[i])
                          : refuse(i, {ErrorCode::argument_count, "it is missing"});
@@ -155,6 +138,7 @@ void PythonCall::take_keyword(nb::handle name, nb::handle value, std::span<PyObj
 void PythonCall::set_option(Option option, nb::handle value) {
   if (option == Option::axis) return;
   if (option == Option::stream) {
+    named_stream_ = value;
     stream_ = reinterpret_cast<void*>(PyLong_Check(value.ptr()) != 0
                                           ? size_of(value)
                                           : size_of(frameworks().attr("handle_of")(value)));
@@ -181,36 +165,58 @@ void PythonCall::take(std::size_t input, nb::handle value) {
     if (PyLong_CheckExact(value.ptr())) return integer_of(value);
     if (PyFloat_CheckExact(value.ptr())) return PyFloat_AsDouble(value.ptr());
   } else if (slot.kind == ParamKind::pointer) {
-    const ArrayType& type = ArrayType::of(value);
-    if (type.exchange != nullptr) return read_quickly(type, slot, value);
+    if (const auto buffer = read_quickly(ArrayType::of(value), slot, value)) return *buffer;
   }
   return convert_rarely(input, value);
 }
 
-Argument PythonCall::read_quickly(const ArrayType& type, const detail::Slot& slot,
-                                  nb::handle array) {
+std::optional<Argument> PythonCall::read_quickly(const ArrayType& type, const detail::Slot& slot,
+                                                 nb::handle array) {
+  // The quick way has no flags. PyTorch has no read-only tensors, but others may.
+  if (type.exchange == nullptr || (slot.writable && !type.is_torch)) return std::nullopt;
   dlpack::Tensor tensor;
   if (type.exchange->describe(array.ptr(), &tensor) != 0) throw nb::python_error();
+  if (tensor.device_type == dlpack::DeviceType::cuda_managed) return std::nullopt;
   const Argument buffer = buffer_of(tensor, slot, is_real_);
-  type.require_real_values(array, tensor);
+  if (type.is_torch) {
+    const TorchTensor torch(array);
+    require_real_values(torch, tensor);
+    torch_arrays_.push_back({array, slot.writable, torch});
+  }
   if (!device_) device_ = tensor.device;
-  if (!stream_ && is_real_ &&
-      type.exchange->current_stream(tensor.device_type, tensor.device, &stream_.emplace()) != 0)
-    throw nb::python_error();
+  if (is_real_ && std::exchange(asked_, type.exchange) != type.exchange) {
+    void* handle = nullptr;
+    if (type.exchange->current_stream(tensor.device_type, tensor.device, &handle) != 0)
+      throw nb::python_error();
+    note_stream(handle, type);
+  }
   return buffer;
+}
+
+void PythonCall::note_stream(void* handle, const ArrayType& type) {
+  if (!stream_) stream_ = handle;
+  if (handle != *stream_) extras().other_streams.add(handle, type.is_torch);
+}
+
+Argument PythonCall::take_map(std::size_t input, const HeldTensorMap& held) {
+  extras().has_map = true;
+  const detail::Slot slot = held.slot_in(signature_);
+  if (const auto buffer = read_quickly(ArrayType::of(held.array()), slot, held.array())) {
+    held.require_unmoved(*buffer);
+  } else {
+    extras_->slow_arrays.push_back({input, nb::borrow(held.array()), slot, &held});
+  }
+  return held.map();
 }
 
 [[gnu::noinline]] Argument PythonCall::convert_rarely(std::size_t input, nb::handle value) {
   const detail::Slot& slot = signature_.slots[input];
   if (value.is_none()) return nullptr;
-  if (nb::isinstance<HeldTensorMap>(value)) {
-    const auto& held = nb::cast<const HeldTensorMap&>(value);
-    extras().slow_arrays.push_back({signature_.slots.size(), held.array});
-    return *held.map;
-  }
+  if (nb::isinstance<HeldTensorMap>(value))
+    return take_map(input, nb::cast<const HeldTensorMap&>(value));
   const bool is_array = ArrayType::of(value).is_array;
   if (slot.kind == ParamKind::pointer && is_array) {
-    extras().slow_arrays.push_back({input, nb::borrow(value)});
+    extras().slow_arrays.push_back({input, nb::borrow(value), slot, nullptr});
     return nullptr;
   }
   if (slot.kind >= ParamKind::value && nb::isinstance<nb::bytes>(value)) {
@@ -243,35 +249,70 @@ Argument PythonCall::take_struct(std::size_t param, nb::handle value) {
 }
 
 void PythonCall::read_slow_arrays() {
+  PyTypeObject* asked = nullptr;
   for (const SlowArray& slow : extras_->slow_arrays) {
-    if (stream_ || !is_real_) break;
-    const nb::object handle = frameworks().attr("current_stream")(slow.array);
-    if (!handle.is_none()) stream_ = reinterpret_cast<void*>(size_of(handle));
+    if (is_real_ && std::exchange(asked, Py_TYPE(slow.array.ptr())) != Py_TYPE(slow.array.ptr()))
+      blaming(slow.input, [&] { note_stream_of(slow.array); });
   }
   for (SlowArray& slow : extras_->slow_arrays) {
-    // A tensor map's array only tells the stream and the device.
-    if (slow.input == signature_.slots.size()) {
-      if (!device_)
-        device_ = static_cast<int>(size_of(nb::object(slow.array.attr("__dlpack_device__")()[1])));
-      continue;
-    }
     blaming(slow.input, [&] {
-      const nb::object exported = frameworks().attr("export")(
-          slow.array, reinterpret_cast<std::uintptr_t>(stream_.value_or(nullptr)));
-      slow.capsule = exported[0];
-      const bool is_immutable = nb::cast<bool>(exported[1]);
-      extras_->must_wait = extras_->must_wait || is_immutable;
-      bool is_read_only = is_immutable;
-      const dlpack::Tensor& tensor = tensor_in(slow.capsule, is_read_only);
-      const detail::Slot& slot = signature_.slots[slow.input];
-      set(slow.input, buffer_of(tensor, slot, is_real_));
-      ArrayType::of(slow.array).require_real_values(slow.array, tensor);
-      if (is_read_only && slot.writable)
-        throw Refusal{ErrorCode::const_buffer,
-                      "the kernel may write to it, but the array is read-only"};
-      if (!device_) device_ = tensor.device;
+      const nb::int_ handle(reinterpret_cast<std::uintptr_t>(stream_.value_or(nullptr)));
+      const dlpack::Tensor& tensor = slow.exported.emplace(slow.array, handle).tensor;
+      if (!device_ && tensor.device_type == dlpack::DeviceType::cuda) device_ = tensor.device;
     });
   }
+  for (const SlowArray& slow : extras_->slow_arrays) {
+    if (slow.exported) blaming(slow.input, [&] { take_exported(slow); });
+  }
+}
+
+void PythonCall::note_stream_of(nb::handle array) {
+  const ArrayType& type = ArrayType::of(array);
+  const nb::object known = frameworks().attr("current_stream")(array);
+  if (!known.is_none()) return note_stream(reinterpret_cast<void*>(size_of(known)), type);
+  if (type.exchange == nullptr) return extras_->other_streams.add_unknown();
+  dlpack::Tensor tensor;
+  void* handle = nullptr;
+  if (type.exchange->describe(array.ptr(), &tensor) != 0 ||
+      type.exchange->current_stream(tensor.device_type, tensor.device, &handle) != 0)
+    throw nb::python_error();
+  note_stream(handle, type);
+}
+
+void PythonCall::take_exported(const SlowArray& slow) {
+  dlpack::Tensor tensor = slow.exported->tensor;
+  // Every GPU reaches managed memory, for which DLPack names no device.
+  if (is_real_ && tensor.device_type == dlpack::DeviceType::cuda_managed)
+    tensor.device = device_ ? *device_ : stream().device().ordinal();
+  const Argument buffer = buffer_of(tensor, slow.slot, is_real_);
+  if (slow.exported->is_read_only && slow.slot.writable) {
+    throw Refusal{
+        ErrorCode::const_buffer,
+        cat("the kernel may write to it, but the array is read-only",
+            slow.map != nullptr ? "; if it only loads from this map, say read_only=True" : "")};
+  }
+  slow.map != nullptr ? slow.map->require_unmoved(buffer) : set(slow.input, buffer);
+  if (ArrayType::of(slow.array).is_torch) torch_arrays_.push_back({slow.array, slow.slot.writable});
+}
+
+bool PythonCall::tell_torch() {
+  const auto is_simple = [](const TorchArray& one) {
+    return one.tensor && !one.tensor->needs_gradient();
+  };
+  const bool may_differ = named_stream_ && extras_ && !torch_arrays_.empty();
+  if (!may_differ && std::ranges::all_of(torch_arrays_, is_simple)) {
+    for (const TorchArray& one : torch_arrays_) {
+      if (one.is_written) one.tensor->bump_version();
+    }
+    return false;
+  }
+  nb::list all, written;
+  for (const TorchArray& one : torch_arrays_) {
+    all.append(one.array);
+    if (one.is_written) written.append(one.array);
+  }
+  torch_ways().attr("note_writes")(signature_.info.name.c_str(), all, written);
+  return may_differ && nb::cast<bool>(torch_ways().attr("keep_for_stream")(all, named_stream_));
 }
 
 void PythonCall::write_structs(detail::Call& call, bool leaves_unchecked) {
@@ -291,11 +332,14 @@ void PythonCall::write_structs(detail::Call& call, bool leaves_unchecked) {
 }
 
 StreamView PythonCall::stream() {
-  if (!device_ && !stream_) [[unlikely]] {
+  // A default stream does not tell its device.
+  if (!device_ && stream_.value_or(nullptr) == nullptr) [[unlikely]] {
     const nb::object place = frameworks().attr("current_place")();
     if (!place.is_none()) {
       device_ = nb::cast<int>(place[0]);
-      stream_ = reinterpret_cast<void*>(size_of(nb::object(place[1])));
+      // Arrays that were made ready on the null stream keep the kernel there.
+      if (!stream_ && (!extras_ || extras_->slow_arrays.empty()))
+        stream_ = reinterpret_cast<void*>(size_of(nb::object(place[1])));
     }
   }
   auto* const handle = static_cast<CUstream_st*>(stream_.value_or(nullptr));
@@ -313,23 +357,32 @@ std::optional<detail::Request> PythonCall::request(std::span<const NamedValue> n
     if (misfit.in_types) return std::nullopt;
     write_structs(call, false);
   }
-  return detail::Request{named, options, is_real_ ? &detail::context_of(stream()) : nullptr, args_};
+  return detail::Request{named, options, is_real_ ? &detail::context_of(stream()) : nullptr, args_,
+                         true};
 }
 
 void PythonCall::launch(const Kernel& kernel) try {
   const StreamView view = stream();
-  // A launch waits when the driver's queue is full, and a callback ahead of it may need the GIL.
-  const nb::gil_scoped_release unlocked;
-  if (extras_ && !extras_->members.empty()) {
-    // The members are checked while their lengths are known, so the launch has nothing to look up.
-    detail::Call call(signature_, {args_, extras_->members}, &view, options_ ? &*options_ : nullptr,
-                      detail::state_of(kernel).bind(detail::context_of(view)).limits);
-    call.throw_if_refused();
-    write_structs(call, true);
+  {
+    // A launch waits when the driver's queue is full, and a callback ahead of it may need the GIL.
+    const nb::gil_scoped_release unlocked;
+    if (extras_ && !extras_->members.empty()) {
+      // The members are checked while their lengths are known, so the launch has nothing to look
+      // up.
+      detail::Call call(signature_, {args_, extras_->members}, &view,
+                        options_ ? &*options_ : nullptr,
+                        detail::state_of(kernel).bind(detail::context_of(view)).limits);
+      call.throw_if_refused();
+      write_structs(call, true);
+    }
+    if (extras_) extras_->other_streams.order_before(view);
+    const std::span<const Argument> list = args_;
+    options_ ? kernel.launch(*options_, view, list) : kernel.launch(view, list);
   }
-  const std::span<const Argument> list = args_;
-  options_ ? kernel.launch(*options_, view, list) : kernel.launch(view, list);
-  if (extras_ && extras_->must_wait && !detail::is_recording(view)) view.synchronize();
+  const bool torch_knows = tell_torch();
+  if (!extras_) return;
+  const nb::gil_scoped_release unlocked;
+  extras_->other_streams.order_after(view, torch_knows);
 } catch (const Error& error) {
   if (error.code() == ErrorCode::device_reset) forget_contexts();
   throw;

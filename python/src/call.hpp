@@ -5,7 +5,9 @@
 
 #include "arrays.hpp"
 #include "family/family_state.hpp"
+#include "streams.hpp"
 #include "structs.hpp"
+#include "tensor_maps.hpp"
 
 namespace kbuild::python {
 
@@ -21,12 +23,12 @@ enum class Option : std::uint8_t {
   axis  ///< a family has read it already
 };
 
-/// Where no GPU can run a kernel it still has its signature, and a launch gets the error.
+/// A kernel that the driver first sees when it is used.
 struct Loaded {
   static Loaded from(Loader& loader, const std::string& name_or_path);
 
   Signature signature;
-  LoadResult kernel;
+  Kernel kernel;
 };
 
 /// The C++ side of a kbuild.Kernel.
@@ -40,26 +42,19 @@ struct Callable {
   std::unique_ptr<const Leaves> leaves;  ///< null unless it takes a struct
 };
 
-/// A tensor map, and the array that it describes.
-struct HeldTensorMap {
-  HeldTensorMap(nb::handle its_array, TensorMapOptions options);
-
-  nb::object array;
-  nb::object capsule;
-  std::unique_ptr<TensorMap> map;
-};
-
 /// One call from Python, turned into arguments. It borrows the values.
 class PythonCall {
  public:
   /// Without `is_real`, arrays only describe buffers, and may be anywhere.
   PythonCall(const Callable& callable, nb::handle args, nb::handle kwargs, bool is_real);
 
-  void launch() { launch(*callable_.loaded.kernel); }
+  void launch() { launch(callable_.loaded.kernel); }
   /// The kernel has the parameters of the callable's.
   void launch(const Kernel& kernel);
   LaunchOptions check();
 
+  /// Whether a variant with the same parameters may still read the values otherwise.
+  bool depends_on_variant() const { return callable_.leaves || (extras_ && extras_->has_map); }
   /// The call as a family sees it, if its structs can be written. It uses up a call with structs.
   std::optional<detail::Request> request(std::span<const NamedValue> named);
 
@@ -68,7 +63,15 @@ class PythonCall {
   struct SlowArray {
     std::size_t input;
     nb::object array;
-    nb::object capsule;
+    detail::Slot slot;
+    const HeldTensorMap* map;  ///< null unless it is a tensor map's
+    std::optional<Exported> exported;
+  };
+
+  struct TorchArray {
+    nb::handle array;
+    bool is_written;
+    std::optional<TorchTensor> tensor;  ///< where it was read quickly
   };
 
   /// What few calls need.
@@ -78,7 +81,8 @@ class PythonCall {
     std::vector<nb::object> kept;
     std::deque<std::vector<std::byte>> structs;
     std::vector<Fault> faults;
-    bool must_wait = false;
+    OtherStreams other_streams;
+    bool has_map = false;
   };
 
   void take_keyword(nb::handle name, nb::handle value, std::span<PyObject*> values);
@@ -86,9 +90,17 @@ class PythonCall {
   void take(std::size_t input, nb::handle value);
   Argument convert(std::size_t input, nb::handle value);
   Argument convert_rarely(std::size_t input, nb::handle value);
-  Argument read_quickly(const ArrayType& type, const detail::Slot& slot, nb::handle array);
+  /// Nothing where the array must be read slowly.
+  std::optional<Argument> read_quickly(const ArrayType& type, const detail::Slot& slot,
+                                       nb::handle array);
+  Argument take_map(std::size_t input, const HeldTensorMap& held);
+  void note_stream(void* handle, const ArrayType& type);
   Argument take_struct(std::size_t param, nb::handle value);
   void read_slow_arrays();
+  void note_stream_of(nb::handle array);
+  void take_exported(const SlowArray& slow);
+  /// Gives whether PyTorch now keeps its tensors' memory for the stream that the call named.
+  bool tell_torch();
   void write_structs(detail::Call& call, bool leaves_unchecked);
   StreamView stream();
 
@@ -109,6 +121,9 @@ class PythonCall {
   std::optional<LaunchOptions> options_;
   std::optional<int> device_;
   std::optional<void*> stream_;
+  nb::handle named_stream_;
+  const dlpack::Exchange* asked_ = nullptr;  // the latest to have told its stream
+  std::pmr::vector<TorchArray> torch_arrays_ = std::pmr::vector<TorchArray>(&memory_);
   std::unique_ptr<Extras> extras_;
 };
 

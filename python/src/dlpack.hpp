@@ -15,7 +15,10 @@ enum class Code : std::uint8_t {
   complex = 5,
   boolean = 6,
   f8e4m3 = 10,
-  f8e5m2 = 12
+  f8e4m3fnuz = 11,
+  f8e5m2 = 12,
+  f8e5m2fnuz = 13,
+  f8e8m0 = 14
 };
 
 struct Tensor {
@@ -33,7 +36,7 @@ struct Tensor {
 
 /// What a capsule named "dltensor_versioned" holds. One named "dltensor" begins with its `Tensor`.
 struct VersionedTensor {
-  static constexpr std::uint64_t read_only = 1;
+  static constexpr std::uint64_t read_only = 1, is_copy = 2;
 
   std::uint32_t major, minor;
   void* owner;

@@ -16,6 +16,9 @@ FamilyCallable::FamilyCallable(const Family& family, nb::list kernels, nb::dict 
         firsts.emplace(signature_hash(callable(i).signature.info.params), i);
     if (is_new) forms_.push_back(i);
     form_of_.push_back(first->second);
+    for (const detail::Slot& slot : callable(i).signature.slots)
+      has_one_reading_ = has_one_reading_ &&
+                         (slot.takes_any_element || detail::NumberType::of(*slot.type) != nullptr);
   }
 }
 
@@ -35,32 +38,44 @@ void FamilyCallable::read_named(nb::handle kwargs, std::pmr::vector<NamedValue>&
   }
 }
 
+std::optional<std::size_t> FamilyCallable::try_form(std::size_t form, nb::handle args,
+                                                    nb::handle kwargs, bool launches,
+                                                    std::span<const NamedValue> named,
+                                                    std::optional<PythonCall>& reading) const {
+  try {
+    reading.emplace(callable(form), args, kwargs, launches);
+  } catch (const Error&) {
+    return std::nullopt;  // if no form can read the values, the first says why later
+  }
+  const auto request = reading->request(named);
+  return request ? state_.try_choose(*request) : std::nullopt;
+}
+
 std::size_t FamilyCallable::call(nb::handle args, nb::handle kwargs, bool launches) const {
   std::array<std::byte, 16 * sizeof(NamedValue)> room;
   std::pmr::monotonic_buffer_resource memory(room.data(), room.size());
   std::pmr::vector<NamedValue> named(&memory);
   read_named(kwargs, named);
+  std::optional<PythonCall> reading;
+  std::optional<std::size_t> chosen;
+  std::size_t last_form = 0;
   for (const std::size_t form : forms_) {
-    std::optional<PythonCall> reading;
-    try {
-      reading.emplace(callable(form), args, kwargs, launches);
-    } catch (const Error&) {
-      continue;  // if no form can read the values, the first says why below
-    }
-    const auto request = reading->request(named);
-    const auto variant = request ? state_.try_choose(*request) : std::nullopt;
-    if (!variant) continue;
-    if (!launches) return *variant;
-    // Each variant's contract has its own view of a struct.
-    if (form_of_[*variant] != form || callable(form).leaves)
-      reading.emplace(callable(*variant), args, kwargs, true);
-    reading->launch(state_.variants[*variant]);
-    return *variant;
+    const auto variant = try_form(last_form = form, args, kwargs, launches, named, reading);
+    if (chosen && variant && state_.selections[*chosen] != state_.selections[*variant])
+      detail::fail_ambiguous(state_, state_.selections[*chosen], state_.selections[*variant]);
+    if (!chosen) chosen = variant;
+    if (chosen && has_one_reading_) break;
   }
-  PythonCall reading(callable(0), args, kwargs, launches);
-  const auto request = reading.request(named);
-  if (!request) reading.check();
-  detail::fail_choice(state_, request.value());
+  if (!chosen) {
+    const auto request = reading.emplace(callable(0), args, kwargs, launches).request(named);
+    if (!request) reading->check();
+    detail::fail_choice(state_, request.value());
+  }
+  if (!launches) return *chosen;
+  if (form_of_[*chosen] != last_form || !reading || reading->depends_on_variant())
+    reading.emplace(callable(*chosen), args, kwargs, true);
+  reading->launch(state_.variants[*chosen]);
+  return *chosen;
 }
 
 }  // namespace kbuild::python

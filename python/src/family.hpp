@@ -12,9 +12,14 @@ class FamilyCallable {
 
   /// Gives the variant's position. Without `launches`, arrays only describe buffers.
   std::size_t call(nb::handle args, nb::handle kwargs, bool launches) const;
+  const std::string& name() const { return state_.name(); }
 
  private:
   void read_named(nb::handle kwargs, std::pmr::vector<NamedValue>& named) const;
+  /// Reads the call as this form does, and gives the variant that then fits.
+  std::optional<std::size_t> try_form(std::size_t form, nb::handle args, nb::handle kwargs,
+                                      bool launches, std::span<const NamedValue> named,
+                                      std::optional<PythonCall>& reading) const;
   const Callable& callable(std::size_t variant) const { return *callables_[variant]; }
 
   Family family_;
@@ -25,6 +30,8 @@ class FamilyCallable {
   // A form is a list of parameter types, which decides how Python's values are read.
   std::vector<std::size_t> forms_;    // the first variant of each
   std::vector<std::size_t> form_of_;  // by variant
+  /// No form has a vector, a struct or an enum, as which the same values could be read again.
+  bool has_one_reading_ = true;
 };
 
 }  // namespace kbuild::python

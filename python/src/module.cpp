@@ -28,9 +28,11 @@ void set_error(const Error& error) {
 }
 
 void launch(const Callable& kernel, PyObject* args, PyObject* kwargs) {
+  refuse_while_tracing(kernel.signature.info.name);
   PythonCall(kernel, args, kwargs, true).launch();
 }
 void launch(const FamilyCallable& family, PyObject* args, PyObject* kwargs) {
+  refuse_while_tracing(family.name());
   family.call(args, kwargs, true);
 }
 
@@ -73,6 +75,17 @@ nb::list parameters_of(const Loaded& loaded) {
   return parameters;
 }
 
+/// By name, as the 64 bits that hold them; empty for a parameter that is no enum.
+nb::dict enumerators_of(const Loaded& loaded, std::size_t position) {
+  const artifacts::KernelInfo& info = detail::Access::state(loaded.signature)->info;
+  nb::dict values;
+  if (const auto definition = info.params.at(position).definition) {
+    for (const artifacts::Constant& constant : info.definitions[*definition].enumerators)
+      values[constant.name.c_str()] = static_cast<std::int64_t>(constant.bits);
+  }
+  return values;
+}
+
 StreamView stream_of(int device, std::uintptr_t handle) {
   return handle == 0 ? StreamView::null_stream(Device(device))
                      : reinterpret_cast<CUstream_st*>(handle);
@@ -84,17 +97,18 @@ void bind_loading(nb::module_& module) {
       .def_prop_ro("contract", [](const Loaded& loaded) { return loaded.signature.contract(); })
       .def_prop_ro("declaration", [](const Loaded& loaded) { return loaded.signature.to_string(); })
       .def_prop_ro("parameters", parameters_of)
+      .def("enumerators", enumerators_of)
       .def("read",
            [](const Loaded& loaded, const std::string& name, std::size_t size, int device,
               std::uintptr_t stream) {
              std::vector<std::byte> bytes(size);
-             loaded.kernel->read_variable(name, std::span(bytes), stream_of(device, stream));
+             loaded.kernel.read_variable(name, std::span(bytes), stream_of(device, stream));
              return nb::bytes(bytes.data(), size);
            })
       .def("write", [](const Loaded& loaded, const std::string& name, const nb::bytes& bytes,
                        int device, std::uintptr_t stream) {
-        loaded.kernel->write_variable(name, std::span(bytes.c_str(), bytes.size()),
-                                      stream_of(device, stream));
+        loaded.kernel.write_variable(name, std::span(bytes.c_str(), bytes.size()),
+                                     stream_of(device, stream));
       });
   nb::class_<Loader>(module, "Loader")
       .def(nb::init<>())
@@ -140,7 +154,7 @@ void bind_families(nb::module_& module) {
                    [](const Family& family) {
                      std::vector<Loaded> variants;
                      for (const Kernel& kernel : family.variants())
-                       variants.push_back({kernel.signature(), LoadResult(kernel)});
+                       variants.push_back({kernel.signature(), kernel});
                      return variants;
                    })
       .def_prop_ro("axes", [](const Family& family) {
@@ -179,11 +193,13 @@ void bind_calling(nb::module_& module) {
           return std::vector<Size>(lists.at(i).begin(), lists.at(i).end());
         };
         new (self) HeldTensorMap(
-            array, {list(0), list(1), list(2), list(3), static_cast<Options::Format>(choices.at(0)),
-                    static_cast<Options::Interleave>(choices.at(1)),
-                    static_cast<Options::Swizzle>(choices.at(2)),
-                    static_cast<Options::L2Promotion>(choices.at(3)), choices.at(4) != 0,
-                    choices.at(5) != 0});
+            array,
+            {list(0), list(1), list(2), list(3), static_cast<Options::Format>(choices.at(0)),
+             static_cast<Options::Interleave>(choices.at(1)),
+             static_cast<Options::Swizzle>(choices.at(2)),
+             static_cast<Options::L2Promotion>(choices.at(3)), choices.at(4) != 0,
+             choices.at(5) != 0},
+            choices.at(6) != 0);
       });
 }
 

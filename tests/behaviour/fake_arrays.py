@@ -9,6 +9,7 @@ c.pythonapi.PyCapsule_GetPointer.argtypes = (c.py_object, c.c_char_p)
 c.pythonapi.PyCapsule_New.restype = c.py_object
 c.pythonapi.PyCapsule_New.argtypes = (c.c_void_p, c.c_char_p, c.c_void_p)
 TENSOR_AT, TENSOR_BYTES, CUDA = 32, 48, 2
+MANAGED, IS_COPY = 13, 2
 
 
 class SlowArray:
@@ -18,14 +19,18 @@ class SlowArray:
         self.values = np.asarray(values, getattr(values, "dtype", np.float32))
         self.device = device
         self.streams = []
+        self.kind = CUDA
+        self.flags = 0
 
     def __dlpack_device__(self):
-        return CUDA, self.device
+        return self.kind, self.device
 
-    def __dlpack__(self, stream=None, max_version=None):
+    def __dlpack__(self, stream=None, max_version=None, copy=None):
+        assert copy is False
         self.streams.append(stream)
         capsule = self.values.__dlpack__(max_version=(1, 0))
-        (c.c_int32 * 2).from_address(tensor_in(capsule) + 8)[:] = CUDA, self.device
+        (c.c_int32 * 2).from_address(tensor_in(capsule) + 8)[:] = self.kind, self.device
+        c.c_uint64.from_address(tensor_in(capsule) - 8).value |= self.flags
         return capsule
 
 
@@ -52,15 +57,11 @@ NAME = b"dlpack_exchange_api"
 
 
 class QuickArray(SlowArray):
-    """As PyTorch's."""
+    """It also has the C calls, as PyTorch's does."""
 
     __dlpack_c_exchange_api__ = c.pythonapi.PyCapsule_New(c.addressof(EXCHANGE), NAME, None)
     stream = 0
-    is_lazy = False
 
     def __init__(self, values, device=0):
         super().__init__(values, device)
-        self.capsule = self.__dlpack__()
-
-    def is_neg(self):
-        return self.is_lazy
+        self.capsule = self.__dlpack__(copy=False)

@@ -11,6 +11,31 @@ import numpy as np
 from harness import BACKENDS, KBUILD, PROJECT, SOURCES, Case
 from projects import ProjectCase
 
+WORK = """#include <kbuild/kernel.cuh>
+__device__ int next_in_module;
+template <int Block> __global__ void work(const float* x, float* y, int* next, int n, int from) {
+  __shared__ int tile;
+  for (int turn = blockIdx.x;; turn += gridDim.x) {
+    __syncthreads();
+    if (threadIdx.x == 0) tile = from == 0 ? turn : atomicAdd(from == 1 ? next : &next_in_module, 1);
+    __syncthreads();
+    if (tile >= n / 4096 + gridDim.x) __trap();  // an earlier run has used the counter
+    if (tile >= n / 4096) break;
+    for (int i = tile * 4096 + threadIdx.x; i < (tile + 1) * 4096; i += Block) y[i] = 2 * x[i];
+  }
+}
+KBUILD_FAMILY(work, "(x[n], y[n], next[1], n, from) block(Block) grid(128) requires(n % 4096 == 0)",
+              "tune(Block: 32, 64)", work<Block>);
+"""
+
+
+class Tuning(Case):
+    def test_each_timed_run_starts_from_the_same_counter(self):
+        self.build(self.write("a.cu", WORK), arch="native")
+        tune = ("tune", "out", "n=1048576", "from=0,1,2", "-o", "a.tuning")
+        self.assertIn("reads integers from next", self.kbuild(*tune, status=1))
+        self.assertNotIn("rejected", self.kbuild(*tune, "next=zeros"))
+
 
 class Running(Case):
     def setUp(self):

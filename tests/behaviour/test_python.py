@@ -7,6 +7,7 @@ import inspect
 import os
 import pickle
 import pydoc
+import subprocess
 import sys
 import threading
 import unittest
@@ -15,7 +16,7 @@ from unittest import mock
 
 import kbuild
 import numpy as np
-from fake_arrays import QuickArray, SlowArray
+from fake_arrays import IS_COPY, MANAGED, QuickArray, SlowArray
 from harness import NO_GPU, SOURCES, Case
 
 CUDA = c.CDLL(os.environ["FAKE_DRIVER_DIR"] + "/libcuda.so.1")
@@ -29,6 +30,23 @@ __global__ void kinds(bool flag, unsigned long long big, Mode mode, float2 pair,
 KBUILD_KERNEL(kinds, "(flag, big, mode, pair, quads?[2], block, in) grid(1) block(1)");
 __global__ void gaps(const float* x, int stride, int n) {}
 KBUILD_KERNEL(gaps, "(x[(n - 1) * stride + 1], stride, n) strided(x) grid(1) block(1)");
+namespace c10 { struct alignas(2) Half { unsigned short x; }; }
+__global__ void halves(c10::Half* x) {}
+template <class T> __global__ void clear(T* y) {}
+KBUILD_FAMILY(clear, "grid(1) block(1)", "select(T: float, float4, double)", clear<T>);
+template <class T> __global__ void count(T n) {}
+KBUILD_FAMILY(count, "grid(1) block(1)", "select(T: int, long)", count<T>);
+namespace cfg { template <class T> __device__ T bias; }
+__global__ void biased(float* y) { *y = cfg::bias<float> + cfg::bias<long> + cfg::bias<long long>; }
+struct alignas(64) CUtensorMap_st { unsigned long long words[16]; };
+#define COPY(text) asm volatile("cp.async.bulk.tensor.1d." text :: "l"(&map), "r"(0) : "memory")
+__global__ void loads(const __grid_constant__ CUtensorMap_st map) {
+  COPY("shared::cluster.global.mbarrier::complete_tx::bytes [%1], [%0, {0}], [%1];");
+}
+__global__ void stores(const __grid_constant__ CUtensorMap_st map) {
+  COPY("shared::cluster.global.mbarrier::complete_tx::bytes [%1], [%0, {0}], [%1];");
+  COPY("global.shared::cta.bulk_group [%0, {0}], [%1];");
+}
 """
 
 
@@ -108,8 +126,8 @@ class Calls(PythonCase):
         launches = self.watch()
         frozen = np.ones(4, np.float32)
         frozen.flags.writeable = False
-        lazy = QuickArray([1, 2, 3, 4])
-        lazy.is_lazy = True
+        copied = SlowArray([1, 2, 3, 4])
+        copied.flags = IS_COPY
         x = QuickArray([1, 2, 3, 4])
         for code, y, message in (
             ("host_pointer", np.ones(4, np.float32), "the array is on the CPU"),
@@ -120,7 +138,8 @@ class Calls(PythonCase):
                 "the array is not contiguous",
             ),
             ("array_layout", SlowArray(np.ones(8, np.float32)[::2]), "the array is not contiguous"),
-            ("array_layout", lazy, "the tensor is a lazily negated"),
+            ("array_layout", copied, "the array gives only a copy"),
+            ("const_buffer", QuickArray(frozen), "the kernel may write to it"),
             ("const_buffer", SlowArray(frozen), "the kernel may write to it"),
             (
                 "element_type",
@@ -222,6 +241,47 @@ class Calls(PythonCase):
         self.assertEqual(launches[0][0][0][:], [array.values.ctypes.data, 8, 3, 0, 0, 0, 64])
         self.assertIn("multiple of 16", self.refusal("tensor_map", kbuild.TensorMap, array, (1, 3)))
 
+    def test_a_tensor_maps_array_must_stay_and_allow_what_the_kernel_does(self):
+        self.watch()
+        source, one = self.package.source, {"grid": 1, "block": 1}
+        frozen = SlowArray(np.ones(64, np.float32))
+        frozen.values.flags.writeable = False
+        held = kbuild.TensorMap(frozen, [8])
+        source.loads(held, **one)
+        self.assertIn("read_only=True", self.refusal("const_buffer", source.stores, held, **one))
+        source.stores(kbuild.TensorMap(frozen, [8], read_only=True), **one)
+        for values in (frozen.values[:32], frozen.values.copy()):
+            frozen.values = values
+            self.assertIn("moved or shrunk", self.refusal("tensor_map", source.loads, held, **one))
+
+    def test_managed_memory_goes_to_the_other_arrays_device(self):
+        launches = self.watch()
+        managed = SlowArray([1])
+        managed.kind = MANAGED
+        self.saxpy(1, 1.0, managed, SlowArray([1], device=1))
+        self.assertEqual(len(launches), 1)
+
+    def test_pytorchs_number_types_take_their_arrays(self):
+        halves = self.package.source.halves
+        self.assertEqual(halves.check(np.ones(2, np.float16), grid=1, block=2).block[0], 2)
+        self.refusal("element_type", halves.check, np.ones(2, np.int16), grid=1, block=2)
+
+    def test_arguments_that_fit_several_selections_are_refused(self):
+        clear, count = self.package.source.clear, self.package.source.count
+        self.refusal("ambiguous_variant", clear.choose, np.ones(4, np.float32))
+        self.refusal("ambiguous_variant", count.choose, 5)
+        self.assertEqual(clear.choose(np.ones(4, np.float32), T="float4").__name__, "clear_float4")
+        self.assertEqual(clear.choose(np.ones(4)).__name__, "clear_f64")
+        self.assertEqual(count.choose(5, T="int").__name__, "count_i32")
+
+    def test_a_variable_goes_by_its_name_in_the_source(self):
+        biased = self.package.source.biased
+        biased.write_variable("cfg::bias<float>", b"abcd")
+        self.assertEqual(biased.read_variable("cfg::bias<f32>", 4), b"abcd")
+        self.assertIn(
+            "several", self.refusal("unknown_variable", biased.read_variable, "cfg::bias<long>", 8)
+        )
+
     def test_a_kernel_shows_its_signature(self):
         self.assertEqual(
             list(inspect.signature(self.saxpy).parameters)[:5], ["n", "a", "x", "y", "grid"]
@@ -308,6 +368,32 @@ class Packages(PythonCase):
             '"nope" is undefined',
             self.refusal("compile_failed", kbuild.build, source="__global__ void k() { nope; }"),
         )
+
+    def test_settings_mean_what_python_does_in_any_folder(self):
+        self.write("new", "not a header")
+        self.addCleanup(os.chdir, os.getcwd())
+        os.chdir(self.dir)
+        text = "#include <new>\n#if ON && !OFF && BARE\n__global__ void k() {}\n#endif"
+        defines = {"ON": True, "OFF": np.False_, "BARE": None}
+        kbuild.build(source=text, defines=defines, arch=[80, "90"], options=["--pack=a.kpack"])
+        images = self.kernels("a.kpack")["source::k"]["images"]
+        self.assertLessEqual({"sm_80", "sm_90"}, {image["arch"] for image in images})
+
+    def test_a_kernel_keeps_its_text_and_needs_no_driver_until_it_runs(self):
+        script = """import gc, glob, os, sys, kbuild
+texts = lambda: len(glob.glob(os.environ["TMPDIR"] + "/*/source.cu"))
+kernel = kbuild.build(source="__global__ void k() {}", arch="90").source.k
+gc.collect()
+if os.fork() == 0:
+    sys.exit()
+os.wait()
+print(texts(), "libcuda" in open("/proc/self/maps").read())
+kernel(grid=1, block=1)
+del kernel
+gc.collect()
+print(texts(), "libcuda" in open("/proc/self/maps").read())"""
+        output = self.run_command(sys.executable, "-c", script, stderr=subprocess.DEVNULL)
+        self.assertEqual(output, "1 False\n0 True\n")
 
     def test_a_library_ships_a_pack_and_its_types_and_checks_without_a_gpu(self):
         self.build(

@@ -203,21 +203,48 @@ class Contracts(Case):
             source = self.write("a.cu", f'{start}KBUILD_KERNEL(k, "{contract}");{end}')
             self.assertIn(message, self.build(source, arch="80,90", status=1), contract)
 
-    def test_a_grid_for_one_block_size_is_noted_and_warned_of(self):
-        for divisor, is_noted in (
-            ("256", True),
-            ("256 * 4", True),
-            ("block.x", False),
-            ("100", False),
-        ):
-            annotation = f'KBUILD_KERNEL(k, "(n) block(256) grid(ceil_div(n, {divisor}))");'
-            log = self.build(
-                self.write("a.cu", f"{ANNOTATED}__global__ void k(int n) {{}}\n{annotation}")
-            )
-            self.assertEqual("a.cu:3: note: the grid of k divides" in log, is_noted, log)
-            run = ("run", "out/p/a__k.bin", "1024", "--dry-run", "--block=64")
-            self.assertEqual("warning: the grid is still" in self.kbuild(*run), is_noted)
-            self.assertNotIn("warning", self.kbuild(*run, "--grid=16"))
+    def test_a_grid_that_is_made_for_one_block_refuses_another(self):
+        cases = (
+            ("block(256) grid(ceil_div(n, 256))", "64", True),
+            ("block(256) grid(ceil_div(n, 256))", "256", False),
+            ("block(256) grid((n + 1023) >> 10)", "64", True),
+            ("block(16, 16) grid(n / 64, n / 64)", "16,8", True),
+            ("block(n / 8) grid(ceil_div(n, n / 8))", "64", True),
+            ("block(256) grid(ceil_div(n, block.x))", "64", False),
+            ("block(256) grid(ceil_div(n, block.x), n / 4)", "64", False),
+            ("block(32, 8) grid(ceil_div(n, block.x), n / 8)", "32,4", True),
+            ("block(256) grid(n)", "64", False),
+            ("grid(ceil_div(n, 256))", "64", True),
+            ("grid(ceil_div(n, 256))", "256", False),
+            ("grid(ceil_div(n, 4))", "128", False),
+        )
+        kernels = (
+            f'__global__ void k{i}(int n) {{}}\nKBUILD_KERNEL(k{i}, "{case[0]}");\n'
+            for i, case in enumerate(cases)
+        )
+        self.build(self.write("a.cu", ANNOTATED + "".join(kernels)))
+        for i, (contract, block, is_refused) in enumerate(cases):
+            with self.subTest(contract, block=block):
+                run = ("run", f"out/p/a__k{i}.bin", "1024", "--dry-run", f"--block={block}")
+                output = self.kbuild(*run, status=None if is_refused else 0)
+                self.assertEqual("is made for another" in output, is_refused)
+                self.kbuild(*run, "--grid=16")
+
+    def test_dynamic_shared_memory_needs_a_size(self):
+        source = """extern __shared__ float pool[];
+__device__ __noinline__ float first() { return pool[0]; }
+__global__ void direct(float* y) { *y = pool[1]; }
+__global__ void indirect(float* y) { *y = first(); }
+__global__ void neighbour(float* y) { *y = 1; }
+"""
+        for backend in ("nvcc", "nvrtc"):
+            self.build(self.write("a.cu", source), "--backend", backend)
+            words = ("zeros:1", "--dry-run", "--grid=1", "--block=1")
+            self.kbuild("run", "out/p/a__neighbour.bin", *words)
+            for name in ("direct", "indirect"):
+                run = ("run", f"out/p/a__{name}.bin", *words)
+                self.assertIn("extern __shared__", self.kbuild(*run, status=None))
+                self.kbuild(*run, "--shared=0")
 
 
 class Running(Case):

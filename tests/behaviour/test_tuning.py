@@ -4,7 +4,7 @@ import os
 import unittest
 from xml.etree import ElementTree
 
-from harness import FAKE_GPU, NO_GPU, Case
+from harness import FAKE_GPU, KBUILD, NO_GPU, Case
 
 TILES = {**FAKE_GPU, "LD_PRELOAD": os.environ["FAKE_DRIVER_DIR"] + "/libfake_tiles.so"}
 SIZES = "n=256,4096,65536"
@@ -78,7 +78,69 @@ class Tuning(Case):
         self.tune("n=64", "--reference", "out/p/a__scale_64.bin")
         self.assertEqual([t for t, row in self.rows().items() if "rejected" in row], [1])
         self.assertNotIn("rejected", self.tune("n=64", "--again", "--scratch=y"))
-        self.assertIn("only NaN", self.tune("n=2", "x=nan,inf", "y=nan,nan", status=1))
+        self.assertIn("only NaN", self.tune("n=2", "x=nan,inf", "y=zeros", status=1))
+
+    def test_a_variant_that_fails_at_an_awkward_size_is_rejected_with_the_clause_it_lacks(self):
+        self.make(tiles="16, 8, 9, 10, 64, 32, 128")
+        self.tune("n=1024,4096")
+        for tile, condition in ((8, "n % 8 == 0"), (9, "n % 4 == 0"), (10, "n >= 3")):
+            self.assertIn(f"requires({condition}) would exclude", self.rows()[tile])
+        self.make(tiles="16, 8, 9", more="requires(n % 8 == 0)")
+        self.assertNotIn("rejected", self.tune())
+
+    def test_tuning_stops_where_an_awkward_size_cannot_be_judged(self):
+        for tiles, message in (
+            ("9", r"n=1023, and there no variant runs rightly[\s\S]*requires\(n % 4 == 0\)"),
+            ("8, 16", r"the default, scale_8, skips elements of y[\s\S]*requires\(n % 8 == 0\)"),
+        ):
+            self.make(tiles=tiles)
+            self.assertRegex(self.tune("n=1024,2048", status=1), message)
+            self.assertFalse((self.dir / "a.tuning").exists())
+        self.tune("n=1024", "--reference=out/p/a__scale_16.bin")
+        self.assertIn("rejected", self.rows()[8])
+
+    def test_masks_do_not_loosen_the_test_of_other_elements(self):
+        self.make(tiles="13, 14")
+        self.assertIn("rejected scale_14 at n=256: y: 64 of 256", self.tune("n=256"))
+
+    def test_a_default_that_wavers_or_writes_nothing_checks_no_other(self):
+        for tile, message in ((11, "differs from itself between runs"), (12, "writes nothing")):
+            self.make(tiles=f"{tile}, 16")
+            self.assertIn(message, self.tune("n=256", status=1))
+            self.assertFalse((self.dir / "a.tuning").exists())
+
+    def test_integers_that_a_kernel_reads_are_asked_for(self):
+        text = source(tiles="16, 64", body="1")
+        for element in ("const int*", "const uint2*", "const void*"):
+            self.build(self.write("a.cu", text.replace("const float*", element)))
+            self.assertIn("reads integers from x", self.tune("n=8", env=NO_GPU, status=1))
+        self.build(self.write("a.cu", text.replace("const float*", "int*")))
+        self.assertIn("reads integers from x", self.tune("n=8", status=1))
+        self.tune("n=8", "x=random")
+        self.tune("x=ones")
+        self.assertIn("shape n=8 x=ones\n", (self.dir / "a.tuning").read_text())
+        self.build(self.write("a.cu", text.replace("float* y", "int* y")))
+        self.tune("n=8")
+
+    def test_runs_at_once_lose_no_results(self):
+        self.make(tiles="16, 64")
+        command = (KBUILD, "tune", "out", "-o", "a.tuning")
+        runs = [self.start(*command, f"n={n}", env=TILES) for n in range(100, 106)]
+        self.assertEqual([(run.communicate(), run.returncode)[1] for run in runs], [0] * 6)
+        self.assertEqual((self.dir / "a.tuning").read_text().count("shape n="), 6)
+
+    def test_a_rejection_outlasts_a_new_name(self):
+        self.make(tiles="16, 1")
+        self.tune("n=64")
+        self.write("b.cu", source(tiles="16, 1"))
+        self.build("b.cu", "--tuning=a.tuning", out="same")
+        self.assertTrue(self.kernels("same")["b::scale_1"]["variant"]["rejected"])
+        self.write("b.cu", source(tiles="16, 1", body="x[1]"))
+        output = self.build("b.cu", "--tuning=a.tuning", out="edited", status=1)
+        self.assertIn("b::scale scale_1 may be that variant under a new name", output)
+        self.build("b.cu", out="edited")
+        self.kbuild("pack", "edited", "-o=a.kpack", "--tuning=a.tuning", status=1)
+        self.build(self.write("c.cu", source(tiles="16, 64")), "--tuning=a.tuning", out="other")
 
     def test_only_what_is_new_is_measured(self):
         self.make(tiles="16, 64, 256")

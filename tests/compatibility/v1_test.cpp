@@ -176,7 +176,7 @@ TEST_CASE("the types and the invoker of 1.0") {
   CHECK((x.size() == 2 && x.shape().size() == 2 && x.bytes().size() == 8 &&
          x.element_text(1) == "2"));
   const HostArguments arguments{2, 1.0F, x, Output{.shape = Shape{2}, .type = &x.type()}};
-  const ValidatedCall call = validate(scale.signature(), arguments, {.block = 32});
+  const ValidatedCall call = validate(scale.signature(), arguments, {.grid = 1, .block = 32});
   CHECK((call.launch.grid.x.is_set() && call.buffers[3].has_value()));
 
   const InvokeOptions options{.launch = {}, .guard_bytes = 256};

@@ -46,6 +46,8 @@ struct Settings {
   int max_threads = 1024;
   int static_shared_bytes = 0;
   std::size_t free_memory = std::size_t{1} << 30;
+  /// If not 0, each allocation is a reservation with this many mappings of 16 bytes at its start.
+  std::size_t mappings = 0;
   /// Launching and checking a context then do nothing at all, for benchmarks.
   bool is_idle = false;
 };

@@ -124,6 +124,10 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* wanted, voi
         if (wanted[i] == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL) *static_cast<int*>(answers[i]) = block.ordinal;
         if (wanted[i] == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR) *static_cast<CUdeviceptr*>(answers[i]) = start;
         if (wanted[i] == CU_POINTER_ATTRIBUTE_RANGE_SIZE) *static_cast<size_t*>(answers[i]) = block.size;
+        const size_t mappings = state().settings.mappings, piece = mappings != 0 ? 16 : block.size;
+        if (mappings != 0 && address - start >= mappings * piece) continue;
+        if (wanted[i] == CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR) *static_cast<CUdeviceptr*>(answers[i]) = address - (address - start) % piece;
+        if (wanted[i] == CU_POINTER_ATTRIBUTE_MAPPING_SIZE) *static_cast<size_t*>(answers[i]) = piece;
       }
     }
   });

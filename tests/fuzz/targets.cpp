@@ -78,7 +78,7 @@ bool contract(std::string_view input) {
   compilers_terms(input, {});
   const auto parsed = parse_contract(kernel);
   if (!parsed) return false;
-  grid_ignores_block(*parsed);
+  fixed_divisors_of_grid(*parsed);
   std::vector<Expression> all = parsed->requirements;
   all.insert(all.end(), parsed->grid.begin(), parsed->grid.end());
   if (parsed->params[2].extent) all.push_back(*parsed->params[2].extent);

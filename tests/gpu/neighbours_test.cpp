@@ -197,3 +197,27 @@ GPU_TEST("freed memory is kept in our own pool, until anyone needs it") {
   cudaMemPoolGetAttribute(shared, cudaMemPoolAttrReleaseThreshold, &threshold);
   CHECK(threshold == 0);
 }
+
+GPU_TEST("a view ends where a reservation's mappings do") {
+  CUmemAllocationProp properties{};
+  properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
+  properties.location = {CU_MEM_LOCATION_TYPE_DEVICE, 0};
+  const CUmemAccessDesc access{properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  constexpr std::size_t piece = 2 << 20;
+  CUdeviceptr start = 0;
+  REQUIRE(DRIVER(cuMemAddressReserve)(&start, 5 * piece, 0, 0, 0) == CUDA_SUCCESS);
+  for (const std::size_t place : {0, 1, 3}) {
+    CUmemGenericAllocationHandle memory = 0;
+    REQUIRE(DRIVER(cuMemCreate)(&memory, piece, &properties, 0) == CUDA_SUCCESS);
+    REQUIRE(DRIVER(cuMemMap)(start + place * piece, piece, 0, memory, 0) == CUDA_SUCCESS);
+    REQUIRE(DRIVER(cuMemSetAccess)(start + place * piece, piece, &access, 1) == CUDA_SUCCESS);
+    DRIVER(cuMemRelease)(memory);
+  }
+  auto* const bytes = reinterpret_cast<char*>(start);
+  CHECK(BufferView<char>(bytes + 8, 2 * piece - 8, stream).to_host().size() == 2 * piece - 8);
+  CHECK_THROWS_AS(BufferView<char>(bytes + 8, 2 * piece - 7, stream), Error);
+  CHECK_THROWS_AS(BufferView<char>(bytes, 4 * piece, stream), Error);
+  CHECK_THROWS_AS(BufferView<char>(bytes + 2 * piece, 1, stream), Error);
+  for (const std::size_t place : {0, 1, 3}) DRIVER(cuMemUnmap)(start + place * piece, piece);
+  DRIVER(cuMemAddressFree)(start, 5 * piece);
+}

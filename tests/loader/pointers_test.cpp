@@ -69,3 +69,19 @@ GPU_TEST("an exact extent only has to fit, and a type may be only declared") {
   CHECK_NOTHROW(launch(3));
   CHECK_ERROR(extent, "rows * cols = 5 elements, but its allocation ends after 4", launch(5));
 }
+
+GPU_TEST("reserved addresses count only as far as they are mapped") {
+  CUdeviceptr address = 0;
+  cuCtxPushCurrent(device.native_handle());
+  cuMemAlloc(&address, 1024);
+  auto* const reserved = reinterpret_cast<float*>(address);
+  fake::settings().mappings = 3;
+  CHECK(BufferView<float>(reserved + 1, 11, stream).size() == 11);
+  CHECK_ERROR(out_of_range, "ends after 11", BufferView<float>(reserved + 1, 12, stream));
+  CHECK_ERROR(out_of_range, "ends after 0", BufferView<float>(reserved + 12, 1, stream));
+  CHECK_NOTHROW(saxpy.launch(stream, 12, 1, reserved, reserved));
+  CHECK_ERROR(extent, "ends after 12", saxpy.launch(stream, 13, 1, reserved, reserved));
+  cuMemFree(address);
+  CUcontext popped = nullptr;
+  cuCtxPopCurrent(&popped);
+}

@@ -43,6 +43,9 @@ TEST_CASE("the driver's constants are cuda.h's") {
   SAME(FunctionAttribute::non_portable_cluster_size,
        CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED);
   SAME(PointerAttribute::is_managed, CU_POINTER_ATTRIBUTE_IS_MANAGED);
+  SAME(PointerAttribute::is_mapped, CU_POINTER_ATTRIBUTE_MAPPED);
+  SAME(PointerAttribute::mapping_size, CU_POINTER_ATTRIBUTE_MAPPING_SIZE);
+  SAME(PointerAttribute::mapping_start, CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR);
   SAME(stream_non_blocking, CU_STREAM_NON_BLOCKING);
   SAME(event_disable_timing, CU_EVENT_DISABLE_TIMING);
   SAME(host_alloc_portable, CU_MEMHOSTALLOC_PORTABLE);

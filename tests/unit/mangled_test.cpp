@@ -70,3 +70,15 @@ TEST_CASE("a name that nests or multiplies without end is refused") {
   const TermPtr entity = parse_mangled_symbol(doubling);
   CHECK((!entity || entity->contains(Term::Kind::unresolved)));
 }
+
+TEST_CASE("a name as the source spells it meets its canonical form") {
+  for (const auto& [written, stored] : std::initializer_list<std::pair<const char*, const char*>>{
+           {"cfg::bias<float>", "cfg::bias<f32>"},
+           {" ::cfg :: bias< unsigned long long int,4u >", "cfg::bias<u64, 4>"},
+           {"v<half, std::int8_t, unsigned, signed char, -3>", "v<f16, i8, u32, i8, -3>"},
+           {"Box<float const*, size_t>::value", "Box<const f32*, u64>::value"}}) {
+    CHECK(canonical_spelling(written) == canonical_spelling(stored));
+  }
+  CHECK(canonical_spelling("v<unsigned>") != canonical_spelling("v<i32>"));
+  CHECK(canonical_spelling("a::b") != canonical_spelling("ab"));
+}

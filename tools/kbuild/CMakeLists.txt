@@ -56,7 +56,8 @@ add_library(kbuild_tool_parts STATIC
   driver/source_builder.cpp driver/source_cache.cpp
   driver/stamp.cpp driver/stand_ins.cpp driver/users_files.cpp
   run/arguments.cpp run/values.cpp run/elements.cpp run/npy.cpp
-  tune/baking.cpp tune/calls.cpp tune/chart.cpp tune/race.cpp tune/summary.cpp tune/trial_runner.cpp
+  tune/baking.cpp tune/calls.cpp tune/chart.cpp tune/race.cpp tune/saved_memory.cpp
+  tune/size_check.cpp tune/summary.cpp tune/trial_runner.cpp
   tune/trial_worker.cpp tune/tuner.cpp tune/tuning_file.cpp tune/verdict.cpp tune/winners.cpp
   commands/argument_files.cpp
   commands/build.cpp commands/build_plan.cpp commands/cache.cpp commands/collection.cpp

@@ -67,6 +67,7 @@ class KBUILD_API Loader {
   }
 
  private:
+  friend detail::Access;
   Kernel load_for(const detail::Binary& caller, const std::string& name_or_path);
   LoadResult try_load_for(const detail::Binary& caller, const std::string& name_or_path);
   Kernel load_bytes_for(const detail::Binary& caller, std::span<const std::byte> bytes);

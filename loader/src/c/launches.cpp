@@ -51,10 +51,10 @@ Argument buffer_of(const kbuild_argument& given, const StreamView* stream) {
   if (given.count == KBUILD_UNKNOWN_COUNT || address == 0) return Access::argument(data);
   if (stream != nullptr) data.context = &context_of(*stream);
   if (stream != nullptr && given.count != 0) {
-    const Pointee pointee = Pointee::at(address, *stream);
+    const std::size_t size = std::max<std::size_t>(data.type->size(), 1);
+    const Pointee pointee = Pointee::at(address, given.count, size, *stream);
     if (why_unreachable(pointee, *stream)) return Access::argument(data);
-    data.words[1] = std::min<std::uint64_t>(
-        given.count, pointee.room / std::max<std::size_t>(data.type->size(), 1));
+    data.words[1] = std::min<std::uint64_t>(given.count, pointee.room / size);
   }
   data.kind = Kind::buffer;
   return Access::argument(data);

@@ -384,12 +384,13 @@ void Call::check_allocation(int index, const Slot& slot, const ArgumentData& arg
   }
   if (needed < 0) return refuse_extent(index, needed, 0, false, "");
   if (stream_ == nullptr) return;
-  const Pointee pointee = Pointee::at(argument.words[0], *stream_);
+  const std::size_t size =
+      slot.takes_any_element ? 1 : std::max(slot.type->size(), argument.type->size());
+  const Pointee pointee = Pointee::at(argument.words[0], static_cast<std::uint64_t>(needed),
+                                      std::max<std::size_t>(size, 1), *stream_);
   if (const auto fault = why_unreachable(pointee, *stream_)) [[unlikely]] {
     return add_fault(fault->code, index, fault->message);
   }
-  const std::size_t size =
-      slot.takes_any_element ? 1 : std::max(slot.type->size(), argument.type->size());
   if (needed * size > pointee.room) [[unlikely]] {
     refuse_extent(index, needed, pointee.room / size, false, "its allocation ends after ");
   }

@@ -96,6 +96,40 @@ void resolve_exact_block(Call& call, const Dim3& given, const LaunchLimits& limi
   std::copy(exact.begin(), exact.end(), geometry.block);
 }
 
+/// For a contract that states no block. Its grid may still show one, as `ceil_div(n, 256)` does.
+bool suits_divisors(const std::vector<Integer>& divisors, const Geometry& geometry) {
+  const auto could_be_block = [](Integer size) {
+    return size > 0 && size <= 1024 && size % 32 == 0;
+  };
+  const auto is_of_block = [&](Integer size) {
+    return size == geometry.threads() || std::ranges::count(geometry.block, size) != 0;
+  };
+  return std::ranges::none_of(divisors, could_be_block) ||
+         std::ranges::any_of(divisors, is_of_block);
+}
+
+/// The call gives a block, and leaves the grid to a contract whose grid would not follow it.
+[[gnu::noinline]] void require_assumed_block(Call& call, const Geometry& geometry) {
+  const SignatureState& signature = call.signature();
+  const std::vector<artifacts::Expression>& grid = signature.contract.grid;
+  bool suits = signature.block.axes != 0 || suits_divisors(signature.grid_divisors, geometry);
+  for (std::uint32_t axis = 0; axis < 3 && signature.block.axes != 0; ++axis) {
+    Integer stated = 1;
+    if (axis < signature.block.axes && !call.evaluate(signature.block.along[axis], stated)) return;
+    const auto follows = [&](const artifacts::Expression& size) {
+      return size.reads(static_cast<artifacts::LaunchFact>(axis));
+    };
+    suits = suits && (stated == geometry.block[axis] || std::ranges::any_of(grid, follows));
+  }
+  if (suits) return;
+  call.refuse(ErrorCode::block_size, -1, [&] {
+    return cat("the block is ", dimensions_text(geometry.block), " threads, but grid(",
+               artifacts::join(grid, ", ", [](const auto& size) { return size.text; }),
+               ") is made for another, so the kernel could do only part of its work; give a grid "
+               "too, or write block.x in the contract's grid");
+  });
+}
+
 [[gnu::noinline]] void resolve_cluster(Call& call, const Dim3& given, const LaunchLimits& limits,
                                        bool grid_is_valid, Geometry& geometry) {
   const auto refuse = [&](const auto&... why) {
@@ -163,7 +197,12 @@ Geometry resolve_geometry(Call& call, const LaunchOptions* options, const Launch
   const bool grid_is_valid =
       resolve(call, grid_part, given.grid, contract.grid, limits.device.grid, geometry.grid);
   if (limits.bounds.block.empty()) [[likely]] {
-    resolve(call, block_part, given.block, contract.block, limits.device.block, geometry.block);
+    const bool block_is_valid =
+        resolve(call, block_part, given.block, contract.block, limits.device.block, geometry.block);
+    if (given.block.x.is_set() && !given.grid.x.is_set() && contract.grid_assumes_block &&
+        block_is_valid && limits.allows_threads(geometry.threads())) [[unlikely]] {
+      require_assumed_block(call, geometry);
+    }
   } else {
     resolve_exact_block(call, given.block, limits, geometry);
   }
@@ -174,6 +213,11 @@ Geometry resolve_geometry(Call& call, const LaunchOptions* options, const Launch
   }
   if (given.shared_bytes.is_set() || contract.shared) {
     resolve_shared(call, given.shared_bytes, limits, geometry);
+  } else if (limits.bounds.needs_shared_size) [[unlikely]] {
+    call.refuse(ErrorCode::missing_geometry, -1, [] {
+      return "the kernel has extern __shared__ memory, and the contract gives no size for it; add "
+             "shared(...) there, or pass shared_bytes, which may be 0";
+    });
   }
   if (given.cooperative && !limits.device.cooperative_launch) [[unlikely]] {
     call.refuse(ErrorCode::unsupported, -1, [] { return "this device has no cooperative launch"; });

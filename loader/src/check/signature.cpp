@@ -93,6 +93,8 @@ SignatureState::SignatureState(artifacts::KernelInfo kernel, artifacts::Contract
     requirements.push_back(compile(requirement));
   }
   grid = compile(contract.grid);
+  grid_divisors = fixed_divisors_of_grid(contract);
+  grid_assumes_block = !grid_divisors.empty();
   cluster = compile(contract.cluster);
   if (contract.shared) shared = compile(*contract.shared);
   for (int axis = 0; axis < 3; ++axis) {

@@ -72,6 +72,7 @@ struct SignatureState {
   std::array<int, 3> default_block{-1, -1, -1};
   int block_axes_read = 0;
   bool has_disjoint_sets;
+  bool grid_assumes_block = false;  ///< see `fixed_divisors_of_grid`
   artifacts::Program program;
   std::vector<Formula> requirements;
   StatedSizes grid, block, cluster;
@@ -82,6 +83,7 @@ struct SignatureState {
   artifacts::Contract contract;
   std::vector<const artifacts::Expression*> sources;
   std::vector<Parameter> parameters;
+  std::vector<artifacts::Integer> grid_divisors;
 
  private:
   Formula compile(const artifacts::Expression& expression);

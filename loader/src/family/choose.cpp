@@ -166,8 +166,9 @@ FamilyState::Outcome FamilyState::search(const Request& request, const Named& na
     GroupSearch its_search(*this, group, request);
     const std::optional<Index> variant = its_search.run();
     if (!its_search.is_meant()) continue;
-    const int count =
-        groups.size() > 1 ? conversions(signature(group.variants[0]), request.args) : 0;
+    const int count = groups.size() > 1 && !request.has_untyped_numbers
+                          ? conversions(signature(group.variants[0]), request.args)
+                          : 0;
     if (count < fewest) outcome = {variant, &group};
     if (count == fewest) outcome = {std::nullopt, outcome.fitting, &group};
     fewest = std::min(fewest, count);
@@ -178,6 +179,7 @@ FamilyState::Outcome FamilyState::search(const Request& request, const Named& na
 std::uint64_t FamilyState::hash_of(const Request& request, const Named& named) const {
   std::uint64_t hash =
       mixed(reinterpret_cast<std::uintptr_t>(request.context), named.mask) + named.bits;
+  if (request.has_untyped_numbers) hash = ~hash;
   if (request.options != nullptr) hash += hash_of_options(*request.options) * 3;
   // An address leaves the top 16 bits free.
   std::uint64_t position = 0;

@@ -17,6 +17,8 @@ struct Request {
   const LaunchOptions* options;
   const Context* context;  ///< null stands for any device
   std::span<const Argument> args;
+  /// Python's numbers have no width, so none suits one selection better than another.
+  bool has_untyped_numbers = false;
 };
 
 /// Where an integer or a pointer lies among a call's arguments.
@@ -133,7 +135,12 @@ inline float logarithm_of(std::int64_t size) {
 std::vector<std::uint32_t> shape_inputs(const SignatureState& signature);
 
 [[noreturn]] void fail_named_value(const FamilyState& family, const NamedValue& named);
+[[noreturn]] void fail_ambiguous(const FamilyState& family, std::uint64_t selection,
+                                 std::uint64_t other);
 [[noreturn]] void fail_choice(const FamilyState& family, const Request& request);
+
+/// Such elements may be offsets or indices, which `kbuild tune` cannot make up. So may `void`'s.
+bool is_made_of_integers(const Type& element);
 
 /// Appends the call to a file, as words that `kbuild tune` reads.
 void record_call(const std::string& path, const SignatureState& variant,

@@ -80,20 +80,6 @@ std::string edit_for_types(const FamilyState& family, const Request& request,
   return "";
 }
 
-[[noreturn]] void fail_ambiguous(const FamilyState& family, const Group& one, const Group& other) {
-  const Axis& axis = *std::ranges::find_if(family.axes, [&](const Axis& each) {
-    return ((one.selection ^ other.selection) & each.mask) != 0;
-  });
-  const artifacts::AxisValue& value = axis.value_in(one.selection);
-  throw Error(ErrorCode::ambiguous_variant,
-              cat(heading(family), "the arguments do not tell which ", axis.name(), " is meant",
-                  what_exists(family), "\n  name it, as in {{\"", axis.name(), "\", ",
-                  value.is_type ? cat('"', value.label.name, '"') : value.spelling,
-                  "}}, or in Python ", axis.name(), '=',
-                  artifacts::is_digit(value.label.name[0]) ? value.label.name
-                                                           : cat('"', value.label.name, '"')));
-}
-
 /// Where none can run at all, this throws to say so.
 FamilyState::Index first_to_run(const FamilyState& family, const Group& group,
                                 const Context* context) {
@@ -132,11 +118,25 @@ void fail_named_value(const FamilyState& family, const NamedValue& named) {
                   edit_for(family, *axis, spelling_of(value))));
 }
 
+void fail_ambiguous(const FamilyState& family, std::uint64_t selection, std::uint64_t other) {
+  const Axis& axis = *std::ranges::find_if(
+      family.axes, [&](const Axis& each) { return ((selection ^ other) & each.mask) != 0; });
+  const artifacts::AxisValue& value = axis.value_in(selection);
+  throw Error(ErrorCode::ambiguous_variant,
+              cat(heading(family), "the arguments do not tell which ", axis.name(), " is meant",
+                  what_exists(family), "\n  name it, as in {{\"", axis.name(), "\", ",
+                  value.is_type ? cat('"', value.label.name, '"') : value.spelling,
+                  "}}, or in Python ", axis.name(), '=',
+                  artifacts::is_digit(value.label.name[0]) ? value.label.name
+                                                           : cat('"', value.label.name, '"')));
+}
+
 void fail_choice(const FamilyState& family, const Request& request) {
   const FamilyState::Named named = family.resolve(request.named);
   const bool has_all_arguments = request.args.size() == family.signature(0).parameter_count;
   const auto outcome = has_all_arguments ? family.search(request, named) : FamilyState::Outcome{};
-  if (outcome.rival != nullptr) fail_ambiguous(family, *outcome.fitting, *outcome.rival);
+  if (outcome.rival != nullptr)
+    fail_ambiguous(family, outcome.fitting->selection, outcome.rival->selection);
 
   const Group* nearest = outcome.fitting;
   std::size_t fewest = SIZE_MAX;

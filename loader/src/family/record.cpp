@@ -5,6 +5,7 @@
 #include <cstring>
 #include <set>
 
+#include "artifacts/canonical.hpp"
 #include "artifacts/text.hpp"
 #include "family/family_state.hpp"
 
@@ -25,7 +26,8 @@ std::optional<std::string> word_for(const SignatureState& variant, std::size_t i
   if (slot.kind == ParamKind::pointer) {
     if (bits == 0 && slot.nullable) return "null";
     if (slot.extent || reading.is_member || given.kind != Kind::buffer) return std::nullopt;
-    return cat("random:", given.words[1] * (slot.takes_any_element ? given.type->size() : 1));
+    if (is_made_of_integers(*slot.type)) return std::nullopt;
+    return cat("random:", given.words[1]);
   }
   if (slot.kind <= ParamKind::unsigned_integer || slot.kind == ParamKind::enumeration)
     return reading.is_signed ? cat(static_cast<std::int64_t>(bits)) : cat(bits);
@@ -35,6 +37,13 @@ std::optional<std::string> word_for(const SignatureState& variant, std::size_t i
 }
 
 }  // namespace
+
+bool is_made_of_integers(const Type& element) {
+  const std::string lane = artifacts::vector_lane(element.name());
+  const ParamKind kind = artifacts::kind_of(lane.empty() ? element.name() : lane);
+  return kind == ParamKind::signed_integer || kind == ParamKind::unsigned_integer ||
+         element.name() == "void";
+}
 
 void record_call(const std::string& path, const SignatureState& variant,
                  std::span<const Argument> args) {

@@ -98,6 +98,10 @@ void GuardedRun::reset(std::byte poison) {
 
 Invocation GuardedRun::invoke(const Kernel& kernel, std::byte poison) {
   reset(poison);
+  return run(kernel);
+}
+
+Invocation GuardedRun::run(const Kernel& kernel) {
   launch(kernel);
   stream_.synchronize();
   Invocation invocation;

@@ -18,10 +18,15 @@ class GuardedRun {
   const CallPlan& plan() const { return plan_; }
   std::span<const Argument> arguments() const { return arguments_.args; }
   std::size_t buffer_bytes() const;
+  BufferView<std::byte> memory_of(const CallPlan::Buffer& buffer) {
+    return memory_.at(buffer.memory).data();
+  }
 
   /// Restores the guards and the data, and fills the outputs with `poison`.
   void reset(std::byte poison);
   void launch(const Kernel& kernel) const { kernel.launch(options_, stream_, arguments_.args); }
+  /// Launches on the buffers as they are, and downloads.
+  Invocation run(const Kernel& kernel);
   /// Resets, launches and downloads.
   Invocation invoke(const Kernel& kernel, std::byte poison);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "artifacts/canonical.hpp"
 #include "artifacts/text.hpp"
 #include "load/foreign.hpp"
 #include "load/kernel_state.hpp"
@@ -18,6 +19,37 @@ const Binding& bind(const Kernel& kernel, Device device) {
   const Context& context = *Access::context(device);
   context.require_alive();
   return state_of(kernel).bind(context);
+}
+
+/// By its name in the source, or else by its symbol.
+const artifacts::Variable& find_variable(const std::vector<artifacts::Variable>& variables,
+                                         std::string_view wanted, const std::string& heading) {
+  std::vector<const artifacts::Variable*> found;
+  const auto gather = [&](const auto& is_meant) {
+    for (const artifacts::Variable& variable : variables) {
+      if (is_meant(variable)) found.push_back(&variable);
+    }
+  };
+  gather([&](const auto& one) { return one.name == wanted || one.symbol == wanted; });
+  if (found.empty()) {
+    const std::string spelling = artifacts::canonical_spelling(wanted);
+    gather([&](const auto& one) { return artifacts::canonical_spelling(one.name) == spelling; });
+  }
+  if (found.size() == 1) return *found[0];
+  if (!found.empty()) {
+    throw Error(ErrorCode::unknown_variable,
+                cat(heading, "several have that name; give one's symbol: ",
+                    artifacts::join(found, ", ", [](const auto* one) { return one->symbol; })));
+  }
+  std::vector<std::string> names;
+  names.reserve(variables.size());
+  for (const artifacts::Variable& variable : variables) names.push_back(variable.name);
+  throw Error(ErrorCode::unknown_variable,
+              cat(heading, "its module has ",
+                  names.empty() ? "no variables"
+                                : "none of that name; the nearest: " +
+                                      artifacts::join(artifacts::nearest(wanted, names), ", "),
+                  "\n  a variable is reached through a kernel that uses it"));
 }
 
 }  // namespace
@@ -69,37 +101,15 @@ int Kernel::suggested_block_size(Device device, std::size_t shared_bytes) const 
 
 Memory Kernel::variable(std::string_view wanted, std::size_t bytes, StreamView stream) const {
   const Binding& binding = bind(*this, stream.device());
-  const std::vector<artifacts::Variable>& variables = binding.image.variables;
-  const auto found = std::find_if(variables.begin(), variables.end(),
-                                  [&](const auto& variable) { return variable.name == wanted; });
   const std::string heading = cat("cannot use the variable ", wanted, " of ", name(), ": ");
-  if (found == variables.end()) {
-    std::vector<std::string> names;
-    names.reserve(variables.size());
-    for (const artifacts::Variable& variable : variables) names.push_back(variable.name);
-    throw Error(ErrorCode::unknown_variable,
-                cat(heading, "its module has ",
-                    names.empty() ? "no variables"
-                                  : "none of that name; the nearest: " +
-                                        artifacts::join(artifacts::nearest(wanted, names), ", "),
-                    "\n  a variable is reached through a kernel that uses it"));
-  }
-  if (found->size != bytes) {
+  const artifacts::Variable& found = find_variable(binding.image.variables, wanted, heading);
+  if (found.size != bytes) {
     throw Error(ErrorCode::variable_size,
-                cat(heading, "it has ", found->size, " bytes, but the host's value has ", bytes));
+                cat(heading, "it has ", found.size, " bytes, but the host's value has ", bytes));
   }
-  const ContextScope cuda(binding.context);
-  cu::Address address = 0;
-  std::size_t size = 0;
-  const auto locate = found->managed ? cuda->cuLibraryGetManaged : cuda->cuLibraryGetGlobal;
-  check(locate(&address, &size, binding.library, found->symbol.c_str()),
-        cat("find the variable ", wanted));
-  return {address,
-          bytes,
-          &binding.context,
-          nullptr,
-          stream.native_handle(),
-          thread_of(stream.native_handle())};
+  return {binding.address_of(found), bytes,
+          &binding.context,          nullptr,
+          stream.native_handle(),    thread_of(stream.native_handle())};
 }
 
 }  // namespace kbuild

@@ -23,6 +23,16 @@ void Binding::allow_large_cluster() const {
   large_cluster_allowed.store(true, std::memory_order_release);
 }
 
+cu::Address Binding::address_of(const artifacts::Variable& variable) const {
+  const ContextScope cuda(context);
+  cu::Address address = 0;
+  std::size_t size = 0;
+  const auto locate = variable.managed ? cuda->cuLibraryGetManaged : cuda->cuLibraryGetGlobal;
+  check(locate(&address, &size, library, variable.symbol.c_str()),
+        cat("find the variable ", variable.name));
+  return address;
+}
+
 const artifacts::Entry* KernelState::entry_for(int capability) const {
   const artifacts::Image* image = module->image_for(capability);
   for (const artifacts::Entry& entry : signature->info.entries) {

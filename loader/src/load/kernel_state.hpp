@@ -31,6 +31,7 @@ struct Binding {
   }
   void allow_large_shared() const;
   void allow_large_cluster() const;
+  cu::Address address_of(const artifacts::Variable& variable) const;
 };
 
 struct KernelState {

@@ -62,8 +62,7 @@ void Loader::add_search_path(const std::string& place) {
   state().resolver.add_search_path(place);
 }
 
-Kernel Loader::load_for(const Binary& caller, const std::string& name_or_path) {
-  LoaderState& loader = state();
+Kernel LoaderState::load_named(const Binary& caller, const std::string& name_or_path, Start start) {
   // A relative path means another file once the working folder changes.
   std::string rooted;
   if (!name_or_path.starts_with('/') && !is_kernel_name(name_or_path)) {
@@ -71,12 +70,17 @@ Kernel Loader::load_for(const Binary& caller, const std::string& name_or_path) {
     rooted = cat(std::filesystem::current_path(ignored).native(), '/', name_or_path);
   }
   const std::string& key = rooted.empty() ? name_or_path : rooted;
-  auto kernel = loader.loaded.find(caller, key);
+  auto kernel = loaded.find(caller, key);
   if (!kernel) {
-    kernel =
-        loader.loaded.hold(caller, key, loader.load(caller, loader.find(caller, name_or_path)));
+    kernel = start == Start::now ? load(caller, find(caller, name_or_path))
+                                 : loaded.make(caller, find(caller, name_or_path));
+    kernel = loaded.hold(caller, key, kernel);
   }
   return Access::wrap<Kernel>(kernel);
+}
+
+Kernel Loader::load_for(const Binary& caller, const std::string& name_or_path) {
+  return state().load_named(caller, name_or_path, LoaderState::Start::now);
 }
 
 LoadResult Loader::try_load_for(const Binary& caller, const std::string& name_or_path) {

@@ -18,6 +18,9 @@ struct LoaderState {
     return resolver.find_package(package, &caller);
   }
   std::shared_ptr<KernelState> load(const Binary& caller, artifacts::Container artifact);
+  /// With `first_use`, the driver is not started here, and its faults show at the first launch.
+  enum class Start : std::uint8_t { now, first_use };
+  Kernel load_named(const Binary& caller, const std::string& name_or_path, Start start);
 
   LoadedKernels loaded;
   std::mutex resolver_mutex;  // for the two below

@@ -85,6 +85,9 @@ enum class PointerAttribute : unsigned {
   device_ordinal = 9,
   range_start = 11,
   range_size = 12,
+  is_mapped = 13,
+  mapping_size = 18,
+  mapping_start = 19,
 };
 
 enum class JitOption : unsigned { error_log = 5, error_log_size = 6 };

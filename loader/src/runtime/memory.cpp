@@ -46,7 +46,7 @@ Memory Memory::foreign(const void* pointer, std::size_t count, const Type& type,
   };
   if (pointer == nullptr) throw refusal(ErrorCode::null_pointer, "the pointer is null");
   context.require_alive();
-  const Pointee pointee = Pointee::at(memory.address, stream);
+  const Pointee pointee = Pointee::at(memory.address, count, type.size(), stream);
   if (const auto fault = why_unreachable(pointee, stream))
     throw refusal(fault->code, fault->message);
   const std::size_t room = pointee.room / type.size();

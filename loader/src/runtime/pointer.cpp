@@ -8,29 +8,51 @@
 
 namespace kbuild::detail {
 
-Pointee Pointee::at(cu::Address address, const StreamView& stream) {
+namespace {
+
+/// What the driver answers. It leaves zeros for an address that it does not know.
+struct Attributes {
+  Attributes(const Context& context, cu::Address address) {
+    using Id = cu::PointerAttribute;
+    std::array wanted{Id::memory_type, Id::is_managed,    Id::device_ordinal, Id::range_start,
+                      Id::range_size,  Id::mapping_start, Id::mapping_size,   Id::is_mapped};
+    std::array<void*, wanted.size()> answers{&type, &managed,       &ordinal,      &start,
+                                             &size, &mapping_start, &mapping_size, &is_mapped};
+    // This one call needs no current context.
+    check(context.api.cuPointerGetAttributes(wanted.size(), wanted.data(), answers.data(), address),
+          "look up a pointer");
+  }
+
+  unsigned type = 0, managed = 0, is_mapped = 0;
+  int ordinal = 0;
+  cu::Address start = 0, mapping_start = 0;
+  std::size_t size = 0, mapping_size = 0;
+};
+
+}  // namespace
+
+Pointee Pointee::at(cu::Address address, std::uint64_t count, std::size_t size,
+                    const StreamView& stream) {
   const Context& context = context_of(stream);
   if (const std::uint64_t room = OwnMemory::room_at(context, address)) return {.room = room};
-  using enum cu::PointerAttribute;
-  unsigned type = 0, managed = 0;
-  int ordinal = 0;
-  cu::Address start = 0;
-  std::size_t size = 0;
-  std::array wanted{memory_type, is_managed, device_ordinal, range_start, range_size};
-  std::array<void*, wanted.size()> answers{&type, &managed, &ordinal, &start, &size};
-  // This one call needs no current context.
-  check(context.api.cuPointerGetAttributes(wanted.size(), wanted.data(), answers.data(), address),
-        "look up a pointer");
+  Attributes known(context, address);
   Pointee pointee;
-  if (type == 0) [[unlikely]] {
+  if (known.type == 0) [[unlikely]] {
     const auto recorded = Recording(stream, "look up a pointer").room_at(address);
     pointee.is_host_memory = !recorded;
     pointee.room = recorded.value_or(0);
-  } else if (size != 0) {
-    pointee.room = start + size - address;
+  } else if (known.size != 0) {
+    pointee.room = known.start + known.size - address;
   }
-  if (type == cu::memory_type_device && managed == 0 && ordinal != context.ordinal) {
-    pointee.other_device = ordinal;
+  if (known.type != cu::memory_type_device || known.managed != 0) return pointee;
+  if (known.ordinal != context.ordinal) pointee.other_device = known.ordinal;
+  // The range of reserved addresses may have memory only in parts, each mapped on its own.
+  if (known.mapping_size == 0 && known.is_mapped == 0) pointee.room = 0;
+  while (known.mapping_size != 0) {
+    const std::uint64_t mapped = known.mapping_start + known.mapping_size - address;
+    if (mapped >= pointee.room || mapped / size >= count) break;
+    known = Attributes(context, address + mapped);
+    if (known.mapping_size == 0) pointee.room = mapped;
   }
   return pointee;
 }

@@ -23,7 +23,7 @@ class Released(unittest.TestCase):
             ("x", "const f32*", "pointer", False, False),
         )
         data = np.ones(300, np.float32)
-        geometry = scale.check(300, 2.0, y=data, x=data, block=(8, 4), shared_bytes=16)
+        geometry = scale.check(300, 2.0, y=data, x=data, grid=2, block=(8, 4), shared_bytes=16)
         self.assertIsInstance(geometry, kbuild.Geometry)
         self.assertEqual(
             (geometry.grid, geometry.block, geometry.cluster, geometry.shared_bytes),

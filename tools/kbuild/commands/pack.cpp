@@ -86,6 +86,7 @@ Expected<std::vector<artifacts::Container>> artifacts_to_pack(
         all.push_back(std::move(artifact));
       },
       request.only));
+  KBUILD_CHECK(baker.require_rejections_in_force());
   for (const std::string& note : baker.notes(true)) llvm::errs() << note << '\n';
   if (request.only_winners) keep_only_winners(all);
   return all;

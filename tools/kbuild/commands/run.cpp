@@ -164,21 +164,6 @@ void report_call(const Signature& signature, const LaunchOptions& launch, Report
                   join(sizes(launch.block), ", "), ") shared(", launch.shared_bytes.value(), ')'));
 }
 
-void warn_of_unchanged_grid(const detail::SignatureState& signature, const LaunchOptions& given,
-                            Report& report) {
-  if (!given.block.x.is_set() || given.grid.x.is_set() || !grid_ignores_block(signature.contract))
-    return;
-  const std::array<std::int64_t, 3> block{given.block.x.value(), given.block.y.value(),
-                                          given.block.z.value()};
-  if (std::ranges::equal(block, signature.default_block)) return;
-  const std::string warning =
-      cat("the grid is still that for a block of ", signature.default_block[0],
-          ", so the kernel may do only part of its work; give --grid too, or use block.x in the "
-          "contract");
-  report.json["warnings"] = Array{warning};
-  report.line("warning: " + warning);
-}
-
 void report_results(const Invocation& invocation, Report& report) {
   Array outputs;
   for (const auto& [argument, name, tensor] : invocation.results) {
@@ -256,7 +241,6 @@ llvm::Error execute(const RunOptions& options, const std::vector<std::string>& w
   if (!options.against.empty())
     validate(load_signature(options.against), given.described(), invoke_options.launch);
   report_call(signature, call.launch(), report);
-  warn_of_unchanged_grid(state, invoke_options.launch, report);
   if (options.dry_run) {
     for (const Fault& overlap : call.restricted_overlaps()) report.fail(overlap.message);
     report.line("the call is valid; it was not run");

@@ -19,7 +19,8 @@ Checks and times each variant of a family on the GPU, and writes a tuning file t
 is there already, it keeps its shapes, and only what is new or has changed is measured.
 
 The words are those of 'kbuild run'. An integer may list sizes (m=1,8,64), and every combination
-is tuned. A select axis may list the values to tune (T=f16). Buffers are random unless given.
+is tuned. A select axis may list the values to tune (T=f16). Buffers of integers must be given,
+as in index=iota or weights=random; the others are random unless given.
 
   --calls FILE           tune for the calls that a program made under KBUILD_RECORD=FILE
   --reference ARTIFACT   the kernel whose results are right (default: the first variant)
@@ -104,18 +105,18 @@ Expected<std::vector<CallWords>> calls_for(const Contest& contest, const CallWor
     if (auto own = without_selection(contest.about(), call.words)) bases.push_back(std::move(*own));
   }
   bases = thinned(signature, bases);
+  if (!recorded.empty()) return bases.empty() ? bases : combine_calls(signature, bases, words);
   const bool takes_no_sizes = shape_inputs(*detail::Access::state(signature)).empty();
-  if (recorded.empty() && (!words.empty() || takes_no_sizes || tuning.tables.empty())) {
-    bases.emplace_back();
-  } else if (recorded.empty()) {
-    // So another GPU is tuned for the same shapes.
-    for (const TuningTable& table : tuning.tables) {
-      for (const CallWords& call : table.shapes) {
-        if (contest.has(table) && !errorToBool(check_call(contest.rivals, call)))
-          bases.push_back(call);
-      }
+  const bool gives_sizes = !shape_of(signature, words).empty();
+  // Without sizes, the words amend the shapes that the file has. So another GPU gets the same ones.
+  for (const TuningTable& table : tuning.tables) {
+    for (const CallWords& call : table.shapes) {
+      if (!gives_sizes && contest.has(table) && !errorToBool(check_call(contest.rivals, call)))
+        bases.push_back(call);
     }
   }
+  if (bases.empty() && (!words.empty() || takes_no_sizes || tuning.tables.empty()))
+    bases.emplace_back();
   return bases.empty() ? bases : combine_calls(signature, bases, words);
 }
 
@@ -131,6 +132,7 @@ llvm::Error give_calls(std::vector<Contest>& contests, const CallWords& words,
       if (llvm::Error error = check_call(contest.rivals, call)) {
         refusals.emplace(call, toString(std::move(error)));
       } else {
+        KBUILD_CHECK(require_integers(signature_of(*contest.rivals[0]), call));
         taken.insert(contest.calls.emplace_back(call));
       }
     }
@@ -193,7 +195,7 @@ llvm::Error tune(const TuneOptions& options, const Tuner::Settings& settings,
   Console console;
   Tuner tuner(settings, runner, console, rivals, *table);
   tuner.add(contest.calls);
-  const std::vector<std::size_t> open = tuner.open_shapes();
+  const std::vector<std::size_t> open = KBUILD_TRY(tuner.plan());
   const std::vector<CallWords> sizes = distinguishing_sizes(*table);
   console.begin(open.size(), static_cast<double>(open.size()));
   for (const std::size_t shape : open) {
@@ -203,7 +205,7 @@ llvm::Error tune(const TuneOptions& options, const Tuner::Settings& settings,
       return failure("cannot tune ", subject, ": ", toString(std::move(error)));
     }
     // A run that is stopped keeps what it has measured.
-    KBUILD_CHECK(update_file(options.output, tuning.text()));
+    if (tuner.has_probed()) KBUILD_CHECK(update_file(options.output, tuning.text()));
     console.advance(subject, 1);
   }
   console.end();
@@ -234,6 +236,9 @@ Expected<bool> tune_main(const std::vector<std::string>& arguments) {
   std::vector<artifacts::Container> variants;
   KBUILD_CHECK(for_each_artifact(place, [&](const std::string&, artifacts::Container& artifact) {
     if (artifact.kernel->variant) variants.push_back(std::move(artifact));
+  }));
+  const FileLock lock = KBUILD_TRY(FileLock::take(options.output, [&] {
+    llvm::errs() << "kbuild: waiting for another run that tunes " << options.output << '\n';
   }));
   Tuning tuning;
   if (llvm::sys::fs::exists(options.output)) tuning = KBUILD_TRY(Tuning::read({options.output}));

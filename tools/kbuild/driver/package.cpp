@@ -141,6 +141,17 @@ void bake_tuning(const Plan& plan, const Tuning& tuning, Console& console,
                                         : outcome.product.units[kernel.unit]);
     }
   }
+  if (llvm::Error error = baker.require_rejections_in_force()) {
+    const std::string message = "error: " + toString(std::move(error));
+    const auto is_variant = [](const Product::Kernel& kernel) {
+      return kernel.info.variant.has_value();
+    };
+    for (Outcome& outcome : outcomes) {
+      if (llvm::any_of(outcome.product.kernels, is_variant))
+        outcome.product.fail("does not match its tuning", message);
+    }
+    return;
+  }
   for (const std::string& note : baker.notes(has_all)) console.diagnostic(note);
 }
 

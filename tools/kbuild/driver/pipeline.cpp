@@ -241,7 +241,9 @@ class Pipeline {
       for (; kernel < product_.kernels.size() && product_.kernels[kernel].unit == unit; ++kernel) {
         if (const ptx::Symbol* symbol = symbol_of(origins_[kernel], target)) {
           product_.kernels[kernel].info.entries.push_back(
-              {image, symbol->name, symbol->bounds, assembly->resources_of(symbol->name)});
+              {image, symbol->name,
+               targets_[target].module.whole_bounds(*signatures_.symbols[origins_[kernel]][target]),
+               assembly->resources_of(symbol->name)});
         }
       }
       const auto& part = groups_[unit].parts[target];

@@ -1,5 +1,6 @@
 #include "ptx/module.hpp"
 
+#include <llvm/Support/Regex.h>
 #include <algorithm>
 #include <array>
 
@@ -159,6 +160,25 @@ Expected<Module> Module::parse(std::string_view text, IsUsers is_users) {
 const Symbol* Module::find(std::string_view name) const {
   const auto found = by_name_.find(name);
   return found != by_name_.end() ? &symbols_[found->second] : nullptr;
+}
+
+artifacts::Bounds Module::whole_bounds(std::size_t kernel) const {
+  artifacts::Bounds bounds = symbols_[kernel].bounds;
+  const std::vector<std::size_t> used = closure({kernel});
+  bounds.needs_shared_size = llvm::any_of(
+      used, [&](std::size_t index) { return symbols_[index].kind == Kind::dynamic_shared; });
+  constexpr std::size_t tensor_map_bytes = 128;
+  const auto may_hold_map = [](const Symbol::Param& param) {
+    return param.layout.size >= tensor_map_bytes;
+  };
+  if (llvm::none_of(symbols_[kernel].params, may_hold_map)) return bounds;
+  const std::string text = print(used);
+  // A copy names its destination first, and a load's is shared memory.
+  static const llvm::Regex store(
+      R"(cp(\.reduce)?\.async\.bulk\.tensor(\.[^.[:space:]]+)*\.global\.shared)");
+  bounds.only_loads_from_maps =
+      text.find("cp.async.bulk.tensor") != std::string::npos && !store.match(text);
+  return bounds;
 }
 
 void Module::append(Statement statement) {

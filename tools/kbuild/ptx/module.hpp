@@ -66,6 +66,8 @@ class Module {
   const Symbol* find(std::string_view name) const;
   /// The symbols that `roots` use, at any depth, and themselves. Sorted.
   std::vector<std::size_t> closure(std::vector<std::size_t> roots) const;
+  /// A kernel's bounds, with what its instructions and those of its callees add to them.
+  artifacts::Bounds whole_bounds(std::size_t kernel) const;
   /// A module of these symbols, in their original order, with all that belongs to no symbol.
   std::string print(const std::vector<std::size_t>& symbols) const;
 

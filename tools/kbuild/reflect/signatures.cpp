@@ -211,19 +211,6 @@ class Settler {
     if (!contract) return fail(annotation, heading + contract.problem().message);
     for (std::size_t i = 0; i < named.info.params.size(); ++i)
       named.info.params[i].name = contract->params[i].name;
-    // A size that has a name, or is an axis, may well be all that the kernel works with.
-    const auto is_named = [&](const artifacts::Expression& size) {
-      return llvm::any_of(annotation.constants, [&](const artifacts::Constant& constant) {
-        return constant.value() == size.nodes.back().value;
-      });
-    };
-    if (!annotation.variant && grid_ignores_block(*contract) &&
-        llvm::none_of(contract->block, is_named)) {
-      out_.notes.push_back({annotation.path, annotation.line, 0,
-                            cat("note: the grid of ", named.function,
-                                " divides by its block's own size, "
-                                "and would stay the same for another block; write block.x there")});
-    }
 
     const artifacts::Integer most =
         bounds.max_threads != 0 ? bounds.max_threads : max_threads_per_block;

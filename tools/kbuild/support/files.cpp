@@ -7,6 +7,7 @@
 #include <llvm/Support/Path.h>
 #include <llvm/Support/raw_ostream.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -206,6 +207,25 @@ Expected<Descriptor> lock_folder(const std::string& folder) {
     return failure("cannot lock the folder ", folder, ": ", llvm::sys::StrError());
   }
   return lock;
+}
+
+Expected<FileLock> FileLock::take(const std::string& path, llvm::function_ref<void()> on_waiting) {
+  std::string name = real_path(absolute_path(path)) + ".lock";
+  KBUILD_CHECK(make_folders(parent_of(name)));
+  for (;;) {
+    Descriptor lock(open(name.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+    if (lock && flock(lock.get(), LOCK_EX | LOCK_NB) != 0) on_waiting();
+    struct stat status {};
+    if (!lock || llvm::sys::RetryAfterSignal(-1, flock, lock.get(), LOCK_EX) != 0 ||
+        fstat(lock.get(), &status) != 0)
+      return failure("cannot lock ", name, ": ", llvm::sys::StrError());
+    // Its last holder may have removed it meanwhile.
+    if (status.st_nlink != 0) return FileLock(std::move(name), std::move(lock));
+  }
+}
+
+FileLock::~FileLock() {
+  if (lock_) unlink(path_.c_str());
 }
 
 Expected<WorkFolder> WorkFolder::create(const std::string& parent) {

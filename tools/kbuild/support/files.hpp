@@ -69,6 +69,23 @@ llvm::Error remove_output(const std::string& path, std::string_view mark);
 /// Waits for a folder's lock, which ends with the descriptor or the process.
 Expected<Descriptor> lock_folder(const std::string& folder);
 
+/// Keeps other commands from a file that is replaced whole, by means of `PATH.lock` beside it.
+class FileLock {
+ public:
+  /// `on_waiting` is called if another holds it.
+  static Expected<FileLock> take(const std::string& path, llvm::function_ref<void()> on_waiting);
+
+  FileLock(FileLock&&) = default;
+  FileLock& operator=(FileLock&&) = delete;
+  ~FileLock();
+
+ private:
+  FileLock(std::string path, Descriptor lock) : path_(std::move(path)), lock_(std::move(lock)) {}
+
+  std::string path_;
+  Descriptor lock_;
+};
+
 /// A private folder that is removed on destruction or, after a kill, by the next one made beside
 /// it.
 class WorkFolder {

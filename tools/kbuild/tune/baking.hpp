@@ -30,6 +30,8 @@ class Baker {
   /// better guide than none, and a rejection stands until the new code has been checked.
   void bake(const std::string& family, const std::string& name, artifacts::KernelInfo& kernel,
             const artifacts::Unit& unit);
+  /// After all are baked: fails where a rejected variant seems to be back under another name.
+  llvm::Error require_rejections_in_force() const;
   /// What is outdated. With `has_seen_all`, also the tables that nothing has used.
   std::vector<std::string> notes(bool has_seen_all) const;
 
@@ -37,6 +39,8 @@ class Baker {
   const Tuning& tuning_;
   std::set<const TuningTable*> used_;
   std::map<const TuningTable*, std::vector<std::string>> outdated_;
+  /// The variants that have no row, by the end of their names, which gives their values.
+  std::map<std::string, std::string> unchecked_;
 };
 
 }  // namespace kbuild::tool

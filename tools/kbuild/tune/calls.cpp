@@ -14,11 +14,6 @@ constexpr std::size_t most_calls = 4096;
 std::string name_in(llvm::StringRef word) { return word.split('=').first.str(); }
 std::string value_in(llvm::StringRef word) { return word.split('=').second.str(); }
 
-void set_word(CallWords& words, const std::string& word) {
-  const auto known = std::ranges::find(words, name_in(word), name_in);
-  (known != words.end() ? *known : words.emplace_back()) = word;
-}
-
 std::vector<std::string> size_names(const Signature& signature) {
   const detail::SignatureState& state = *detail::Access::state(signature);
   std::vector<std::string> names;
@@ -39,6 +34,47 @@ Expected<std::string> size_word(const std::string& name, std::string_view value)
 }
 
 }  // namespace
+
+std::string value_of(const CallWords& words, const std::string& name) {
+  const auto word = std::ranges::find(words, name, name_in);
+  return word != words.end() ? value_in(*word) : "";
+}
+
+void set_word(CallWords& words, const std::string& word) {
+  const auto known = std::ranges::find(words, name_in(word), name_in);
+  (known != words.end() ? *known : words.emplace_back()) = word;
+}
+
+Signature signature_of(const artifacts::Container& artifact) {
+  return detail::Access::wrap<Signature>(
+      std::make_shared<const detail::SignatureState>(*artifact.kernel, artifact.contract));
+}
+
+Expected<std::size_t> bytes_of_call(const artifacts::Container& variant,
+                                    const CallWords& call) try {
+  const Signature signature = signature_of(variant);
+  const CallArguments given =
+      KBUILD_TRY(CallArguments::parse(signature, with_buffers(signature, call), 0));
+  const detail::CallPlan plan(signature, given.described(), {});
+  if (!plan.restricted_overlaps().empty()) return failure(plan.restricted_overlaps()[0].message);
+  std::size_t bytes = 0;
+  for (const detail::CallPlan::Buffer& buffer : plan.buffers())
+    bytes += detail::element_count(*buffer.layout.shape) * buffer.layout.type->size();
+  return bytes;
+} catch (const Error& error) {
+  return failure(error.what());
+}
+
+bool takes(const artifacts::Container& variant, const CallWords& call) {
+  return !errorToBool(bytes_of_call(variant, call).takeError());
+}
+
+llvm::Error check_call(const Rivals& rivals, const CallWords& call) {
+  if (llvm::any_of(rivals, [&](const auto* variant) { return takes(*variant, call); }))
+    return llvm::Error::success();
+  return failure("no variant takes the call '", join(call, " "), "'\n  ",
+                 toString(bytes_of_call(*rivals[0], call).takeError()));
+}
 
 Expected<std::vector<RecordedCall>> read_recorded_calls(const std::string& path) {
   const std::string text = KBUILD_TRY(read_text(path));
@@ -130,7 +166,8 @@ std::vector<CallWords> thinned(const Signature& signature, const std::vector<Cal
   return kept;
 }
 
-CallWords with_buffers(const Signature& signature, CallWords words) {
+std::vector<std::size_t> buffers_left_out(const Signature& signature, const CallWords& words) {
+  std::vector<std::size_t> inputs;
   const detail::SignatureState& state = *detail::Access::state(signature);
   for (std::size_t input = 0; input < state.slots.size(); ++input) {
     const detail::Slot& slot = state.slots[input];
@@ -142,9 +179,37 @@ CallWords with_buffers(const Signature& signature, CallWords words) {
     // A member that the contract says nothing of may go unused.
     if (input >= state.parameter_count && slot.nullable && !slot.extent) continue;
     const bool has_numbers = slot.takes_any_element || Lanes::of(*slot.type).lane != nullptr;
-    if (has_numbers) words.push_back(path + "=random");
+    if (has_numbers) inputs.push_back(input);
+  }
+  return inputs;
+}
+
+CallWords with_buffers(const Signature& signature, CallWords words) {
+  const detail::SignatureState& state = *detail::Access::state(signature);
+  for (const std::size_t input : buffers_left_out(signature, words)) {
+    const detail::Slot& slot = state.slots[input];
+    const bool is_output = slot.writable && detail::is_made_of_integers(*slot.type);
+    words.push_back(state.field_of(input).path() + (is_output ? "=out" : "=random"));
   }
   return words;
+}
+
+llvm::Error require_integers(const Signature& signature, const CallWords& words) {
+  const detail::SignatureState& state = *detail::Access::state(signature);
+  std::vector<std::string> names;
+  for (const std::size_t input : buffers_left_out(signature, words)) {
+    const detail::Slot& slot = state.slots[input];
+    if (!slot.writable && detail::is_made_of_integers(*slot.type))
+      names.push_back(state.field_of(input).path());
+  }
+  return names.empty() ? llvm::Error::success() : ask_for_integers(names);
+}
+
+llvm::Error ask_for_integers(const std::vector<std::string>& names) {
+  return failure("the kernel reads integers from ", join(names, " and "),
+                 ", and with made-up ones a wrong variant could pass\n  give them, as in ",
+                 names[0], "=iota, zeros, 0,4,8 or FILE.npy; where any bits will do, say ",
+                 names[0], "=random");
 }
 
 }  // namespace kbuild::tool

@@ -23,7 +23,6 @@ class Race {
     if (!is_cold) return;
     const int cache_bytes = detail::l2_bytes_of(stream.device().ordinal());
     evictor_.emplace(2 * static_cast<std::size_t>(cache_bytes), stream);
-    evictions_ = graph_of({[] {}}, cold_launches);
   }
 
   std::vector<TuningCell> run(const std::vector<Racer>& racers) {
@@ -60,13 +59,19 @@ class Race {
     const Racer& racer;
     int launches;
     Graph graph;
-    std::vector<double> samples;  // sorted, in microseconds a launch
+    std::optional<Graph> preparations;  // all that the graph holds besides the launches
+    std::vector<double> samples;        // sorted, in microseconds a launch
   };
+
+  void prepare(const Racer& racer) {
+    if (racer.restore) racer.restore();
+    if (evictor_) detail::fill_bytes(*evictor_, std::byte{});
+  }
 
   Graph graph_of(const Racer& racer, int launches) {
     return Graph::capture(stream_, [&] {
       for (int i = 0; i < launches; ++i) {
-        if (evictor_) detail::fill_bytes(*evictor_, std::byte{});
+        prepare(racer);
         racer.launch();
       }
     });
@@ -87,21 +92,26 @@ class Race {
     const int launches =
         evictor_ ? cold_launches : static_cast<int>(std::clamp(fitting, 1.0, 100.0));
     Lane lane{racer, launches, graph_of(racer, launches)};
+    if (racer.restore || evictor_) {
+      lane.preparations = Graph::capture(stream_, [&] {
+        for (int i = 0; i < launches; ++i) prepare(racer);
+      });
+      microseconds(*lane.preparations);
+    }
     microseconds(lane.graph);
     return lane;
   }
 
   void take_sample(Lane& lane) const {
     lane.racer.announce();
-    const double evicting = evictions_ ? microseconds(*evictions_) : 0;
-    const double time = std::max((microseconds(lane.graph) - evicting) / lane.launches, 0.001);
+    const double preparing = lane.preparations ? microseconds(*lane.preparations) : 0;
+    const double time = std::max((microseconds(lane.graph) - preparing) / lane.launches, 0.001);
     lane.samples.insert(std::ranges::upper_bound(lane.samples, time), time);
   }
 
   StreamView stream_;
   Event start_, end_;
   std::optional<Buffer<std::byte>> evictor_;
-  std::optional<Graph> evictions_;  // those of one sample, alone
 };
 
 }  // namespace

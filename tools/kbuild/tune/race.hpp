@@ -14,6 +14,9 @@ struct Racer {
   std::function<void()> launch;
   /// Called before any of its launches runs.
   std::function<void()> announce;
+  /// Queues what puts the inputs back before each launch; empty where nothing need be. It is not
+  /// timed.
+  std::function<void()> restore;
 };
 
 /// Times each racer on the device. They take turns, so that a drifting clock favours none. With

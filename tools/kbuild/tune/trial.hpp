@@ -37,14 +37,18 @@ struct Trial {
   TrialRules rules;
   CallWords words;
   std::vector<Entrant> entrants;  ///< in the order of the source
+  bool is_probe = false;          ///< kbuild chose its sizes, to check the variants alone
 
-  static void fields(auto& self, auto& visit) { visit(self.rules, self.words, self.entrants); }
+  static void fields(auto& self, auto& visit) {
+    visit(self.rules, self.words, self.entrants, self.is_probe);
+  }
 };
 
 struct TrialEvent {
   enum class Kind : std::uint8_t {
     ready,    ///< the first; `text` is the GPU's name, and `entrant` its capability
     running,  ///< until the next event, a fault or a hang is this entrant's
+    has_run,
     is_reference,
     is_right,
     is_wrong,     ///< its result differs from the reference's
@@ -53,6 +57,7 @@ struct TrialEvent {
     does_not_fit,
     is_chosen,  ///< by the family as it stands
     timed,
+    is_doubtful,  ///< the call cannot tell right variants from wrong ones; `finished` follows
     finished,
     failed,  ///< for a reason that is no variant's fault
     last = failed

@@ -9,6 +9,7 @@ void note_event(const TrialEvent& event, std::size_t entrant, TrialRunner::Resul
   using Kind = TrialEvent::Kind;
   TrialRunner::Verdict& verdict = results.verdicts[entrant];
   if (event.kind == Kind::is_reference) results.reference = entrant;
+  if (event.kind == Kind::is_doubtful) results.doubt = event.text;
   if (event.kind == Kind::is_chosen) results.chosen = entrant;
   if (event.kind == Kind::is_reference || event.kind == Kind::is_right) verdict.is_right = true;
   if (event.kind == Kind::timed) verdict.cell = event.time;
@@ -42,7 +43,7 @@ Expected<TrialRunner::Results> TrialRunner::run(const Trial& trial) {
 
 Expected<bool> TrialRunner::attempt(const Trial& trial, Results& results) {
   using Kind = TrialEvent::Kind;
-  Trial rest{trial.rules, trial.words};
+  Trial rest{trial.rules, trial.words, {}, trial.is_probe};
   std::vector<std::size_t> places;
   for (std::size_t i = 0; i < trial.entrants.size(); ++i) {
     const Verdict& verdict = results.verdicts[i];

@@ -22,6 +22,7 @@ class TrialRunner {
     std::vector<Verdict> verdicts;  ///< by entrant
     std::optional<std::size_t> reference;
     std::optional<std::size_t> chosen;
+    std::string doubt;  ///< why the verdicts do not count, if so
   };
 
   /// A variant that keeps the GPU for longer than `patience` is taken to hang.

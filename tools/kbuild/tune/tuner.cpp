@@ -1,39 +1,8 @@
 #include "tune/tuner.hpp"
 
-#include "run/arguments.hpp"
 #include "tune/baking.hpp"
 
 namespace kbuild::tool {
-namespace {
-
-llvm::Error check_with(const artifacts::Container& variant, const CallWords& call) try {
-  const Signature signature = signature_of(variant);
-  const CallArguments given =
-      KBUILD_TRY(CallArguments::parse(signature, with_buffers(signature, call), 0));
-  const detail::CallPlan plan(signature, given.described(), {});
-  if (plan.restricted_overlaps().empty()) return llvm::Error::success();
-  return failure(plan.restricted_overlaps()[0].message);
-} catch (const Error& error) {
-  return failure(error.what());
-}
-
-bool takes(const artifacts::Container& variant, const CallWords& call) {
-  return !errorToBool(check_with(variant, call));
-}
-
-}  // namespace
-
-Signature signature_of(const artifacts::Container& artifact) {
-  return detail::Access::wrap<Signature>(
-      std::make_shared<const detail::SignatureState>(*artifact.kernel, artifact.contract));
-}
-
-llvm::Error check_call(const Rivals& rivals, const CallWords& call) {
-  if (llvm::any_of(rivals, [&](const auto* variant) { return takes(*variant, call); }))
-    return llvm::Error::success();
-  return failure("no variant takes the call '", join(call, " "), "'\n  ",
-                 toString(check_with(*rivals[0], call)));
-}
 
 Tuner::Tuner(const Settings& settings, TrialRunner& runner, Console& console, const Rivals& rivals,
              TuningTable& table)
@@ -88,7 +57,7 @@ void Tuner::add(const std::vector<CallWords>& calls) {
   for (const CallWords& call : calls) add_column(call);
 }
 
-std::vector<std::size_t> Tuner::open_shapes() const {
+Expected<std::vector<std::size_t>> Tuner::plan() {
   std::vector<std::size_t> open;
   for (std::size_t shape = 0; shape < table_.shapes.size(); ++shape) {
     const auto is_open = [&](const TuningRow& row) {
@@ -96,11 +65,39 @@ std::vector<std::size_t> Tuner::open_shapes() const {
     };
     if (llvm::any_of(std::span(table_.rows).first(rivals_.size()), is_open)) open.push_back(shape);
   }
+  for (const std::size_t shape : open)
+    KBUILD_CHECK(require_integers(signature_of(*rivals_[0]), table_.shapes[shape]));
+  choose_probed_shapes(open);
+  std::ranges::stable_partition(open,
+                                [&](std::size_t shape) { return probed_shapes_.contains(shape); });
   return open;
 }
 
-llvm::Error Tuner::refuse_doubtful(const TrialRunner::Results& results,
-                                   const std::vector<std::size_t>& rows) const {
+/// For each variant and each setting of the call's flags: the smallest shape, and the largest.
+void Tuner::choose_probed_shapes(const std::vector<std::size_t>& open) {
+  const std::vector<std::string> sizes = size_parameters(signature_of(*rivals_[0]));
+  for (const artifacts::Container* variant : rivals_) {
+    std::map<CallWords, std::set<std::pair<std::size_t, std::size_t>>> by_flags;
+    for (const std::size_t shape : open) {
+      CallWords flags = table_.shapes[shape];
+      std::erase_if(flags, [&](llvm::StringRef word) {
+        const auto [name, value] = word.split('=');
+        return llvm::is_contained(sizes, name.str()) ||
+               (value != "0" && value != "1" && value != "null");
+      });
+      if (const auto bytes =
+              llvm::expectedToOptional(bytes_of_call(*variant, table_.shapes[shape])))
+        by_flags[flags].emplace(*bytes, shape);
+    }
+    for (const auto& [flags, by_bytes] : by_flags) {
+      probed_shapes_[by_bytes.begin()->second] = SizeCheck::Reach::all;
+      probed_shapes_.emplace(by_bytes.rbegin()->second, SizeCheck::Reach::ragged);
+    }
+  }
+}
+
+std::string Tuner::doubt_in(const TrialRunner::Results& results,
+                            const std::vector<std::size_t>& rows) const {
   const auto& verdicts = results.verdicts;
   const auto example = [&](auto is_meant) {
     const auto at = static_cast<std::size_t>(llvm::find_if(verdicts, is_meant) - verdicts.begin());
@@ -108,38 +105,50 @@ llvm::Error Tuner::refuse_doubtful(const TrialRunner::Results& results,
   };
   const auto has_reason = [](const auto& verdict) { return !verdict.reason.empty(); };
   const auto differs = [](const auto& verdict) { return verdict.differs; };
-  if (llvm::all_of(verdicts, has_reason)) {
-    return failure("no variant runs rightly", example(has_reason),
-                   "\n  buffers hold random values unless you give others, as in index=iota");
-  }
+  if (llvm::all_of(verdicts, has_reason))
+    return cat("no variant runs rightly", example(has_reason));
   // The default vouches for itself, which is worth little where most of the others disagree.
   const auto dissenters = static_cast<std::size_t>(llvm::count_if(verdicts, differs));
-  if (!results.reference || dissenters < 2 || 2 * dissenters <= verdicts.size())
-    return llvm::Error::success();
-  return failure("most variants disagree with the default, ",
-                 table_.rows[rows[*results.reference]].variant, example(differs),
-                 "\n  if it is wrong, name a right kernel with --reference; if they only round "
-                 "otherwise, widen --rtol; if that buffer is no result, name it with --scratch");
+  if (!results.reference || dissenters < 2 || 2 * dissenters <= verdicts.size()) return "";
+  return cat("most variants disagree with the default, ",
+             table_.rows[rows[*results.reference]].variant, example(differs),
+             "\n  if it is wrong, name a right kernel with --reference; if they only round "
+             "otherwise, widen --rtol; if that buffer is no result, name it with --scratch");
 }
 
-llvm::Error Tuner::measure(std::size_t shape) {
+Expected<TrialRunner::Results> Tuner::run(Trial trial, const std::vector<std::size_t>& rows) {
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    const artifacts::Container& variant = *rivals_[rows[i]];
+    trial.entrants[i].artifact =
+        write_container(&*variant.kernel, variant.unit_hash, &*variant.unit);
+  }
+  TrialRunner::Results results = KBUILD_TRY(runner_.run(trial));
+  if (results.doubt.empty()) results.doubt = doubt_in(results, rows);
+  return results;
+}
+
+llvm::Error Tuner::time_at(std::size_t shape) {
   const CallWords& call = table_.shapes[shape];
-  Trial trial{settings_.rules, with_buffers(signature_of(*rivals_[0]), call)};
+  Trial trial{settings_.rules, call};
   std::vector<std::size_t> rows;
   for (std::size_t i = 0; i < rivals_.size(); ++i) {
     TuningCell& cell = table_.rows[i].cells[shape];
     if (!takes(*rivals_[i], call)) cell = {TuningCell::State::does_not_fit};
     if (!table_.rows[i].rejection.empty() || cell.state == TuningCell::State::does_not_fit)
       continue;
-    const artifacts::Container& variant = *rivals_[i];
-    trial.entrants.push_back({write_container(&*variant.kernel, variant.unit_hash, &*variant.unit),
-                              !cell.is_timed(), !cell.is_timed()});
+    trial.entrants.push_back({"", !cell.is_timed(), !cell.is_timed()});
     rows.push_back(i);
   }
   if (llvm::none_of(trial.entrants, std::mem_fn(&Trial::Entrant::needs_time)))
     return llvm::Error::success();
-  const TrialRunner::Results results = KBUILD_TRY(runner_.run(trial));
-  KBUILD_CHECK(refuse_doubtful(results, rows));
+  const TrialRunner::Results results = KBUILD_TRY(run(std::move(trial), rows));
+  if (!results.doubt.empty()) {
+    return failure(
+        results.doubt,
+        results.reference || !settings_.rules.reference.empty()
+            ? ""
+            : "\n  a buffer that you do not give holds made-up values; give it, as in index=iota");
+  }
   const std::string sizes = join(shape_of(signature_of(*rivals_[0]), call), " ");
   for (std::size_t i = 0; i < rows.size(); ++i) {
     const TrialRunner::Verdict& verdict = results.verdicts[i];
@@ -149,6 +158,31 @@ llvm::Error Tuner::measure(std::size_t shape) {
   }
   if (results.chosen) earlier_choices_[shape] = table_.rows[rows[*results.chosen]].variant;
   return llvm::Error::success();
+}
+
+Expected<ProbeOutcome> Tuner::probe(const CallWords& call) {
+  std::vector<std::size_t> rows;
+  for (std::size_t i = 0; i < rivals_.size(); ++i) {
+    if (table_.rows[i].rejection.empty() && takes(*rivals_[i], call)) rows.push_back(i);
+  }
+  if (rows.empty()) return ProbeOutcome{};
+  const TrialRunner::Results results =
+      KBUILD_TRY(run({settings_.rules, call, {rows.size(), {"", true, false}}, true}, rows));
+  ProbeOutcome outcome{results.doubt};
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    const TrialRunner::Verdict& verdict = results.verdicts[i];
+    if (verdict.is_right || verdict.is_rejected) outcome.faults[rows[i]] = verdict.reason;
+  }
+  return outcome;
+}
+
+llvm::Error Tuner::measure(std::size_t shape) {
+  KBUILD_CHECK(time_at(shape));
+  const auto probed = probed_shapes_.extract(shape);
+  if (probed.empty()) return llvm::Error::success();
+  return SizeCheck(rivals_, table_.rows, table_.shapes[shape],
+                   [this](const CallWords& call) { return probe(call); })
+      .run(probed.mapped());
 }
 
 }  // namespace kbuild::tool

@@ -1,19 +1,10 @@
 #pragma once
 
-#include "artifacts/container.hpp"
 #include "support/console.hpp"
-#include "tune/calls.hpp"
+#include "tune/size_check.hpp"
 #include "tune/trial_runner.hpp"
 
 namespace kbuild::tool {
-
-/// The variants that share a selection, in the order of the source.
-using Rivals = std::vector<const artifacts::Container*>;
-
-Signature signature_of(const artifacts::Container& artifact);
-
-/// Fails as the first variant would, where none takes the call. It needs no GPU.
-llvm::Error check_call(const Rivals& rivals, const CallWords& call);
 
 /// Brings one table up to date.
 class Tuner {
@@ -30,9 +21,11 @@ class Tuner {
 
   /// Gives the table a column for each call that is new, and a row for each variant.
   void add(const std::vector<CallWords>& calls);
-  /// The shapes at which some variant has yet to be measured.
-  std::vector<std::size_t> open_shapes() const;
+  /// The shapes at which some variant has yet to be measured. Those to probe around come first.
+  Expected<std::vector<std::size_t>> plan();
   llvm::Error measure(std::size_t shape);
+  /// Until then, a time in the table could make a wrong variant the choice.
+  bool has_probed() const { return probed_shapes_.empty(); }
 
   /// By shape: the variant that the family chose before this tuning, where that is known.
   const std::map<std::size_t, std::string>& earlier_choices() const { return earlier_choices_; }
@@ -40,8 +33,13 @@ class Tuner {
  private:
   void update_rows();
   void add_column(const CallWords& call);
-  llvm::Error refuse_doubtful(const TrialRunner::Results& results,
-                              const std::vector<std::size_t>& rows) const;
+  void choose_probed_shapes(const std::vector<std::size_t>& open);
+  /// `rows` are the entrants' places among the rivals.
+  Expected<TrialRunner::Results> run(Trial trial, const std::vector<std::size_t>& rows);
+  std::string doubt_in(const TrialRunner::Results& results,
+                       const std::vector<std::size_t>& rows) const;
+  llvm::Error time_at(std::size_t shape);
+  Expected<ProbeOutcome> probe(const CallWords& call);
 
   const Settings& settings_;
   TrialRunner& runner_;
@@ -49,6 +47,7 @@ class Tuner {
   const Rivals& rivals_;  // they have the table's first rows
   TuningTable& table_;
   std::map<std::size_t, std::string> earlier_choices_;
+  std::map<std::size_t, SizeCheck::Reach> probed_shapes_;  // those that are still to do
 };
 
 }  // namespace kbuild::tool

@@ -1,0 +1,91 @@
+#include "torch.hpp"
+
+#include <dlfcn.h>
+
+namespace kbuild::python {
+namespace {
+
+/// A mangled name also fixes the parameters' types.
+struct Functions {
+  using Test = bool (*)(const void* tensor);
+  using Number = std::int32_t (*)(const void* tensor, std::int64_t* out);
+
+  bool find_all() {
+    void* const library = dlopen("libtorch_cpu.so", RTLD_LAZY | RTLD_NOLOAD);
+    const auto find = [&]<class Function>(Function& function, const char* symbol) {
+      return (function = reinterpret_cast<Function>(dlsym(library, symbol))) != nullptr;
+    };
+    return library != nullptr && find(is_neg, "_ZN2at6native6is_negERKNS_6TensorE") &&
+           find(is_conj, "_ZN2at6native7is_conjERKNS_6TensorE") &&
+           find(is_inference, "_ZN2at6native12is_inferenceERKNS_6TensorE") &&
+           find(requires_grad, "_ZNK3c1010TensorImpl13requires_gradEv") &&
+           find(is_grad_enabled, "_ZN3c108GradMode10is_enabledEv") &&
+           find(bump_version, "_ZN5torch8autograd4impl12bump_versionERKN2at6TensorE") &&
+           find(storage_size, "aoti_torch_get_storage_size") &&
+           find(storage_offset, "aoti_torch_get_storage_offset");
+  }
+
+  Test is_neg, is_conj, is_inference;
+  bool (*requires_grad)(const void* implementation);
+  bool (*is_grad_enabled)();
+  void (*bump_version)(const void* tensor);
+  Number storage_size, storage_offset;
+} functions;
+
+nb::handle interned(const char* name) { return PyUnicode_InternFromString(name); }
+
+}  // namespace
+
+nb::handle torch_ways() {
+  // The GIL guards these. An import may release it, so none is made by a static's initializer.
+  static nb::handle module;
+  if (module) return module;
+  static const nb::handle name = interned("torch");
+  PyObject* const torch = PyDict_GetItem(PyImport_GetModuleDict(), name.ptr());
+  if (torch != nullptr && torch != Py_None)
+    module = nb::module_::import_("kbuild._torch").release();
+  return module;
+}
+
+void refuse_while_tracing(const std::string& kernel) {
+  const nb::handle ways = torch_ways();
+  if (!ways) return;
+  static const nb::handle is_jit_tracing = nb::getattr(ways, "is_jit_tracing").release();
+  static const nb::handle fx_state = nb::getattr(ways, "fx_state").release();
+  static const nb::handle fx_flag = interned("_is_fx_tracing_flag");
+  if (PyDict_GetItem(fx_state.ptr(), fx_flag.ptr()) != Py_False ||
+      is_jit_tracing().ptr() != Py_False)
+    ways.attr("refuse_if_tracing")(kernel.c_str());
+}
+
+bool TorchTensor::has_functions() {
+  static const bool are_found = functions.find_all();
+  return are_found;
+}
+
+TorchTensor::TorchTensor(nb::handle tensor) {
+  static const nb::handle name = interned("_cdata");
+  implementation_ = PyLong_AsVoidPtr(nb::getattr(tensor, name).ptr());
+  if (implementation_ == nullptr) throw nb::python_error();
+}
+
+bool TorchTensor::is_negated() const { return functions.is_neg(this); }
+bool TorchTensor::is_conjugated() const { return functions.is_conj(this); }
+
+std::int64_t TorchTensor::bytes_left(std::int64_t element_size) const {
+  std::int64_t size = 0;
+  std::int64_t offset = 0;
+  functions.storage_size(this, &size);
+  functions.storage_offset(this, &offset);
+  return size - offset * element_size;
+}
+
+bool TorchTensor::needs_gradient() const {
+  return functions.requires_grad(implementation_) && functions.is_grad_enabled();
+}
+
+void TorchTensor::bump_version() const {
+  if (!functions.is_inference(this)) functions.bump_version(this);
+}
+
+}  // namespace kbuild::python
