@@ -22,14 +22,10 @@ def tool_path() -> str:
 
 
 def tool_environment() -> dict[str, str]:
-    """Names the compiler of the `cuda` extra, unless the user has chosen a toolkit."""
-    environment = dict(os.environ)
-    if not environment.get("CUDA_HOME") and not environment.get("CUDA_PATH"):
-        for folder in sys.path:
-            root = os.path.join(folder, "nvidia", "cu13")
-            if os.path.exists(os.path.join(root, "bin", "nvcc")):
-                return {**environment, "CUDA_HOME": os.path.abspath(root)}
-    return environment
+    """Tells the tool of the compilers that pip has installed, as the `cuda` extra does."""
+    roots = (os.path.abspath(os.path.join(folder, "nvidia", "cu13")) for folder in sys.path)
+    found = (root for root in roots if os.path.exists(os.path.join(root, "bin", "nvcc")))
+    return {**os.environ, "KBUILD_PIP_TOOLKITS": "\n".join(found)}
 
 
 def kernel_sources() -> Path:

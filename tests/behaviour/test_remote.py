@@ -1,21 +1,11 @@
 """Sharing steps through a server, and running them on its workers."""
 
-import re
 import shutil
 import unittest
 
 import grpc
 from harness import KBUILD, NVCC, SOURCES, kernel, tree
-from remotes import Gateway, RemoteCase, Server
-
-
-def totals(output):
-    """Steps found, run and stored."""
-    match = re.search(
-        r"remote: 0 sources and (\d+) steps? found, (\d+) run[^,]*, (\d+) stored", output
-    )
-    assert match and "warning: the remote" not in output, output
-    return tuple(map(int, match.groups()))
+from remotes import Gateway, RemoteCase, Server, free_port, totals
 
 
 class Sharing(RemoteCase):
@@ -132,6 +122,23 @@ class Sharing(RemoteCase):
         for folder in (self.dir / "out", self.dir / "cache", server.folder):
             written += tree(folder).values()
         self.assertFalse([text for text in written if b"s3cret" in text or b"hush" in text])
+
+    def test_credentials_leave_this_machine_in_clear_only_if_asked(self):
+        gateway = Gateway(self, Server(self, has_workers=False))
+        # This address leads here too, but is not known to.
+        elsewhere = "--remote=" + gateway.url.replace("127.0.0.1", "0.0.0.0")
+        token = {"KBUILD_REMOTE_TOKEN": "s3cret"}
+        headers = f"--remote-headers={self.write('headers', 'x-key: hush')}"
+        self.assertIn("in clear", self.build_anew(elsewhere, env=token, status=2))
+        self.assertIn("in clear", self.build_anew(elsewhere, headers, status=2))
+        self.assertEqual(gateway.calls, [])
+        self.assertEqual(totals(self.build_anew(elsewhere)), (0, 0, 2))
+        trusted = self.build_anew(elsewhere, "--remote-trusted-network", env=token)
+        self.assertEqual(totals(trusted), (2, 0, 0))
+        proxy = {"http_proxy": f"http://127.0.0.1:{free_port()}"}
+        self.assertEqual(
+            totals(self.build_anew("--remote", gateway.url, env=token | proxy)), (2, 0, 0)
+        )
 
     def test_wrong_settings_are_named_and_secrets_are_not(self):
         self.write("headers", "x-key hush")

@@ -68,14 +68,17 @@ class Faults(RemoteCase):
         server.process.kill()
         server.process.wait()
         server.start()
-        self.assert_one_warning(self.finish(build), "the remote at")
+        self.assertRegex(self.finish(build), r"4 run in \d actions, 4 stored;")
+        self.assert_as_local()
 
     def test_a_server_that_is_full(self):
         server = Server(self, "--quota-high=1K", "--protect-session-blobs")
         for more in ((), ("--remote-exec",)):
             self.assert_one_warning(self.build_anew("--remote", server.url, *more), "store a file")
         full = grpc.StatusCode.RESOURCE_EXHAUSTED, "no space"
-        gateway = Gateway(self, server, lambda method, _: "Update" in method and full)
+        gateway = Gateway(
+            self, server, lambda method, _: method in ("BatchUpdateBlobs", "Write") and full
+        )
         self.assert_one_warning(self.build_anew("--remote", gateway.url), "is too full")
 
     def test_a_server_that_lets_only_others_write(self):
@@ -129,7 +132,7 @@ class Faults(RemoteCase):
         self.assert_one_warning(output, "failed at a step which runs well here (../toolkit/ptxas")
 
     def test_workers_that_never_finish(self):
-        build = self.start_held_build(Server(self), "--remote-timeout=1")
+        build = self.start_held_build(Server(self), "--remote-timeout=1", "--timeout=5")
         self.assert_one_warning(self.finish(build), "no step in")
 
     def test_the_optional_part_does_not_start(self):

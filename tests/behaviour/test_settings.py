@@ -1,6 +1,7 @@
 """A CMake project's settings reach its kernels."""
 
 import re
+import shutil
 import unittest
 
 from harness import CXX, NVCC, kernel
@@ -59,6 +60,27 @@ add_library(reference OBJECT a.cu)
 set_property(TARGET reference PROPERTY CUDA_PTX_COMPILATION ON)
 add_device_kernels(kernels SOURCES a.cu)
 """
+LIBRARY = """add_custom_target(generator COMMAND ${CMAKE_COMMAND} -E copy ${CMAKE_SOURCE_DIR}/made.in made/made.h)
+add_library(imported INTERFACE IMPORTED)
+target_include_directories(imported INTERFACE imported /usr/include)
+add_library(inner INTERFACE)
+add_dependencies(inner generator)
+target_include_directories(inner INTERFACE ${CMAKE_BINARY_DIR}/made)
+target_include_directories(inner SYSTEM INTERFACE system)
+target_compile_definitions(inner INTERFACE DEFINITION)
+target_compile_options(inner INTERFACE $<$<COMPILE_LANGUAGE:CUDA>:-DOPTION -Werror=all-warnings>)
+set_property(TARGET inner PROPERTY INTERFACE_COMPILE_FEATURES cuda_std_20)
+add_library(library INTERFACE)
+target_link_libraries(library INTERFACE inner imported)
+"""
+NEEDS_LIBRARY = """#include <cstdlib>
+#include <declared.h>
+#include <imported.h>
+#include <made.h>
+#if !defined(DEFINITION) || !defined(OPTION)
+#error
+#endif
+""" + kernel(value="__cplusplus")
 
 
 def body(ptx):
@@ -146,6 +168,44 @@ add_device_kernels(quick SOURCES a.cu ARCHITECTURES 90 BACKEND nvrtc)
         }
         self.assertEqual(archs, {"a::k": ["sm_90", "sm_80"], "hopper::k": ["sm_90a"]})
 
+    def test_architectures_in_flags_add_to_the_projects(self):
+        for name in "ab":
+            self.write(f"app/{name}.cu", kernel())
+        self.project(
+            """set(CMAKE_CUDA_FLAGS "-gencode arch=compute_90a,code=sm_90a")
+add_device_kernels(flags SOURCES a.cu)
+set(CMAKE_CUDA_ARCHITECTURES 80-real)
+add_device_kernels(both SOURCES a.cu b.cu)
+set_property(SOURCE b.cu PROPERTY COMPILE_OPTIONS -gencode=arch=compute_86,code=sm_86)
+add_device_kernels(own SOURCES a.cu ARCHITECTURES 75-virtual)
+"""
+        )
+        self.make()
+        for name, expected in (
+            ("flags/a", ["sm_90a"]),
+            ("both/a", ["sm_90a", "sm_80"]),
+            ("both/b", ["sm_90a", "sm_86", "sm_80"]),
+            ("own/a", ["compute_75"]),
+        ):
+            (item,) = self.kernels(f"build/artifacts/{name}__k.bin").values()
+            self.assertEqual([image["arch"] for image in item["images"]], expected)
+
+    def test_a_librarys_requirements_arrive_by_every_route(self):
+        self.write("app/a.cu", NEEDS_LIBRARY)
+        self.write("app/made.in", "#define MADE 1\n")
+        self.write("app/system/declared.h", "static void declared() { int unused; }\n")
+        self.write("app/imported/imported.h", "static void imported() { int unused; }\n")
+        rule = "add_device_kernels(kernels SOURCES a.cu ARCHITECTURES 80-virtual WHOLE {})\n"
+        for route in (
+            rule.format("LINK_LIBRARIES library"),
+            rule.format("LINK_LIBRARIES library NO_INHERIT"),
+            rule.format("") + "target_link_libraries(kernels PRIVATE library)\n",
+        ):
+            shutil.rmtree(self.dir / "build", ignore_errors=True)
+            self.project(route + LIBRARY)
+            self.make("--target", "kernels_build")
+            self.assertIn("202002;", self.ptx("a__k"))
+
     def test_the_toolkit_and_the_host_compiler_are_cmakes(self):
         self.write("app/a.cu", kernel())
         self.wrap_toolkit(ptxas=f'touch "{self.dir}/toolkit ran"')
@@ -162,6 +222,28 @@ add_device_kernels(quick SOURCES a.cu ARCHITECTURES 90 BACKEND nvrtc)
             self.make("--clean-first")
             for mark in ("toolkit ran", "host ran"):
                 (self.dir / mark).unlink()
+
+    def test_pip_packages_of_different_releases(self):
+        self.wrap_toolkit(
+            ptxas=f'touch "{self.dir}/pips ran"; [ "$1" = --help -o "$1" = --version ] || exit 1'
+        )
+        root = self.dir / "site/nvidia/cu13"
+        root.parent.mkdir(parents=True)
+        (self.dir / "toolkit").rename(root)
+        self.write("site/nvidia_cuda_nvcc-13.0.88.dist-info/METADATA", "")
+        nvvm = self.write("site/nvidia_nvvm-13.0.88.dist-info/METADATA", "").parent
+        self.write("a.cu", kernel())
+        self.env.update(CUDA_HOME="", CUDA_PATH="", KBUILD_PIP_TOOLKITS=str(root))
+        self.env["PATH"] = f"{NVCC.parent}:{self.env['PATH']}"
+        self.assertNotIn("versions differ", self.build("a.cu", status=1))
+        (self.dir / "pips ran").unlink()
+        nvvm.rename(nvvm.with_name("nvidia_nvvm-13.1.80.dist-info"))
+        self.build("a.cu")
+        self.assertFalse((self.dir / "pips ran").exists())
+        self.assertIn(
+            "versions differ (nvidia-cuda-nvcc 13.0.88, nvidia-nvvm 13.1.80)",
+            self.build("a.cu", "--cuda-path", root, status=1),
+        )
 
     def test_a_cuda_home_without_a_toolkit_is_reported(self):
         env = {"CUDA_HOME": str(self.dir), "CUDA_PATH": str(NVCC.parents[1])}

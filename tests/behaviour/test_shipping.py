@@ -81,6 +81,9 @@ class Shipping(ProjectCase):
         (package,) = self.dir.glob("*.deb")
         listing = self.run_command("dpkg-deb", "-c", package)
         self.assertIn("./usr/bin/kbuild\n", listing)
+        # Debian's own `kbuild` is another program, with these files.
+        self.assertEqual(self.run_command("dpkg-deb", "-f", package, "Package"), "kbuild-cuda\n")
+        self.assertNotRegex(listing, r"/doc/kbuild/|kBuild|/(bin|man1)/(kmk|kDep|kObj|bld_)")
         suggests = self.run_command("dpkg-deb", "-f", package, "Suggests")
         self.assertEqual("libgrpc" in suggests, "./usr/bin/kbuild-remote" in listing)
         (self.dir / "unpacked").mkdir()

@@ -27,8 +27,8 @@ add_library(kbuild_tool_parts STATIC
   "${CMAKE_CURRENT_BINARY_DIR}/built_in_headers.cpp"
   support/console.cpp support/depfile.cpp support/files.cpp support/jobserver.cpp
   support/machine.cpp support/process.cpp support/runs.cpp support/scheduler.cpp support/trace.cpp
-  plan/flags.cpp plan/mounts.cpp plan/named_paths.cpp plan/plan.cpp plan/project_flags.cpp
-  plan/sources.cpp plan/toolkit.cpp
+  plan/flags.cpp plan/mounts.cpp plan/named_paths.cpp plan/nvcc_arguments.cpp plan/plan.cpp
+  plan/project_flags.cpp plan/sources.cpp plan/toolkit.cpp
   cache/inputs.cpp cache/manifest.cpp cache/snapshot.cpp cache/steps.cpp cache/store.cpp
   remote/client.cpp remote/work.cpp
   scan/file_facts.cpp scan/headings.cpp scan/names.cpp scan/text_file.cpp scan/tokens.cpp

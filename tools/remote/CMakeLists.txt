@@ -21,7 +21,7 @@ if(NOT grpc_libs OR NOT KBUILD_PROTOC OR NOT KBUILD_GRPC_PLUGIN)
 endif()
 
 set(generated "")
-set(protos execution operations streams)
+set(protos execution operations status streams)
 foreach(name IN LISTS protos)
   list(APPEND generated ${name}.pb.cc ${name}.grpc.pb.cc)
 endforeach()

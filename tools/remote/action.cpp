@@ -17,13 +17,13 @@ api::Digest add_folder(Blobs& blobs, const Listing& files, const Listing& folder
                        bool are_programs = false) {
   api::Directory folder;
   for (const auto& [name, digest] : files) {
-    api::Directory::Node& node = *folder.add_files();
+    api::FileNode& node = *folder.add_files();
     node.set_name(name);
     *node.mutable_digest() = digest;
     node.set_is_executable(are_programs);
   }
   for (const auto& [name, digest] : folders) {
-    api::Directory::Node& node = *folder.add_directories();
+    api::DirectoryNode& node = *folder.add_directories();
     node.set_name(name);
     *node.mutable_digest() = digest;
   }
@@ -47,7 +47,7 @@ api::Digest add_input_root(Blobs& blobs, std::span<const Work* const> steps) {
 
 std::string output_path(std::size_t step, const std::string& name) { return cat(step, '/', name); }
 
-Action Action::of(std::span<const Work* const> steps, const Server* server) {
+Action Action::of(std::span<const Work* const> steps, const Server* server, std::uint64_t seconds) {
   Action made;
   std::string script;
   for (std::size_t i = 0; i < steps.size(); ++i) {
@@ -64,10 +64,9 @@ Action Action::of(std::span<const Work* const> steps, const Server* server) {
   api::Action action;
   if (server != nullptr) {
     action.set_do_not_cache(true);
-    if (server->step_seconds != 0)
-      action.mutable_timeout()->set_seconds(server->step_seconds * std::ssize(steps));
+    if (seconds != 0) action.mutable_timeout()->set_seconds(static_cast<std::int64_t>(seconds));
     for (const Property& property : server->platform) {
-      api::Property& added = *action.mutable_platform()->add_properties();
+      api::Platform::Property& added = *action.mutable_platform()->add_properties();
       added.set_name(property.name);
       added.set_value(property.value);
     }
@@ -89,9 +88,8 @@ Action Action::key_of(const std::string& text) {
   return key_of(Work{.command = "false", .inputs = {{"key", text}}, .outputs = {"value"}});
 }
 
-std::optional<api::ActionResult::File> output_in(const api::ActionResult& result,
-                                                 const std::string& path) {
-  const auto found = std::ranges::find(result.output_files(), path, &api::ActionResult::File::path);
+std::optional<api::OutputFile> output_in(const api::ActionResult& result, const std::string& path) {
+  const auto found = std::ranges::find(result.output_files(), path, &api::OutputFile::path);
   return found != result.output_files().end() ? std::optional(*found) : std::nullopt;
 }
 

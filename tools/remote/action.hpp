@@ -17,8 +17,9 @@ namespace kbuild::tool::remote {
 
 struct Action {
   /// With a `server`, it is for that server's workers, which are asked to cache nothing: some
-  /// would cache a failure.
-  static Action of(std::span<const Work* const> steps, const Server* server);
+  /// would cache a failure. With no `seconds`, the server chooses the time limit.
+  static Action of(std::span<const Work* const> steps, const Server* server,
+                   std::uint64_t seconds = 0);
   /// The key of a step, or of a value that only the tool can make.
   static Action key_of(const Work& step);
   static Action key_of(const std::string& text);
@@ -32,7 +33,6 @@ struct Action {
 std::string output_path(std::size_t step, const std::string& name);
 
 /// Nothing if the result lacks it.
-std::optional<api::ActionResult::File> output_in(const api::ActionResult& result,
-                                                 const std::string& path);
+std::optional<api::OutputFile> output_in(const api::ActionResult& result, const std::string& path);
 
 }  // namespace kbuild::tool::remote

@@ -12,18 +12,17 @@ namespace {
 
 namespace streams = google::bytestream;
 
-constexpr std::uint64_t usual_batch_limit = 3 << 20;  // gRPC's usual limit is 4 MiB
-constexpr std::uint64_t piece_size = 1 << 20;
+// gRPC's usual limit on a message is 4 MiB. Buildbarn names none, and is often set to 2 MiB.
+constexpr std::uint64_t largest_batch = 3 << 20;
+constexpr std::uint64_t assumed_batch_limit = 1 << 20;
+constexpr std::uint64_t piece_size = 256 << 10;
+constexpr std::uint64_t most_bytes_given_time = 64 << 20;
 constexpr std::chrono::milliseconds batch_patience(1);
 constexpr const char* to_store = "store a file";
 constexpr const char* to_read = "read a file";
 
 /// With its digest and its framing.
 std::uint64_t weight_of(const Digest& digest) { return digest.size + 128; }
-
-Fault lost_file() {
-  return {Fault::Kind::bad_data, "has lost a file that one of its results names"};
-}
 
 std::string random_uuid() {
   std::random_device random;
@@ -35,57 +34,93 @@ std::string random_uuid() {
 
 }  // namespace
 
-BlobStore::BlobStore(Connection& connection, std::uint64_t server_limit)
+BlobStore::BlobStore(Connection& connection, const api::CacheCapabilities& server)
     : connection_(connection),
       storage_(api::ContentAddressableStorage::NewStub(connection.channel)),
-      batch_limit_(server_limit != 0 ? std::min(server_limit, usual_batch_limit)
-                                     : usual_batch_limit) {}
+      batch_limit_(server.max_batch_total_size_bytes() > 0
+                       ? std::min<std::uint64_t>(server.max_batch_total_size_bytes(), largest_batch)
+                       : assumed_batch_limit),
+      blob_limit_(static_cast<std::uint64_t>(server.max_cas_blob_size_bytes())) {}
+
+void BlobStore::check_size(const Digest& digest) const {
+  if (blob_limit_ == 0 || digest.size <= blob_limit_) return;
+  throw Fault(Fault::Kind::bad_data, cat("takes no file over ", artifacts::byte_size(blob_limit_),
+                                         ", and one has ", artifacts::byte_size(digest.size)));
+}
+
+void BlobStore::send_batch(std::uint64_t size, const char* deed,
+                           const std::function<grpc::Status(grpc::ClientContext*)>& call) try {
+  connection_.retrying([&] { connection_.check(call(Call(connection_, size).context()), deed); });
+} catch (const Fault& fault) {
+  if (fault.kind != Fault::Kind::failed) throw;
+  const bool may_be_too_large =
+      fault.code == grpc::RESOURCE_EXHAUSTED || fault.code == grpc::INVALID_ARGUMENT;
+  if (may_be_too_large) batch_limit_ = std::min(batch_limit_.load(), size / 2);
+}
 
 void BlobStore::upload(const Blobs& blobs) {
-  Uploads small;
+  const std::uint64_t limit = batch_limit_;
+  Uploads small, left;
   std::uint64_t weight = 0;
-  for (const auto& blob : blobs) {
-    if (weight + weight_of(blob.first) <= batch_limit_) {
-      weight += weight_of(blob.first);
-      small.push_back(&blob);
-    } else {
-      std::istringstream bytes(blob.second);
-      write_stream(blob.first, bytes);
-    }
+  for (const auto& [digest, bytes] : blobs) {
+    check_size(digest);
+    const bool fits = weight + weight_of(digest) <= limit;
+    weight += fits ? weight_of(digest) : 0;
+    (fits ? small : left).emplace(digest, bytes);
   }
-  uploads_.submit(small, weight, batch_limit_, batch_patience,
-                  [this](const auto& groups) { upload_together(groups); });
+  if (!small.empty()) {
+    uploads_.submit(small, weight, limit, batch_patience,
+                    [this](const auto& groups) { upload_together(groups); });
+  }
+  left.merge(small);
+  for (const auto& [digest, bytes] : left) {
+    std::istringstream stream{std::string(bytes)};
+    write_stream(digest, stream);
+  }
 }
 
 void BlobStore::upload_together(const std::vector<Uploads*>& groups) {
-  api::Uploads request;
-  request.set_instance_name(connection_.server.instance);
-  std::set<Digest> seen;
-  for (const Uploads* group : groups) {
-    for (const auto* blob : *group) {
-      if (!seen.insert(blob->first).second) continue;
-      api::Blob& added = *request.add_blobs();
-      *added.mutable_digest() = to_api(blob->first);
-      added.set_data(blob->second);
-    }
+  auto request = connection_.request<api::BatchUpdateBlobsRequest>();
+  Uploads distinct;
+  for (const Uploads* group : groups) distinct.insert(group->begin(), group->end());
+  for (const auto& [digest, bytes] : distinct) {
+    api::BatchUpdateBlobsRequest::Request& added = *request.add_requests();
+    *added.mutable_digest() = to_api(digest);
+    added.set_data(bytes.data(), bytes.size());
   }
-  const std::uint64_t size = request.ByteSizeLong();
-  api::UploadStatuses statuses;
-  connection_.check(
-      storage_->BatchUpdateBlobs(Call(connection_, size).context(), request, &statuses), to_store);
-  connection_.bytes_sent += size;
-  for (const auto& item : statuses.items()) connection_.check(item.status(), to_store);
+  api::BatchUpdateBlobsResponse answer;
+  send_batch(request.ByteSizeLong(), to_store, [&](grpc::ClientContext* context) {
+    return storage_->BatchUpdateBlobs(context, request, &answer);
+  });
+  connection_.bytes_sent += request.ByteSizeLong();
+  for (const auto& blob : answer.responses()) {
+    if (blob.status().code() != grpc::OK) continue;
+    for (Uploads* group : groups) group->erase(from_api(blob.digest()));
+  }
+}
+
+void BlobStore::keep_missing(Blobs& blobs) {
+  auto request = connection_.request<api::FindMissingBlobsRequest>();
+  for (const auto& [digest, bytes] : blobs) *request.add_blob_digests() = to_api(digest);
+  api::FindMissingBlobsResponse answer;
+  connection_.retrying([&] {
+    connection_.check(storage_->FindMissingBlobs(Call(connection_).context(), request, &answer),
+                      "look for a file");
+  });
+  Blobs missing;
+  for (const api::Digest& digest : answer.missing_blob_digests())
+    missing.insert(blobs.extract(from_api(digest)));
+  blobs = std::move(missing);
 }
 
 void BlobStore::upload_once(const Work::ToolkitFile& file) {
   const std::lock_guard lock(toolkit_mutex_);
   if (uploaded_.contains(file.digest)) return;
-  api::DigestList asked, missing;
-  asked.set_instance_name(connection_.server.instance);
-  *asked.add_digests() = to_api(file.digest);
-  connection_.check(storage_->FindMissingBlobs(Call(connection_).context(), asked, &missing),
-                    "look for a file");
-  if (!missing.digests().empty()) {
+  Blobs missing;
+  missing.emplace(file.digest, "");
+  keep_missing(missing);
+  if (!missing.empty()) {
+    check_size(file.digest);
     std::ifstream bytes(file.path, std::ios::binary);
     write_stream(file.digest, bytes);
   }
@@ -97,31 +132,28 @@ void BlobStore::forget_uploads() {
   uploaded_.clear();
 }
 
-std::vector<std::string> BlobStore::download(const std::vector<api::ActionResult::File>& files) {
-  Blobs small, others;
+std::vector<std::string> BlobStore::download(const std::vector<api::OutputFile>& files) {
+  const std::uint64_t limit = batch_limit_;
+  Blobs small;
   std::uint64_t weight = 0;
-  for (const api::ActionResult::File& file : files) {
+  for (const api::OutputFile& file : files) {
     const Digest digest = from_api(file.digest());
-    if (digest.size == 0 || !file.contents().empty()) {
-      connection_.bytes_received += file.contents().size();
-      others.emplace(digest, file.contents());
-    } else if (digest.size < batch_limit_ && weight + weight_of(digest) <= batch_limit_) {
-      weight += weight_of(digest);
-      small.emplace(digest, "");
-    } else {
-      others.emplace(digest, read_stream(digest));
-    }
+    const bool fits = digest.size < limit && weight + weight_of(digest) <= limit;
+    if (!fits || digest.size == 0 || !file.contents().empty()) continue;
+    weight += weight_of(digest);
+    small.emplace(digest, "");
   }
   if (!small.empty()) {
-    downloads_.submit(small, weight, batch_limit_, batch_patience,
+    downloads_.submit(small, weight, limit, batch_patience,
                       [this](const auto& groups) { download_together(groups); });
   }
-  others.merge(small);
   std::vector<std::string> contents;
-  for (const api::ActionResult::File& file : files) {
+  for (const api::OutputFile& file : files) {
     const Digest digest = from_api(file.digest());
-    const std::string& bytes = contents.emplace_back(others.at(digest));
-    if (bytes.empty() && digest.size != 0) throw lost_file();
+    std::string& bytes =
+        contents.emplace_back(small.contains(digest) ? small[digest] : file.contents());
+    if (bytes.empty() && digest.size != 0) bytes = read_stream(digest);
+    connection_.bytes_received += bytes.size();
     if (digest_of(bytes) != digest)
       throw Fault(Fault::Kind::bad_data, "sent a damaged file; check its disks");
   }
@@ -129,23 +161,20 @@ std::vector<std::string> BlobStore::download(const std::vector<api::ActionResult
 }
 
 void BlobStore::download_together(const std::vector<Blobs*>& groups) {
-  api::DigestList request;
-  request.set_instance_name(connection_.server.instance);
-  std::set<Digest> seen;
+  auto request = connection_.request<api::BatchReadBlobsRequest>();
+  Blobs distinct;
+  for (const Blobs* group : groups) distinct.insert(group->begin(), group->end());
   std::uint64_t size = 0;
-  for (const Blobs* group : groups) {
-    for (const auto& [digest, bytes] : *group) {
-      if (!seen.insert(digest).second) continue;
-      *request.add_digests() = to_api(digest);
-      size += digest.size;
-    }
+  for (const auto& [digest, bytes] : distinct) {
+    *request.add_digests() = to_api(digest);
+    size += weight_of(digest);
   }
-  api::Downloads downloads;
-  connection_.check(
-      storage_->BatchReadBlobs(Call(connection_, size).context(), request, &downloads), to_read);
-  connection_.bytes_received += downloads.ByteSizeLong();
-  // One that the server could not read stays empty, and so fails only the step that needs it.
-  for (const api::Blob& blob : downloads.blobs()) {
+  api::BatchReadBlobsResponse answer;
+  send_batch(size, to_read, [&](grpc::ClientContext* context) {
+    return storage_->BatchReadBlobs(context, request, &answer);
+  });
+  for (const auto& blob : answer.responses()) {
+    if (blob.status().code() != grpc::OK) continue;
     for (Blobs* group : groups) {
       if (const auto wanted = group->find(from_api(blob.digest())); wanted != group->end())
         wanted->second = blob.data();
@@ -159,39 +188,45 @@ std::string BlobStore::resource_name(const std::string& kind, const Digest& dige
 }
 
 void BlobStore::write_stream(const Digest& digest, std::istream& bytes) {
-  Call call(connection_, digest.size);
-  streams::WriteResponse response;
-  const auto stub = streams::ByteStream::NewStub(connection_.channel);
-  const auto writer = stub->Write(call.context(), &response);
-  streams::WriteRequest piece;
-  piece.set_resource_name(resource_name(cat("uploads/", random_uuid(), "/blobs"), digest));
-  // The server ends the call early if someone else has just sent the same.
-  for (std::uint64_t done = 0; !piece.finish_write(); done += piece.data().size()) {
-    std::string& data = *piece.mutable_data();
-    data.resize(std::min(piece_size, digest.size - done));
-    bytes.read(data.data(), std::ssize(data));
-    piece.set_write_offset(static_cast<std::int64_t>(done));
-    piece.set_finish_write(done + data.size() == digest.size);
-    if (!writer->Write(piece)) break;
-    connection_.bytes_sent += data.size();
-  }
-  writer->WritesDone();
-  connection_.check(writer->Finish(), to_store);
+  connection_.retrying([&] {
+    bytes.seekg(0);
+    Call call(connection_, digest.size);
+    streams::WriteResponse response;
+    const auto stub = streams::ByteStream::NewStub(connection_.channel);
+    const auto writer = stub->Write(call.context(), &response);
+    streams::WriteRequest piece;
+    piece.set_resource_name(resource_name(cat("uploads/", random_uuid(), "/blobs"), digest));
+    // The server ends the call early if someone else has just sent the same.
+    for (std::uint64_t done = 0; !piece.finish_write(); done += piece.data().size()) {
+      std::string& data = *piece.mutable_data();
+      data.resize(std::min(piece_size, digest.size - done));
+      bytes.read(data.data(), std::ssize(data));
+      piece.set_write_offset(static_cast<std::int64_t>(done));
+      piece.set_finish_write(done + data.size() == digest.size);
+      if (!writer->Write(piece)) break;
+      connection_.bytes_sent += data.size();
+    }
+    writer->WritesDone();
+    connection_.check(writer->Finish(), to_store);
+  });
 }
 
 std::string BlobStore::read_stream(const Digest& digest) {
-  // A damaged result may name any size, which must not buy it any time.
-  Call call(connection_, std::min(digest.size, 64 * piece_size));
   streams::ReadRequest request;
   request.set_resource_name(resource_name("blobs", digest));
   const auto stub = streams::ByteStream::NewStub(connection_.channel);
-  const auto reader = stub->Read(call.context(), request);
   std::string bytes;
-  for (streams::ReadResponse piece; reader->Read(&piece);) bytes += piece.data();
-  connection_.bytes_received += bytes.size();
-  const grpc::Status status = reader->Finish();
-  if (status.error_code() == grpc::NOT_FOUND) throw lost_file();
-  connection_.check(status, to_read);
+  connection_.retrying([&] {
+    // A damaged result may name any size, which must not buy it any time.
+    Call call(connection_, std::min(digest.size, most_bytes_given_time));
+    const auto reader = stub->Read(call.context(), request);
+    bytes.clear();
+    for (streams::ReadResponse piece; reader->Read(&piece);) bytes += piece.data();
+    const grpc::Status status = reader->Finish();
+    if (status.error_code() == grpc::NOT_FOUND)
+      throw Fault(Fault::Kind::bad_data, "has lost a file that one of its results names");
+    connection_.check(status, to_read);
+  });
   return bytes;
 }
 

@@ -3,11 +3,17 @@
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
 
+#include <thread>
+
 namespace kbuild::tool::remote {
 namespace {
 
 constexpr std::uint64_t least_bytes_a_second = 250'000;
 constexpr std::size_t longest_complaint = 400;
+constexpr std::chrono::milliseconds first_pause(100);
+// The pauses double. A server that has never answered is probably down, and gets fewer.
+constexpr int retries_before_any_answer = 3;  // 0.7 s
+constexpr int retries = 5;                    // 3.1 s
 
 std::shared_ptr<grpc::Channel> channel_to(const Server& server) {
   grpc::ChannelArguments arguments;
@@ -15,6 +21,11 @@ std::shared_ptr<grpc::Channel> channel_to(const Server& server) {
   arguments.SetUserAgentPrefix("kbuild");
   // Asking DNS for a service's settings only delays the first call.
   arguments.SetInt(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1);
+  for (const char* name :
+       {GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, GRPC_ARG_MAX_RECONNECT_BACKOFF_MS})
+    arguments.SetInt(name, static_cast<int>(first_pause.count()));
+  // A proxy would take credentials off this machine.
+  if (server.is_on_this_machine) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   return grpc::CreateCustomChannel(
       "dns:///" + server.address,
       server.uses_tls
@@ -64,47 +75,77 @@ void Connection::check(const grpc::Status& status, const char* deed) const {
   using enum Fault::Kind;
   if (status.ok()) return;
   const std::string cause = cat(" (", without_secrets(status.error_message(), server), ')');
-  switch (status.error_code()) {
+  switch (const grpc::StatusCode code = status.error_code()) {
     case grpc::DEADLINE_EXCEEDED:
-      throw Fault(unreachable,
-                  "did not answer in time; if it is only slow, raise --remote-timeout");
+      throw Fault(unreachable, "did not answer in time; if it is only slow, raise --remote-timeout",
+                  code);
     case grpc::UNAVAILABLE:
     case grpc::CANCELLED:
-      throw Fault(unreachable, cat("cannot be reached", cause, "; check that it runs, and whether ",
-                                   "it wants grpc:// or grpcs://"));
+      throw Fault(unreachable,
+                  cat("cannot be reached", cause, "; check that it runs, and whether ",
+                      "it wants grpc:// or grpcs://"),
+                  code);
     case grpc::UNAUTHENTICATED:
     case grpc::PERMISSION_DENIED:
-      throw Fault(refused, cat("does not let you ", deed, cause,
-                               "; check KBUILD_REMOTE_TOKEN or --remote-headers"));
+      throw Fault(
+          denied,
+          cat("does not let you ", deed, cause, "; check KBUILD_REMOTE_TOKEN or --remote-headers"),
+          code);
     case grpc::RESOURCE_EXHAUSTED:
-      throw Fault(refused, cat("is too full or too busy to ", deed, cause));
-    default: throw Fault(refused, cat("refused to ", deed, cause));
+      throw Fault(failed, cat("is too full or too busy to ", deed, cause), code);
+    default: throw Fault(failed, cat("refused to ", deed, cause), code);
   }
 }
 
-void Connection::check(const google::longrunning::Status& status, const char* deed) const {
+void Connection::check(const google::rpc::Status& status, const char* deed) const {
   // The server did answer, whatever the code says.
   if (status.code() == grpc::OK) return;
   throw Fault(
-      Fault::Kind::refused,
+      Fault::Kind::failed,
       cat(status.code() == grpc::RESOURCE_EXHAUSTED ? "is too full or too busy to " : "failed to ",
-          deed, " (", without_secrets(status.message(), server), ')'));
+          deed, " (", without_secrets(status.message(), server), ')'),
+      status.code());
+}
+
+void Connection::retrying(const std::function<void()>& attempt) {
+  const bool has_answered = latency() != Clock::duration::max();
+  for (int failures = 0;; ++failures) {
+    try {
+      return attempt();
+    } catch (Fault& fault) {
+      if (fault.code != grpc::UNAVAILABLE || calls.is_cancelled()) throw;
+      if (failures < (has_answered ? retries : retries_before_any_answer)) {
+        std::this_thread::sleep_for(first_pause * (1 << failures));
+        continue;
+      }
+      // Perhaps only one of its parts is down.
+      api::ServerCapabilities unused;
+      if (has_answered && get_capabilities(unused).ok()) fault.kind = Fault::Kind::failed;
+      fault.code = grpc::UNKNOWN;  // so that no caller tries as long again
+      throw;
+    }
+  }
 }
 
 std::chrono::seconds Connection::time_for(std::uint64_t bytes) const {
   return std::chrono::seconds(server.call_seconds + bytes / least_bytes_a_second);
 }
 
-api::ServerCapabilities Connection::ask_capabilities() {
-  api::CapabilitiesRequest request;
+grpc::Status Connection::get_capabilities(api::ServerCapabilities& capabilities) {
+  api::GetCapabilitiesRequest request;
   request.set_instance_name(server.instance);
-  api::ServerCapabilities capabilities;
   const Clock::time_point start = Clock::now();
-  const grpc::Status status = api::Capabilities::NewStub(channel)->GetCapabilities(
+  grpc::Status status = api::Capabilities::NewStub(channel)->GetCapabilities(
       Call(*this).context(), request, &capabilities);
   // Some caches do not serve this call.
-  if (status.error_code() != grpc::UNIMPLEMENTED) check(status, "use this instance");
+  if (!status.ok() && status.error_code() != grpc::UNIMPLEMENTED) return status;
   latency_ = std::min(latency_.load(), Clock::now() - start);
+  return grpc::Status::OK;
+}
+
+api::ServerCapabilities Connection::ask_capabilities() {
+  api::ServerCapabilities capabilities;
+  retrying([&] { check(get_capabilities(capabilities), "use this instance"); });
   return capabilities;
 }
 

@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <functional>
 #include <mutex>
 #include <set>
 #include <stdexcept>
@@ -23,13 +24,16 @@ using Clock = std::chrono::steady_clock;
 struct Fault : std::runtime_error {
   enum class Kind : std::uint8_t {
     unreachable,  ///< further calls would only wait
-    refused,
-    bad_data,  ///< about one blob
+    denied,       ///< further calls of this kind would be denied too
+    failed,       ///< the next call may succeed
+    bad_data,     ///< about one blob
   };
 
-  Fault(Kind its_kind, const std::string& text) : runtime_error(text), kind(its_kind) {}
+  Fault(Kind its_kind, const std::string& text, int its_code = grpc::UNKNOWN)
+      : runtime_error(text), kind(its_kind), code(its_code) {}
 
   Kind kind;
+  int code;  ///< gRPC's
 };
 
 /// Calls that can be cancelled together.
@@ -52,7 +56,19 @@ class Connection {
 
   /// Throws unless the status is OK. `deed` completes "refused to ...".
   void check(const grpc::Status& status, const char* deed) const;
-  void check(const google::longrunning::Status& status, const char* deed) const;
+  void check(const google::rpc::Status& status, const char* deed) const;
+
+  /// A request with the instance and the digest function.
+  template <class Request>
+  Request request() const {
+    Request made;
+    made.set_instance_name(server.instance);
+    made.set_digest_function(api::DigestFunction::SHA256);
+    return made;
+  }
+
+  /// Runs `attempt`, and again after growing pauses while it throws that the server is unavailable.
+  void retrying(const std::function<void()>& attempt);
 
   /// How long a call that moves this much may take.
   std::chrono::seconds time_for(std::uint64_t bytes = 0) const;
@@ -66,6 +82,8 @@ class Connection {
   std::atomic<std::uint64_t> bytes_sent = 0, bytes_received = 0;
 
  private:
+  grpc::Status get_capabilities(api::ServerCapabilities& capabilities);
+
   std::atomic<Clock::duration> latency_ = Clock::duration::max();
 };
 

@@ -3,9 +3,12 @@
 namespace kbuild::tool::remote {
 namespace {
 
-constexpr int sha256_function = 1;
-/// One lost worker among many should not bring a long build home.
-constexpr int most_workers_faults_in_a_row = 3;
+/// One lost worker among many, or one failed call, should not bring a long build home.
+constexpr int most_faults_in_a_row = 3;
+/// Look-ups run many at once, and so fail together.
+constexpr int most_failed_look_ups_in_a_row = 100;
+constexpr std::string_view only_reads =
+    "this build only reads from it; if that is meant, give --remote-read-only";
 constexpr std::string_view step_runs_here = "such steps are run here instead";
 
 }  // namespace
@@ -49,14 +52,20 @@ void Session::stop() {
 
 void Session::connect() try {
   const api::ServerCapabilities can = connection_.ask_capabilities();
-  const auto& functions = can.cache().digest_functions();
-  if (!functions.empty() && std::ranges::count(functions, sha256_function) == 0)
-    throw Fault(Fault::Kind::refused, "does not use SHA-256; set its digest function to that");
-  blobs_.emplace(connection_, static_cast<std::uint64_t>(can.cache().max_batch_total_size_bytes()));
-  has_workers_ = can.workers().exec_enabled();
+  const api::CacheCapabilities& cache = can.cache_capabilities();
+  const auto& functions = cache.digest_functions();
+  if (!functions.empty() && std::ranges::count(functions, api::DigestFunction::SHA256) == 0)
+    throw Fault(Fault::Kind::failed, "does not use SHA-256; set its digest function to that");
+  blobs_.emplace(connection_, cache);
+  // Some servers then accept a result, and drop it.
+  const bool takes_no_updates = cache.has_action_cache_update_capabilities() &&
+                                !cache.action_cache_update_capabilities().update_enabled();
+  if (takes_no_updates && may_write_.exchange(false))
+    note({Fault::Kind::denied, "takes no results from you"}, only_reads);
+  has_workers_ = can.execution_capabilities().exec_enabled();
   if (!connection_.server.may_execute) return;
   if (!has_workers_)
-    return note({Fault::Kind::refused, "has no workers; leave out --remote-exec"}, step_runs_here);
+    return note({Fault::Kind::failed, "has no workers; leave out --remote-exec"}, step_runs_here);
   connection_.ask_capabilities();  // the first call's time was mostly the connection's
   const std::lock_guard lock(mutex_);
   workers_.emplace(connection_, *blobs_);
@@ -77,15 +86,17 @@ void Session::obtain(const Request& request, Reply& reply) {
 }
 
 std::vector<std::string> Session::look_up(const Action& key) try {
-  api::LookUpRequest request;
-  request.set_instance_name(connection_.server.instance);
+  auto request = connection_.request<api::GetActionResultRequest>();
   *request.mutable_action_digest() = key.digest;
   request.mutable_inline_output_files()->Add(key.outputs.begin(), key.outputs.end());
   api::ActionResult result;
-  const grpc::Status status =
-      cache_->GetActionResult(Call(connection_).context(), request, &result);
-  if (status.error_code() == grpc::NOT_FOUND) return {};
-  connection_.check(status, "look up a step");
+  grpc::Status status;
+  connection_.retrying([&] {
+    status = cache_->GetActionResult(Call(connection_).context(), request, &result);
+    if (status.error_code() != grpc::NOT_FOUND) connection_.check(status, "look up a step");
+  });
+  failed_look_ups_in_a_row_ = 0;
+  if (!status.ok()) return {};
   Workers::Outputs files;
   for (const std::string& path : key.outputs) {
     const auto file = output_in(result, path);
@@ -95,7 +106,10 @@ std::vector<std::string> Session::look_up(const Action& key) try {
   }
   return blobs_->download(files);
 } catch (const Fault& fault) {
-  if (fault.kind != Fault::Kind::bad_data) throw;
+  if (fault.kind == Fault::Kind::unreachable || fault.kind == Fault::Kind::denied) throw;
+  if (fault.kind == Fault::Kind::failed &&
+      ++failed_look_ups_in_a_row_ >= most_failed_look_ups_in_a_row)
+    throw;
   note(fault, "what it cannot give is built again");
   return {};
 }
@@ -124,7 +138,7 @@ void Session::keep(const Request& request) {
     workers_faults_in_a_row_ = 0;
   } else if (step.workers_complaint || !step.workers_outputs.empty()) {
     const std::string complaint = step.workers_complaint.value_or("").substr(0, 200);
-    note_workers_fault({Fault::Kind::refused,
+    note_workers_fault({Fault::Kind::failed,
                         cat("has a worker that failed at a step which runs well here",
                             complaint.empty() ? "" : cat(" (", complaint, ')'),
                             "; workers need /bin/sh, glibc, memory and this machine's processor")});
@@ -137,25 +151,32 @@ void Session::keep(const Request& request) {
 bool Session::store(Action key, const std::vector<std::string>& own_outputs,
                     const Workers::Outputs& workers_outputs) try {
   if (!may_write_) return false;
-  api::UpdateRequest request;
-  request.set_instance_name(connection_.server.instance);
+  auto request = connection_.request<api::UpdateActionResultRequest>();
   *request.mutable_action_digest() = key.digest;
   Blobs& blobs = key.description;  // the API wants these stored too
   for (std::size_t i = 0; i < key.outputs.size(); ++i) {
-    api::ActionResult::File& file = *request.mutable_action_result()->add_output_files();
+    api::OutputFile& file = *request.mutable_action_result()->add_output_files();
     file.set_path(key.outputs[i]);
     *file.mutable_digest() =
         own_outputs.empty() ? workers_outputs.at(i).digest() : blobs.add(own_outputs.at(i));
   }
   blobs_->upload(blobs);
   api::ActionResult stored;
-  connection_.check(cache_->UpdateActionResult(Call(connection_).context(), request, &stored),
-                    "store a result");
+  connection_.retrying([&] {
+    connection_.check(cache_->UpdateActionResult(Call(connection_).context(), request, &stored),
+                      "store a result");
+  });
+  failed_writes_in_a_row_ = 0;
   return true;
 } catch (const Fault& fault) {
   if (fault.kind == Fault::Kind::unreachable) throw;
-  if (may_write_.exchange(false))
-    note(fault, "this build only reads from it; if that is meant, give --remote-read-only");
+  if (fault.kind == Fault::Kind::denied) {
+    if (may_write_.exchange(false)) note(fault, only_reads);
+    return false;
+  }
+  note(fault, "such steps are not shared");
+  if (fault.kind == Fault::Kind::failed && ++failed_writes_in_a_row_ >= most_faults_in_a_row)
+    may_write_ = false;
   return false;
 }
 
@@ -178,7 +199,7 @@ void Session::note(const Fault& fault, std::string_view consequence) {
 void Session::note_workers_fault(const Fault& fault) {
   note(fault, step_runs_here);
   blobs_->forget_uploads();
-  if (++workers_faults_in_a_row_ >= most_workers_faults_in_a_row) workers_->stop();
+  if (++workers_faults_in_a_row_ >= most_faults_in_a_row) workers_->stop();
 }
 
 void Session::give_up(const Fault& fault) {

@@ -43,7 +43,8 @@ class Session {
   std::optional<BlobStore> blobs_;
   std::optional<Workers> workers_;
   std::atomic<bool> may_write_;
-  std::atomic<int> workers_faults_in_a_row_ = 0;
+  std::atomic<int> workers_faults_in_a_row_ = 0, failed_writes_in_a_row_ = 0,
+                   failed_look_ups_in_a_row_ = 0;
 
   std::mutex mutex_;
   std::map<std::uint64_t, OpenStep> open_steps_;

@@ -10,7 +10,7 @@ namespace kbuild::tool::remote {
 /// Runs steps on the server's workers.
 class Workers {
  public:
-  using Outputs = std::vector<api::ActionResult::File>;
+  using Outputs = std::vector<api::OutputFile>;
 
   Workers(Connection& connection, BlobStore& blobs) : connection_(connection), blobs_(blobs) {}
   ~Workers();
@@ -27,25 +27,36 @@ class Workers {
     const Work& work;
     Outputs outputs;
   };
-  enum class Stage : std::uint8_t { queued, executing, ended };
+  /// One call of Execute, and the streams that follow it.
+  struct Execution {
+    std::string name;  ///< empty until the server has given one
+    bool is_queued = true;
+  };
 
   void run_together(const std::vector<Job*>& jobs);
+  api::ActionResult run_action(const std::vector<const Work*>& steps);
+  api::ActionResult upload_and_execute(const std::vector<const Work*>& steps, std::uint64_t seconds,
+                                       bool only_missing);
   google::longrunning::Operation execute(const api::Digest& action);
+  google::longrunning::Operation follow(const api::Digest& action, Execution& execution);
   void cancel_on_server(const std::string& operation);
-  void note(const void* execution, Stage stage);
+  void note(Execution& execution, const google::longrunning::Operation& operation);
   void watch();
-  void check_patience(Clock::duration silence, bool is_any_executing);
+  void check_patience(Clock::duration silence, const std::vector<Execution>& executions);
+  bool is_still_queued(const Execution& execution);
 
   Connection& connection_;
   BlobStore& blobs_;
   Batcher<Job> short_jobs_;
   CallGroup executions_;
   std::atomic<std::uint64_t> actions_ = 0;
+  /// The shortest time limit that the server has refused.
+  std::atomic<std::uint64_t> too_many_seconds_ = UINT64_MAX;
 
   std::mutex mutex_;
   std::condition_variable ending_;
   bool is_ending_ = false;
-  std::map<const void*, Stage> stages_;
+  std::set<const Execution*> open_;
   Clock::time_point last_progress_;
   std::optional<Fault> why_stopped_;
   std::thread watcher_{[this] { watch(); }};

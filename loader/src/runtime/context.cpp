@@ -110,11 +110,11 @@ const Context& context_of(CUctx_st* handle) {
 // Retained once and for good, as the CUDA runtime does: releasing the last reference would destroy
 // the context under other libraries' memory.
 const Context& primary_context(int ordinal) {
-  struct Retained {
+  struct Primary {
     std::mutex mutex;
     std::map<int, const Context*> by_ordinal;
   };
-  static Retained& retained = *new Retained;
+  static Primary& retained = *new Primary;
 
   const Driver& api = driver();
   if (ordinal < 0 || ordinal >= api.device_count) {

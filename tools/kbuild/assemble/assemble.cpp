@@ -94,7 +94,7 @@ Expected<Assembly> assemble(const Context& context, const std::string& ptx, arti
   const Flags& flags = context.plan.flags;
   std::vector<std::string> arguments{context.plan.toolkit.ptxas, "-arch=" + arch.name(), "-m64"};
   if (flags.relocatable) arguments.emplace_back("--compile-only");
-  llvm::append_range(arguments, flags.for_ptxas());
+  llvm::append_range(arguments, flags.ptxas);
   ProgramRun run = run_of(arguments, ptx, ".ptx");
   run.expected_milliseconds = 15 + static_cast<std::uint32_t>(ptx.size() / 700);
   // Line information has each source's size and time, which ptxas looks up.
@@ -121,10 +121,13 @@ Expected<Assembly> link(const Context& context, const std::vector<std::string>& 
 
   arguments.insert(arguments.end(), plan.flags.nvlink.begin(), plan.flags.nvlink.end());
   Step step{"nvlink", arch.name(), key_of(context, arguments)};
-  step.inputs.add("objects", objects, context.steps.program(plan.toolkit.device_runtime));
+  step.inputs.add("objects", objects);
   ProgramRun run = run_of(arguments, objects, ".cubin");
   // A linker takes from a library only what the files before it call.
-  if (!plan.toolkit.device_runtime.empty()) run.arguments.push_back(plan.toolkit.device_runtime);
+  for (const std::string& library : plan.device_libraries()) {
+    step.inputs.add("a library", context.steps.program(library));
+    run.arguments.push_back(library);
+  }
   run.reads_other_files = true;
   return run_step(context, step, run);
 }

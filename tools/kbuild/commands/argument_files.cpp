@@ -1,6 +1,6 @@
 #include "commands/argument_files.hpp"
 
-#include "plan/flags.hpp"
+#include "plan/nvcc_arguments.hpp"
 #include "scan/text_file.hpp"
 #include "support/process.hpp"
 
@@ -10,32 +10,29 @@ namespace {
 using llvm::StringRef;
 
 const cl::Option* option_in(StringRef argument, const Options& options) {
-  return argument.startswith("-") ? options.find(argument.ltrim('-').split('=').first) : nullptr;
+  return starts_with(argument, "-") ? options.find(argument.ltrim('-').split('=').first) : nullptr;
 }
 
 /// Whether all after the first word is another program's flags, or a command.
 bool passes_words_on(StringRef argument) {
   argument.consume_front("--flag=");
   const StringRef name = argument.split('=').first;
-  return name.startswith("-X") || name.startswith("SHELL:") || name.endswith("-options") ||
+  return starts_with(name, "-X") || starts_with(name, "SHELL:") || ends_with(name, "-options") ||
          name == "--rebuild-command";
 }
 
 /// Whether the line after this one is its value, which is then taken as it is.
 bool awaits_value(StringRef argument, const Options& options) {
-  const cl::Option* ours = option_in(argument, options);
-  return argument.startswith("-") && argument.find_first_of("= ") == StringRef::npos &&
-         (ours != nullptr ? ours->getValueExpectedFlag() == cl::ValueRequired
-                          : passes_words_on(argument));
+  if (option_in(argument, options) != nullptr) return options.awaits_value(argument);
+  return starts_with(argument, "-") && argument.find_first_of("= ") == StringRef::npos &&
+         passes_words_on(argument);
 }
 
 std::optional<std::string> second_flag(StringRef line, const Options& options) {
-  if (!line.startswith("-") || passes_words_on(line)) return std::nullopt;
+  if (!starts_with(line, "-") || passes_words_on(line)) return std::nullopt;
   const std::vector<std::string> words = shell_words(line.str());
   for (const std::string& word : llvm::drop_begin(words)) {
-    if (word == "--" || option_in(word, options) != nullptr ||
-        (word.starts_with('-') && Flags::belongs_to_nvcc(word)))
-      return word;
+    if (word == "--" || option_in(word, options) != nullptr || is_nvcc_flag(word)) return word;
   }
   return std::nullopt;
 }

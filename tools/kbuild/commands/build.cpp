@@ -3,7 +3,6 @@
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/Threading.h>
 
-#include <cstdlib>
 #include <map>
 #include <set>
 
@@ -26,8 +25,9 @@ What to build:
   --arch LIST            80;90a-real, sm_90,compute_90, 9.0+PTX, all, all-major or native
                          (default: the visible GPUs, else portable PTX)
   -I DIR, -D X=Y, -U X   as for a compiler
-  --flag FLAG            an nvcc flag as a whole project has it: one that concerns only the host,
-                         the output or the architectures is left out
+  --flag FLAG            an nvcc flag as a whole project has it: one that concerns only the host
+                         or the output is left out, and -gencode holds unless --arch is given
+  --project-arch LIST    architectures to add to those of --flag, unless --arch is given
   --for SOURCE_OR_DIR    the --arch, -I, -D, -U and --flag after this hold only for these sources
   --export 'NAME=K<A>'   instantiate a template as the kernel NAME
   --family 'NAME=K<T, N> select(T: float, half) tune(N: 1, 2) CONTRACT'
@@ -56,6 +56,8 @@ With a Remote Execution API server (KBUILD_REMOTE, KBUILD_REMOTE_EXEC=1 and so o
   --remote-platform K=V  a property that picks the workers
   --remote-instance NAME the server's instance
   --remote-headers FILE  lines of 'NAME: VALUE' to send; KBUILD_REMOTE_TOKEN is a bearer token
+  --remote-trusted-network
+                         send those two to another machine even without TLS
   --remote-ca FILE       the authority to trust; --remote-cert and --remote-key FILE are your own
   --remote-jobs N        steps on their way at once (default: 64)
   --remote-timeout S     seconds that one call may take (default: 10)
@@ -148,11 +150,10 @@ llvm::Error refuse_misplaced_flags(const BuildOptions& options,
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const llvm::StringRef argument = arguments[i];
     const llvm::StringRef name = argument.ltrim('-').split('=').first;
-    if (!argument.startswith("-") || name.empty()) continue;
-    if (const cl::Option* ours = options.find(name)) {
-      if (!argument.contains('=') && ours->getValueExpectedFlag() == cl::ValueRequired) ++i;
-    } else if (!llvm::StringRef("IDUj").contains(argument[1]) &&
-               Flags::belongs_to_nvcc(argument.str())) {
+    if (!starts_with(argument, "-") || name.empty()) continue;
+    if (options.find(name) != nullptr) {
+      if (options.awaits_value(argument)) ++i;
+    } else if (!llvm::StringRef("IDUj").contains(argument[1]) && is_nvcc_flag(argument)) {
       return usage_error(
           argument.str(),
           " is a flag of nvcc's, and those go last, after --\n  kbuild build ... -- ",
@@ -168,8 +169,8 @@ llvm::Error refuse_misplaced_flags(const BuildOptions& options,
 
 /// Make runs a command that shares its jobserver even under -n, -t and -q, which must do nothing.
 bool is_only_asked_by_make() {
-  const char* flags = std::getenv("MAKEFLAGS");
-  const llvm::StringRef letters = llvm::StringRef(flags != nullptr ? flags : "").split(' ').first;
+  const std::string flags = environment_variable("MAKEFLAGS");
+  const llvm::StringRef letters = llvm::StringRef(flags).split(' ').first;
   return llvm::all_of(letters, artifacts::is_word_char) &&
          letters.find_first_of("ntq") != llvm::StringRef::npos;
 }
@@ -185,6 +186,7 @@ Expected<bool> build_as_asked(const BuildOptions& options, const std::vector<std
     settings.watched_files.push_back(absolute_path(file));
   for (const Plan* each : plan.with_variants())
     llvm::append_range(settings.watched_files, each->flags.named.files);
+  llvm::append_range(settings.watched_files, plan.device_libraries());
   for (const std::string& argument : llvm::make_range(given.begin(), llvm::find(given, "--"))) {
     if (argument.starts_with('@') && llvm::sys::fs::is_regular_file(argument.substr(1)))
       settings.watched_files.push_back(absolute_path(argument.substr(1)));

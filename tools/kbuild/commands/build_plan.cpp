@@ -4,6 +4,7 @@
 
 #include "artifacts/names.hpp"
 #include "family/axes.hpp"
+#include "plan/project_flags.hpp"
 #include "support/files.hpp"
 
 namespace kbuild::tool {
@@ -56,14 +57,24 @@ Expected<Flags> parse_flags(const Plan& plan, std::vector<Flags::Group> groups) 
   return flags;
 }
 
-Expected<std::size_t> add_variant(Plan& plan, std::vector<Flags::Group> groups,
-                                  const std::vector<const Section*>& sections) {
-  std::string archs = plan.archs;
-  for (const Section* section : sections) {
-    llvm::append_range(groups, section->flags);
-    if (!section->archs.empty()) archs = join(section->archs, ",");
+/// Those of --arch, or else all that the project names.
+Expected<std::string> choose_archs(const BuildOptions& options, std::vector<std::string> archs,
+                                   const Flags& flags) {
+  if (archs.empty()) {
+    archs = KBUILD_TRY(archs_of(flags.project_archs));
+    llvm::append_range(archs, options.project_archs);
   }
-  Flags flags = KBUILD_TRY(parse_flags(plan, std::move(groups)));
+  return join(archs, ",");
+}
+
+Expected<std::size_t> add_variant(Plan& plan, const BuildOptions& options, Section common,
+                                  const std::vector<const Section*>& sections) {
+  for (const Section* section : sections) {
+    llvm::append_range(common.flags, section->flags);
+    if (!section->archs.empty()) common.archs = section->archs;
+  }
+  Flags flags = KBUILD_TRY(parse_flags(plan, std::move(common.flags)));
+  std::string archs = KBUILD_TRY(choose_archs(options, std::move(common.archs), flags));
   // As in CMake, a source's own folders are searched first.
   std::stable_partition(
       flags.include_dirs.begin(), flags.include_dirs.end(),
@@ -72,7 +83,7 @@ Expected<std::size_t> add_variant(Plan& plan, std::vector<Flags::Group> groups,
 }
 
 /// Sources that the same sections cover share a variant.
-llvm::Error add_variants(Plan& plan, const std::vector<Flags::Group>& common,
+llvm::Error add_variants(Plan& plan, const BuildOptions& options, const Section& common,
                          llvm::ArrayRef<Section> sections) {
   for (const Section& section : sections) {
     if (llvm::any_of(plan.sources, [&](const Source& source) { return covers(section, source); }))
@@ -85,7 +96,8 @@ llvm::Error add_variants(Plan& plan, const std::vector<Flags::Group>& common,
     for (const Section& section : sections) {
       if (covers(section, source)) own.push_back(&section);
     }
-    if (!variants.contains(own)) variants[own] = KBUILD_TRY(add_variant(plan, common, own));
+    if (!variants.contains(own))
+      variants[own] = KBUILD_TRY(add_variant(plan, options, common, own));
     source.variant = variants[own];
   }
   return llvm::Error::success();
@@ -146,10 +158,10 @@ Expected<Plan> make_plan(const BuildOptions& options,
   if (llvm::is_contained(options.archs, ""))
     return usage_error("--arch is empty; name one, as in 90");
   const std::vector<Section> sections = sections_of(options);
-  std::vector<Flags::Group> flags = sections[0].flags;
-  flags.push_back({Flags::Origin::nvcc, compiler_flags});
-  plan.flags = KBUILD_TRY(parse_flags(plan, flags));
-  plan.archs = join(sections[0].archs, ",");
+  Section common = sections[0];
+  common.flags.push_back({Flags::Origin::nvcc, compiler_flags});
+  plan.flags = KBUILD_TRY(parse_flags(plan, common.flags));
+  plan.archs = KBUILD_TRY(choose_archs(options, common.archs, plan.flags));
   for (const std::string& text : options.exports)
     plan.exports.push_back(KBUILD_TRY(parse_export(text)));
   for (const std::string& text : options.families)
@@ -158,7 +170,7 @@ Expected<Plan> make_plan(const BuildOptions& options,
       KBUILD_TRY(find_sources({options.inputs.begin(), options.inputs.end()}, options.root));
   plan.toolkit = KBUILD_TRY(Toolkit::find(options.cuda_path));
   plan.settle(plan.sources);
-  KBUILD_CHECK(add_variants(plan, flags, llvm::ArrayRef<Section>(sections).drop_front()));
+  KBUILD_CHECK(add_variants(plan, options, common, llvm::ArrayRef<Section>(sections).drop_front()));
   return plan;
 }
 

@@ -13,6 +13,7 @@ struct BuildOptions : RemoteOptions {
   cl::opt<std::string> package = option<std::string>("p");
   cl::opt<std::string> root = option<std::string>("root");
   cl::list<std::string> archs = list("arch");
+  cl::list<std::string> project_archs = list("project-arch");
   cl::list<std::string> include_dirs = list("I", cl::Prefix);
   cl::list<std::string> defines = list("D", cl::Prefix);
   cl::list<std::string> undefines = list("U", cl::Prefix);

@@ -37,7 +37,7 @@ struct ExtractOptions : Options {
 
 bool has_arch(const Image& image, llvm::StringRef wanted) {
   if (!wanted.consume_front("sm_")) wanted.consume_front("compute_");
-  return wanted.empty() || llvm::StringRef(image.arch.name()).endswith(cat('_', wanted.str()));
+  return wanted.empty() || image.arch.name().ends_with(cat('_', wanted.str()));
 }
 
 Expected<bool> extract_main(const std::vector<std::string>& arguments) {

@@ -4,14 +4,21 @@
 
 namespace kbuild::tool {
 
+bool Options::awaits_value(llvm::StringRef argument) const {
+  const cl::Option* option = starts_with(argument, "-") ? find(argument.ltrim('-')) : nullptr;
+  return option != nullptr && option->getValueExpectedFlag() == cl::ValueRequired;
+}
+
 llvm::Error Options::check_long_options(const std::vector<std::string>& arguments) const {
   std::vector<std::string> known;
-  for (const auto& option : command_.OptionsMap) {
-    known.push_back(cat(option.getKeyLength() == 1 ? "-" : "--", option.getKey().str()));
+  for (const auto& entry : command_.OptionsMap) {
+    const llvm::StringRef name = entry.second->ArgStr;
+    known.push_back(cat(name.size() == 1 ? "-" : "--", name.str()));
   }
-  for (const std::string& argument : arguments) {
-    const std::string name = argument.substr(0, argument.find('='));
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const std::string name = arguments[i].substr(0, arguments[i].find('='));
     if (name == "--") break;
+    if (awaits_value(arguments[i])) ++i;
     if (!name.starts_with("--") || llvm::is_contained(known, name)) continue;
     return usage_error("there is no option ", name, "; did you mean ",
                        artifacts::nearest(name, known)[0], '?');

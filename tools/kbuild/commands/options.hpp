@@ -19,6 +19,8 @@ class Options {
   llvm::Error parse(const std::vector<std::string>& arguments);
   /// Null where there is no option of this name, given without its dashes.
   const cl::Option* find(llvm::StringRef name) const { return command_.OptionsMap.lookup(name); }
+  /// Whether the argument after this one is its value.
+  bool awaits_value(llvm::StringRef argument) const;
 
  private:
   /// LLVM would read `--prnue` as `-p rnue`.

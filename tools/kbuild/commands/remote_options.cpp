@@ -1,10 +1,10 @@
 #include "commands/remote_options.hpp"
 
 #include <llvm/ADT/StringExtras.h>
-#include <llvm/Support/Process.h>
 #include <llvm/Support/Regex.h>
 
 #include "scan/text_file.hpp"
+#include "support/machine.hpp"
 
 namespace kbuild::tool {
 namespace {
@@ -24,7 +24,7 @@ struct Setting {
 Setting variable_of(const cl::Option& option) {
   std::string name = "KBUILD_" + option.ArgStr.upper();
   std::ranges::replace(name, '-', '_');
-  return {name, StringRef(llvm::sys::Process::GetEnv(name).getValueOr("")).trim().str()};
+  return {name, StringRef(environment_variable(name.c_str())).trim().str()};
 }
 
 Setting setting_of(const cl::opt<std::string>& option) {
@@ -69,7 +69,9 @@ llvm::Error read_address(const Setting& url, remote::Server& server) {
     return usage_error(url.name, " must be grpc://HOST:PORT, grpcs://HOST:PORT or off\n  an ",
                        "instance goes in --remote-instance, and a token in KBUILD_REMOTE_TOKEN");
   }
+  static const llvm::Regex loopback(R"(^(localhost|127(\.[0-9]{1,3}){3}|\[::1\])$)");
   server.uses_tls = !parts[1].empty();
+  server.is_on_this_machine = loopback.match(parts[2]);
   server.address = parts[2].str() + parts[3].str();
   if (parts[3].empty()) server.address += server.uses_tls ? ":443" : ":80";
   return llvm::Error::success();
@@ -77,7 +79,7 @@ llvm::Error read_address(const Setting& url, remote::Server& server) {
 
 Expected<std::vector<Property>> headers_of(const cl::opt<std::string>& option) {
   std::vector<Property> headers;
-  const std::string token = llvm::sys::Process::GetEnv("KBUILD_REMOTE_TOKEN").getValueOr("");
+  const std::string token = environment_variable("KBUILD_REMOTE_TOKEN");
   if (const StringRef bare = StringRef(token).trim(); !bare.empty()) {
     if (!llvm::all_of(bare, llvm::isPrint))
       return usage_error("KBUILD_REMOTE_TOKEN must be one line of ASCII; copy it again");
@@ -89,7 +91,7 @@ Expected<std::vector<Property>> headers_of(const cl::opt<std::string>& option) {
   int number = 0;
   for (const StringRef line : llvm::split(text, '\n')) {
     ++number;
-    if (line.trim().empty() || line.trim().startswith("#")) continue;
+    if (line.trim().empty() || starts_with(line.trim(), "#")) continue;
     llvm::SmallVector<StringRef> parts;
     if (!form.match(line.trim(), &parts))
       return usage_error(path, ':', number, ": this line is not 'NAME: VALUE' in ASCII");
@@ -131,6 +133,13 @@ Expected<std::optional<remote::Server>> RemoteOptions::server() const {
   if (!server.uses_tls && !(server.authorities + server.certificate).empty())
     return usage_error("certificates are for TLS, so ", url.name, " must begin with grpcs://");
   server.headers = KBUILD_TRY(headers_of(remote_headers));
+  const bool is_trusted = KBUILD_TRY(switch_of(remote_trusted_network));
+  if (!server.headers.empty() && !server.uses_tls && !server.is_on_this_machine && !is_trusted) {
+    return usage_error(url.name, " begins with grpc://, which would send your token or headers to ",
+                       server.address,
+                       " in clear\n  use grpcs://, or if nobody else can read that ",
+                       "network, --remote-trusted-network or KBUILD_REMOTE_TRUSTED_NETWORK=1");
+  }
   server.platform = KBUILD_TRY(platform_of(remote_platform));
   server.may_write = !KBUILD_TRY(switch_of(remote_read_only));
   server.may_execute = KBUILD_TRY(switch_of(remote_exec));

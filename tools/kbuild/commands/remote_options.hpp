@@ -22,6 +22,7 @@ struct RemoteOptions : Options {
   cl::opt<bool> remote_exec = option<bool>("remote-exec");
   cl::list<std::string> remote_platform = list("remote-platform");
   cl::opt<std::string> remote_headers = option<std::string>("remote-headers");
+  cl::opt<bool> remote_trusted_network = option<bool>("remote-trusted-network");
   cl::opt<std::string> remote_ca = option<std::string>("remote-ca");
   cl::opt<std::string> remote_cert = option<std::string>("remote-cert");
   cl::opt<std::string> remote_key = option<std::string>("remote-key");

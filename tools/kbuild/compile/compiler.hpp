@@ -44,6 +44,7 @@ struct Compilation {
   Headings headings;
   std::vector<std::string> explanation;  ///< lines for --explain
   bool is_sliced = false;
+  std::string why_whole;  ///< from a back end that slices, where it did not
 };
 
 /// Text to compile after a source's, only to learn the symbols of some variable templates.

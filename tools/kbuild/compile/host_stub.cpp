@@ -43,7 +43,7 @@ HostStub HostStub::parse(std::string_view text) {
   };
   for_each_after(plain, "\ntypedef ", [&](StringRef rest) {
     const auto [type, name] = rest.split(';').first.rsplit(' ');
-    if (name.startswith("_Z")) aliases.emplace(name, without_aliases(type));
+    if (starts_with(name, "_Z")) aliases.emplace(name, without_aliases(type));
   });
   // `__cudaRegisterEntry(handle, ((void (*)(int *))k<int> ), _Z1kIiEvPT_, (-1));`
   for_each_after(plain, "__cudaRegisterEntry(", [&](StringRef call) {

@@ -79,7 +79,7 @@ Expected<std::string> Workspace::scratch_path() {
   return cat(scratch->path(), '/', ++names_);
 }
 
-Expected<Exit> Workspace::run(std::vector<std::string> arguments, std::string folder,
+Expected<Exit> Workspace::run(std::vector<std::string> arguments, const std::string& folder,
                               const std::vector<std::string>& environment) {
   std::vector<std::string> changes = Flags::absorbed_variables();
   // These would have gcc write elsewhere.

@@ -24,7 +24,7 @@ class Workspace {
   std::string scratch_name() { return cat("kbuild_", ++names_); }
 
   /// In an environment that holds no flags. `environment` has further `NAME=value` settings.
-  Expected<Exit> run(std::vector<std::string> arguments, std::string folder,
+  Expected<Exit> run(std::vector<std::string> arguments, const std::string& folder,
                      const std::vector<std::string>& environment = {});
 
   Expected<ProgramOutput> run(const ProgramRun& program);

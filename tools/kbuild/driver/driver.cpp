@@ -44,6 +44,19 @@ Expected<std::vector<Arch>> choose_images(const Plan& plan, Console& console,
   return std::move(*images);
 }
 
+llvm::Error check_entries(const Plan& plan, const std::vector<Outcome>& outcomes) {
+  NameSet missing(plan.flags.entries.begin(), plan.flags.entries.end());
+  for (const auto& outcome : outcomes) {
+    if (!outcome.product.failure.empty() || !plan.only.empty()) return llvm::Error::success();
+    for (const Product::Kernel& kernel : outcome.product.kernels) {
+      for (const artifacts::Entry& entry : kernel.info.entries) missing.erase(entry.symbol);
+    }
+  }
+  if (missing.empty()) return llvm::Error::success();
+  return failure("the compiler flag -e names ", *missing.begin(), ", which is no kernel's symbol; ",
+                 "give a mangled name, or pick kernels by their own names with --only");
+}
+
 void note_missing_kernels(const Context& context, std::vector<Outcome>& outcomes) {
   const auto is_empty = [](const Outcome& outcome) {
     return outcome.product.failure.empty() && outcome.product.kernels.empty() &&
@@ -56,7 +69,7 @@ void note_missing_kernels(const Context& context, std::vector<Outcome>& outcomes
                                  "; ", how_to_instantiate);
     if (all_empty) {
       outcome.product.fail(std::string(has_no_kernel), "error: " + text);
-    } else if (!context.plan.flags.relocatable) {
+    } else if (!context.plan.flags.relocatable && context.plan.flags.entries.empty()) {
       outcome.product.diagnostics.push_back({.message = "warning: " + text});
     }
   }
@@ -196,6 +209,7 @@ Expected<bool> build(Plan plan, const BuildSettings& settings) {
   KBUILD_CHECK(make_folders(cat(settings.out_dir, '/', plan.package)));
 
   auto [outcomes, dependencies] = compile(context, plan, console, appendices);
+  KBUILD_CHECK(check_entries(plan, outcomes));
   note_missing_kernels(context, outcomes);
   refuse_collisions(plan, outcomes);
   if (plan.flags.relocatable) link_package(context, console, outcomes);

@@ -88,6 +88,21 @@ void suggest_specific_arch(std::vector<Diagnostic>& diagnostics) {
   }
 }
 
+void blame_toolchain(const Plan& plan, std::vector<Diagnostic>& diagnostics) {
+  static const llvm::Regex refusal(
+      "unsupported [A-Za-z ]*(version|compiler)|[Hh]ost compiler (targets|properties)");
+  const auto is_refusal = [](const Diagnostic& one) { return refusal.match(one.message); };
+  if (llvm::any_of(diagnostics, is_refusal)) {
+    const std::string& setting = plan.flags.ccbin_setting;
+    diagnostics.push_back(
+        {.message = cat("note: nvcc refuses the host compiler ", plan.host_compiler, ", from ",
+                        setting.empty() ? "PATH" : setting, "; name another with ",
+                        setting.empty() ? "CUDAHOSTCXX or '-- -ccbin PATH'" : setting)});
+  }
+  if (!plan.toolkit.mismatch.empty())
+    diagnostics.push_back({.message = "note: the cause may be that " + plan.toolkit.mismatch});
+}
+
 /// `sum` and `ns::sum<float, 256>`, for a template's instance.
 std::optional<std::pair<std::string, std::string>> template_and_instance(
     const std::string& symbol) {
@@ -121,6 +136,7 @@ void explain_failure(const Context& context, const Source& source, Product& prod
   shorten_annotation_errors(product.diagnostics, files);
   blame_missing_header(product.diagnostics);
   suggest_specific_arch(product.diagnostics);
+  blame_toolchain(context.plan.of(source), product.diagnostics);
 }
 
 void explain_removal(const Context& context, const Source& source,

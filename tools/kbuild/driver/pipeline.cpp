@@ -19,6 +19,7 @@ struct Report {
   std::vector<Diagnostic> diagnostics;
   std::vector<std::string> explanation;
   bool is_sliced = false;
+  std::string why_whole;
 };
 
 class Pipeline {
@@ -71,7 +72,8 @@ class Pipeline {
   Expected<Report> compile_target(std::size_t index, const Wanted& wanted) {
     Compilation compilation = KBUILD_TRY(translations_[index]->compile(wanted));
     Report report{compilation.succeeded, std::move(compilation.diagnostics),
-                  std::move(compilation.explanation), compilation.is_sliced};
+                  std::move(compilation.explanation), compilation.is_sliced,
+                  std::move(compilation.why_whole)};
     if (!report.succeeded) return report;
     const Trace::Span span(context_.steps.trace(), "reflect", source_.relative);
     UsersNames names(translations_[index]->sources().files, context_.snapshot,
@@ -96,6 +98,8 @@ class Pipeline {
       for (const std::string& line : reports[i].explanation)
         product_.explanation.push_back(cat(arch, ": ", line));
       is_sliced_ = is_sliced_ || reports[i].is_sliced;
+      if (product_.why_whole.empty() && !plan_.compiles_whole)
+        product_.why_whole = reports[i].why_whole;
       if (!reports[i].succeeded) failed.push_back(arch);
     }
     if (!failed.empty()) {
@@ -155,6 +159,15 @@ class Pipeline {
     return index ? &targets_[target].module.symbols()[*index] : nullptr;
   }
 
+  /// Whether nvcc's -e, if it is given, names this kernel.
+  bool is_among_entries(std::size_t kernel) const {
+    for (std::size_t i = 0; i < targets_.size(); ++i) {
+      const ptx::Symbol* symbol = symbol_of(kernel, i);
+      if (symbol != nullptr && llvm::is_contained(plan_.flags.entries, symbol->name)) return true;
+    }
+    return plan_.flags.entries.empty();
+  }
+
   /// Under the names that nvcc's --keep gives.
   llvm::Error keep_ptx() const {
     const std::string name = file_name_of(source_.relative);
@@ -187,6 +200,7 @@ class Pipeline {
       const auto unit = static_cast<std::uint32_t>(product_.units.size());
       const std::size_t before = product_.kernels.size();
       for (const std::size_t kernel : group.kernels) {
+        if (!is_among_entries(kernel)) continue;
         for (const NamedKernel* named : names[kernel]) {
           if (!plan_.selects(source_, named->function)) {
             product_.unselected.push_back(named->function);

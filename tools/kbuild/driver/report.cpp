@@ -2,6 +2,8 @@
 
 #include <llvm/Support/FormatVariadic.h>
 
+#include <map>
+
 namespace kbuild::tool {
 namespace {
 
@@ -22,6 +24,21 @@ void explain(Console& console, const Outcome& outcome) {
   console.line(cat(display_path(outcome.source->path()), ": ",
                    outcome.was_cached ? found : "built because " + outcome.why_built));
   for (const std::string& line : outcome.product.explanation) console.line("  " + line);
+}
+
+/// An edit to such a source compiles all of it, which should surprise nobody.
+void list_whole_sources(Console& console, const std::vector<Outcome>& outcomes) {
+  std::map<std::string, std::vector<const Source*>> by_reason;
+  for (const Outcome& outcome : outcomes) {
+    if (outcome.product.failure.empty() && !outcome.product.why_whole.empty())
+      by_reason[outcome.product.why_whole].push_back(outcome.source);
+  }
+  for (const auto& [reason, sources] : by_reason) {
+    const std::string others =
+        sources.size() > 1 ? " and " + counted(sources.size() - 1, "other source") : "";
+    console.line(cat("kbuild: ", display_path(sources[0]->path()), others,
+                     " could not be sliced, because ", reason));
+  }
 }
 
 }  // namespace
@@ -48,6 +65,7 @@ bool report(const Context& context, Console& console, const std::vector<Outcome>
                    unselected != 0 ? cat(unselected, " left as they were, ") : "",
                    counted(failed, "source"), " failed, in ",
                    llvm::formatv("{0:f2}", context.steps.trace().seconds()).str(), " s"));
+  list_whole_sources(console, outcomes);
   return failed == 0;
 }
 

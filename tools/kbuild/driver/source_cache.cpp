@@ -12,7 +12,7 @@ SourceCache::SourceCache(const Context& context, Key programs, const Source& sou
       latest_(Key().add("latest build", source.path(), context.plan.package).hash()) {
   const Plan& plan = context.plan;
   add_flags(key_, plan, plan.mounts_of(source))
-      .add("the flags for ptxas", plan.flags.ptxas)
+      .add("the flags for ptxas", plan.flags.ptxas, plan.flags.entries)
       .add("the source", source.relative, context.snapshot.get(source.path()).state)
       .add("the architectures", plan.images)
       .add("the exports", appendix)

@@ -51,7 +51,7 @@ std::vector<std::string> watched_paths(const Plan& plan, const BuildSettings& se
 llvm::Error check_depfile_is_free(const std::string& path) {
   if (!llvm::sys::fs::is_regular_file(path)) return llvm::Error::success();
   const std::string text = KBUILD_TRY(read_file(path));
-  if (text.empty() || llvm::StringRef(text).split('\n').first.endswith(": \\"))
+  if (text.empty() || ends_with(llvm::StringRef(text).split('\n').first, ": \\"))
     return llvm::Error::success();
   return failure(
       path,

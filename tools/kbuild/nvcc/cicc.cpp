@@ -47,7 +47,7 @@ Expected<Done<CiccOutput>> run_cicc(const Context& context, const Toolchain& too
   arguments.insert(arguments.end(),
                    {"--orig_src_file_name", std::string(Commands::source_name),
                     "--include_file_name", "kbuild.fatbin.c", "unit.ii", "-o", "unit.ptx"});
-  const auto copies_sources = [](llvm::StringRef flag) { return flag.endswith("-show-src"); };
+  const auto copies_sources = [](llvm::StringRef flag) { return ends_with(flag, "-show-src"); };
   const ProgramRun run{
       .arguments = arguments,
       .environment = commands.environment,

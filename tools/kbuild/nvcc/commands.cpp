@@ -2,9 +2,8 @@
 
 #include <llvm/Support/Program.h>
 
-#include <cstdlib>
-
 #include "compile/compiler.hpp"
+#include "support/machine.hpp"
 
 namespace kbuild::tool::nvcc {
 namespace {
@@ -131,10 +130,7 @@ Expected<Toolchain> Toolchain::find(const Context& context, const HostCompiler& 
   key.add("programs", drivers, steps.program(parent_of(plan.toolkit.nvcc) + "/nvcc.profile"))
       .add("arguments", arguments, plan.host_compiler)
       .add("environment", compiler_environment());
-  for (const char* name : {"PATH", "LD_LIBRARY_PATH"}) {
-    const char* value = std::getenv(name);
-    key.add(name, std::string(value != nullptr ? value : ""));
-  }
+  for (const char* name : {"PATH", "LD_LIBRARY_PATH"}) key.add(name, environment_variable(name));
   Findings found = KBUILD_TRY(steps.run<Findings>({"ask-nvcc", target.name(), key}, [&] {
                      return ask(context, arguments);
                    })).value;

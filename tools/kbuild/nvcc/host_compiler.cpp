@@ -16,7 +16,7 @@ Expected<HostCompiler> ask_host(const Context& context, const std::string& path)
   for (llvm::StringRef line : artifacts::split(exit.output, "\n")) {
     if (line.consume_front("COLLECT_GCC=")) {
       host.succeeded = exit.status == 0 && real_path(line.str()) == real_path(path);
-    } else if (line.startswith(" ") && (line.contains("/cc1plus") || line.contains(" -cc1 "))) {
+    } else if (starts_with(line, " ") && (line.contains("/cc1plus") || line.contains(" -cc1 "))) {
       host.front_end = shell_words(line.str())[0];
       host.is_clang = line.contains(" -cc1 ");
       if (!host.succeeded) host.command = line.str();
@@ -32,14 +32,14 @@ SearchList SearchList::take_from(std::string& log) {
   std::string rest;
   bool in_list = false;
   for (const llvm::StringRef line : artifacts::split(log, "\n")) {
-    if (line.endswith("search starts here:") || line == "End of search list.") {
-      in_list = line.startswith("#");
+    if (ends_with(line, "search starts here:") || line == "End of search list.") {
+      in_list = starts_with(line, "#");
     } else if (in_list) {
       if (!llvm::is_contained(list.dirs, line.substr(1))) list.dirs.emplace_back(line.substr(1));
-    } else if (line.startswith("ignoring ")) {
+    } else if (starts_with(line, "ignoring ")) {
       list.candidates.emplace_back(line.split('"').second.rsplit('"').first);
-    } else if (!line.startswith("  as it is a non-system") &&
-               !line.startswith("clang -cc1 version")) {
+    } else if (!starts_with(line, "  as it is a non-system") &&
+               !starts_with(line, "clang -cc1 version")) {
       rest += line.str() + '\n';
     }
   }

@@ -31,15 +31,15 @@ std::size_t line_size(std::string_view all) {
     const StringRef rest = text.substr(at + word.size());
     at += std::max<std::size_t>(word.size(), 1);
     if (llvm::is_contained(std::array{"R", "LR", "uR", "UR", "u8R"}, word) &&
-        rest.startswith("\"")) {
+        starts_with(rest, "\"")) {
       const std::string close = cat(')', rest.drop_front().split('(').first.str(), '"');
       at = std::min(text.find(close, at), text.size()) + close.size();
-    } else if (!word.empty() && artifacts::is_digit(word[0]) && rest.startswith("'")) {
+    } else if (!word.empty() && artifacts::is_digit(word[0]) && starts_with(rest, "'")) {
       ++at;  // it separates digits
     } else if (const char quote = text[at - 1]; quote == '"' || quote == '\'') {
       while (at < text.size() && text[at] != quote && text[at] != '\n')
         at += text[at] == '\\' ? 2 : 1;
-      at += text.substr(at).startswith("\n") ? 0 : 1;
+      at += starts_with(text.substr(at), "\n") ? 0 : 1;
     }
   }
   return std::min(at, text.size());
@@ -56,8 +56,8 @@ Lookups Lookups::take_from(std::string& text, const std::string& main_file) {
     const StringRef line = StringRef(text).substr(at, size);
     const std::size_t open = line.find_first_of("\"<");
     if (open == StringRef::npos) continue;
-    if (line.startswith("#include") || line.startswith("#import") ||
-        line.startswith("#__include")) {
+    if (starts_with(line, "#include") || starts_with(line, "#import") ||
+        starts_with(line, "#__include")) {
       const bool is_quoted = line[open] == '"';
       const std::string name = line.slice(open + 1, line.rfind(is_quoted ? '"' : '>')).str();
       const std::string folder = is_quoted ? parent_of(open_files.back()) : "";
@@ -65,7 +65,7 @@ Lookups Lookups::take_from(std::string& text, const std::string& main_file) {
       if (!folder.empty()) lookups.names_beside.emplace(folder, name);
       std::fill_n(&text[at], size, ' ');
       follows_directive = true;
-    } else if (line.startswith("# ")) {
+    } else if (starts_with(line, "# ")) {
       lookups.has_markers = true;
       const auto [quoted, flags] = line.substr(open + 1).rsplit('"');
       if (flags.contains('2')) follows_directive = false;

@@ -43,6 +43,6 @@ void record_tests(const std::string& path, const FileFacts& facts, const SearchL
 
 /// The size of the first line of preprocessed text. A raw string does not end a line, since its own
 /// lines could pass for directives.
-std::size_t line_size(std::string_view text);
+std::size_t line_size(std::string_view all);
 
 }  // namespace kbuild::tool::nvcc

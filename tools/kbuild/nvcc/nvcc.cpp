@@ -14,8 +14,11 @@ std::optional<std::string> why_no_nvcc(const Plan& plan) {
   }
   if (!plan.host_compiler.empty()) return std::nullopt;
   return cat("it needs nvcc and a host compiler, and ",
-             plan.flags.ccbin.empty() ? "gcc" : plan.flags.ccbin,
-             " was not found; install it, or name another with '-- -ccbin PATH'", other_way);
+             plan.flags.ccbin.empty()
+                 ? "gcc"
+                 : cat(plan.flags.ccbin, ", from ", plan.flags.ccbin_setting, ','),
+             " was not found; install it, or name another with CUDAHOSTCXX or '-- -ccbin PATH'",
+             other_way);
 }
 
 class Nvcc final : public Compiler {

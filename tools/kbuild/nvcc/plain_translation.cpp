@@ -21,8 +21,8 @@ class PlainTranslation final : public Translation {
       sources_.give_up("nvcc does not say which files it reads");
     CiccOutput output = KBUILD_TRY(run("nvcc", "", {}));
     Compilation compilation{output.succeeded, std::move(output.diagnostics)};
-    compilation.explanation = {
-        "compiled whole by nvcc, because 'nvcc --dryrun' shows steps that kbuild does not know"};
+    compilation.why_whole = "'nvcc --dryrun' shows steps that kbuild does not know";
+    compilation.explanation = {"compiled whole by nvcc, because " + compilation.why_whole};
     if (!output.succeeded) return compilation;
     UsersNames spelt(sources_.files, context_.snapshot, preprocessor_.mounts);
     compilation.module =

@@ -19,7 +19,7 @@ std::vector<slice::Instance> instances_in(const Compilation& census, const NameS
   for (const HostStub::Kernel& kernel : census.stub.kernels) {
     const ptx::Symbol* symbol = census.module.find(kernel.symbol);
     if (symbol != nullptr && symbol->is_absent && !symbol->is_toolkits &&
-        llvm::StringRef(kernel.address).rtrim(" )").endswith(">")) {
+        ends_with(llvm::StringRef(kernel.address).rtrim(" )"), ">")) {
       const std::string name = unqualified_name(kernel.symbol);
       instances.push_back({kernel.symbol, name, kernel.address, families.contains(name)});
     }

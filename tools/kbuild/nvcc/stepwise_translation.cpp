@@ -126,6 +126,7 @@ class StepwiseTranslation final : public Translation {
     if (is_text_pieced_ && !exact) return Compilation{};
     auto [output, origin] = KBUILD_TRY(cicc(exact ? *exact : *text_, Purpose::whole));
     Compilation compilation{output.succeeded, std::move(output.diagnostics)};
+    compilation.why_whole = why_whole_;
     compilation.explanation = {
         cat("compiled whole, because ", why_whole_,
             origin == Origin::remote_cache ? "; found in the remote cache" : "",

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "plan/named_paths.hpp"
+#include "plan/nvcc_arguments.hpp"
 
 namespace kbuild::tool {
 
@@ -30,8 +31,6 @@ struct Flags {
 
   /// Also reads what nvcc and the host compiler would take from the environment.
   static Expected<Flags> parse(std::vector<Group> groups);
-  /// Whether this is one of the flags that `parse` knows to be nvcc's.
-  static bool belongs_to_nvcc(const std::string& argument);
 
   /// What children must not read again, and `parse` has taken in.
   static std::vector<std::string> absorbed_variables();
@@ -44,23 +43,25 @@ struct Flags {
   std::vector<std::string> macros;        ///< `-DX=Y` and `-UX`, in order
   std::vector<std::string> nvcc;
   std::vector<std::string> portable;  ///< those of `nvcc` that any back end knows
-  std::vector<std::string> ptxas;
+  std::vector<std::string> ptxas;     ///< in nvcc's order, in which a later one wins
   std::vector<std::string> nvlink;
+  std::vector<std::string> library_dirs;  ///< absolute
+  std::vector<std::string> libraries;     ///< as -l names them
+  std::vector<std::string> entries;       ///< the symbols of the only kernels to build, if any
+  std::vector<NvccArgument> project_archs;
   NamedPaths named;
   std::optional<StandIn> stand_in;  ///< with it come the loader's headers
   std::string ccbin;
-  std::string keep_dir;   ///< absolute; empty without --keep
-  std::string nvcc_only;  ///< the first flag that no other back end has anything like
+  std::string ccbin_setting;  ///< the flag or the variable that gave it
+  std::string keep_dir;       ///< absolute; empty without --keep
+  std::string nvcc_only;      ///< the first flag that no other back end has anything like
   bool line_info = false;
   bool debug = false;
-  bool optimizes_debug = false;  ///< -dopt, which leaves ptxas only the lines of -G
   bool relocatable = false;
   bool relaxed_constexpr = false;
   bool warnings_are_errors = false;
 
-  /// `ptxas`, after what debugging asks of it.
-  std::vector<std::string> for_ptxas() const;
-  /// Those of them that bear on the code, for the driver's JIT.
+  /// Those of `ptxas` that bear on the code, for the driver's JIT.
   std::string for_jit() const;
   /// Whether the code will hold the files' real paths.
   bool records_paths() const { return line_info || debug; }

@@ -16,6 +16,7 @@ Mounts::Mounts(const Flags& flags, const Toolkit& toolkit, const std::string& ro
   for (std::size_t i = 0; i < flags.named.folders.size(); ++i)
     mounts_.push_back({NamedPaths::link_name(i), flags.named.folders[i]});
   std::vector<std::string> toolkits;
+  toolkits.reserve(toolkit.include_dirs.size());
   std::map<std::string, std::string> by_real_path;
   for (const std::string& folder : toolkit.include_dirs)
     toolkits.push_back(by_real_path[folder] = mount("cuda", toolkits.size(), folder));

@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "plan/nvcc_arguments.hpp"
 #include "scan/tokens.hpp"
 #include "support/process.hpp"
 
@@ -27,14 +28,6 @@ std::optional<std::size_t> path_start(std::string_view flag) {
   return equals + 1;
 }
 
-/// nvcc turns commas into spaces, and hands the value to a shell.
-std::vector<std::string> words_of_value(std::string value) {
-  for (std::size_t at = 0; at < value.size(); at += value[at] == '\\' ? 2 : 1) {
-    if (value[at] == ',') value[at] = ' ';
-  }
-  return shell_words(value);
-}
-
 std::string as_value(const std::string& word) {
   std::string value;
   for (const char c : shell_quoted(word)) value += c == ',' ? "\\," : cat(c);
@@ -43,12 +36,20 @@ std::string as_value(const std::string& word) {
 
 }  // namespace
 
-Expected<std::vector<std::string>> NamedPaths::read_options(const std::string& path) {
+// nvcc turns commas into spaces, and hands the value to a shell.
+std::vector<std::string> words_passed_on(std::string value) {
+  for (std::size_t at = 0; at < value.size(); at += value[at] == '\\' ? 2 : 1) {
+    if (value[at] == ',') value[at] = ' ';
+  }
+  return shell_words(value);
+}
+
+Expected<std::string> NamedPaths::read_options(const std::string& path) {
   if (++options_files_ > 64) return usage_error("the options file ", path, " includes itself");
   const std::string text = KBUILD_TRY(read_file(path));
   if (has_wide_encoding(text)) return failure(path, " is UTF-16 or UTF-32 text; save it as UTF-8");
   files.push_back(absolute_path(path));
-  return shell_words(std::string(without_mark(text)));
+  return std::string(without_mark(text));
 }
 
 std::string NamedPaths::with_path_resolved(const std::string& word, bool in_view) {
@@ -70,14 +71,14 @@ std::string NamedPaths::with_path_resolved(const std::string& word, bool in_view
 }
 
 Expected<std::vector<std::string>> NamedPaths::for_view(const std::string& value) {
-  const std::vector<std::string> given = words_of_value(value);
+  const std::vector<std::string> given = words_passed_on(value);
   std::vector<std::string> pending(given.rbegin(), given.rend());
   std::vector<std::string> words;
   while (!pending.empty()) {
     const std::string word = std::move(pending.back());
     pending.pop_back();
     if (word.starts_with('@')) {
-      const std::vector<std::string> more = KBUILD_TRY(read_options(word.substr(1)));
+      const std::vector<std::string> more = shell_words(KBUILD_TRY(read_options(word.substr(1))));
       pending.insert(pending.end(), more.rbegin(), more.rend());
     } else {
       words.push_back(with_path_resolved(word, true));
@@ -97,7 +98,7 @@ Expected<std::vector<std::string>> NamedPaths::for_assembler(std::vector<std::st
       continue;
     }
     const std::string path = value.empty() ? words[++i] : value.str();
-    const std::vector<std::string> more = KBUILD_TRY(read_options(path));
+    const std::vector<std::string> more = words_of_options_file(KBUILD_TRY(read_options(path)));
     words.insert(words.begin() + static_cast<std::ptrdiff_t>(i) + 1, more.begin(), more.end());
   }
   return resolved;

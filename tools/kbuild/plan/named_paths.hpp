@@ -8,12 +8,15 @@
 
 namespace kbuild::tool {
 
+/// The words that another program gets for the value of -Xptxas or the like.
+std::vector<std::string> words_passed_on(std::string value);
+
 /// The files and folders that flags name for other programs. Those run in another folder than the
 /// user's, and what they read must be in the cache's keys and in the depfile.
 class NamedPaths {
  public:
-  /// The words of an options file.
-  Expected<std::vector<std::string>> read_options(const std::string& path);
+  /// The text of an options file.
+  Expected<std::string> read_options(const std::string& path);
 
   /// Takes the value of -Xcompiler or the like, and gives the values to pass in its place.
   Expected<std::vector<std::string>> for_view(const std::string& value);

@@ -1,6 +1,7 @@
 #include "plan/plan.hpp"
 
 #include <fnmatch.h>
+#include <llvm/Support/FileSystem.h>
 
 #include <set>
 
@@ -40,6 +41,22 @@ std::string Plan::arch_list() const {
   std::set<unsigned> numbers;
   for (const artifacts::Arch image : images) numbers.insert(image.capability * 10U);
   return join(numbers, ",");
+}
+
+std::vector<std::string> Plan::device_libraries() const {
+  std::vector<std::string> archives;
+  if (!flags.relocatable) return archives;
+  std::vector<std::string> dirs = flags.library_dirs;
+  dirs.push_back(parent_of(toolkit.device_runtime));
+  // As for nvlink, a name with no archive is one of the host's libraries.
+  for (const std::string& name : flags.libraries) {
+    const auto archive_in = [&](const std::string& dir) { return cat(dir, "/lib", name, ".a"); };
+    const auto dir = llvm::find_if(
+        dirs, [&](const std::string& one) { return llvm::sys::fs::exists(archive_in(one)); });
+    if (dir != dirs.end()) archives.push_back(archive_in(*dir));
+  }
+  if (!toolkit.device_runtime.empty()) archives.push_back(toolkit.device_runtime);
+  return archives;
 }
 
 bool Plan::selects(const Source& source, const std::string& function) const {

@@ -55,6 +55,8 @@ struct Plan {
   std::vector<artifacts::Arch> targets() const;
   /// The value of `__CUDA_ARCH_LIST__`.
   std::string arch_list() const;
+  /// The archives that relocatable code is linked with: those of -l, and the device runtime.
+  std::vector<std::string> device_libraries() const;
   /// Whether `--only` lets a kernel be built.
   bool selects(const Source& source, const std::string& function) const;
 };

@@ -2,8 +2,6 @@
 
 #include <llvm/Support/Regex.h>
 
-#include "support/error.hpp"
-
 namespace kbuild::tool {
 namespace {
 
@@ -12,13 +10,13 @@ bool is_one_of(const std::string& flag, std::string_view pattern) {
 }
 
 constexpr std::string_view unwanted_with_value =
-    "-arch|--gpu-architecture|-code|--gpu-code|-gencode|--generate-code|-o|--output-file|-odir|"
-    "--output-directory|-MF|-MT|--dependency-output|-t|--threads|-Xlinker|--linker-options|"
+    "-o|--output-file|-odir|--output-directory|-MF|-MT|--dependency-output|-Xlinker|--linker-"
+    "options|"
     "-Xarchive|-Xfatbin|-Xclang|-cudart|--cudart|-target|--target|--param";
 
 constexpr std::string_view unwanted =
     "-E|-M|-MM|-MD|-MMD|-MP|--?(ptx|cubin|fatbin|dryrun|optix-ir|lto|shared|verbose|coverage)|-v|"
-    "-dlto|--dlink-time-opt|-t[0-9]+|-pedantic.*|-pipe|-pg|-stdlib=.*|-Q.*|-O[sgz]|-Ofast|"
+    "-dlto|--dlink-time-opt|-pedantic.*|-pipe|-pg|-stdlib=.*|-Q.*|-O[sgz]|-Ofast|"
     "-g(gdb|dwarf|split|line|no-|z|[0-9]).*|--?std=(c|gnu)([0-9][0-9x]|\\+\\+(2[3-9b-z]|98))";
 
 constexpr std::string_view with_value =
@@ -39,7 +37,45 @@ constexpr std::string_view hosts_meaning =
     "-f(no-)?((un)?signed-char|short-enums|short-wchar|exceptions|rtti|fast-math|char8_t|"
     "ms-extensions|openmp)|-pthread|-march=.*|-mcpu=.*|-m(no-)?(s?sse|avx|fma|f16c|bmi|amx).*";
 
+llvm::Error add_images(std::vector<std::string>& images, llvm::StringRef compiled_as,
+                       const std::vector<std::string>& codes) {
+  for (const llvm::StringRef code : codes) {
+    const auto [kind, number] = code.split('_');
+    if (kind == "lto") continue;
+    if (number != compiled_as.split('_').second) {
+      return usage_error("the project's flags make ", code.str(), " from ", compiled_as.str(),
+                         ", but kbuild compiles each image for its own architecture; name them ",
+                         "with --arch, or ARCHITECTURES in CMake");
+    }
+    images.push_back(code.str());
+  }
+  return llvm::Error::success();
+}
+
 }  // namespace
+
+Expected<std::vector<std::string>> archs_of(const std::vector<NvccArgument>& flags) {
+  static const llvm::Regex both_parts("^\"?arch=([a-z0-9_]+),code=(.+)$");
+  std::vector<std::string> images, codes;
+  std::string arch;
+  for (const NvccArgument& flag : flags) {
+    llvm::SmallVector<llvm::StringRef> parts;
+    if (flag.is({"gpu-architecture"})) {
+      arch = flag.value;
+    } else if (flag.is({"gpu-code"})) {
+      llvm::append_range(codes, listed_names(flag.value));
+    } else if (both_parts.match(flag.value, &parts)) {
+      KBUILD_CHECK(add_images(images, parts[1], listed_names(parts[2])));
+    } else {
+      return usage_error("the project's flag ", flag.word(), " is not arch=ARCH,code=CODE");
+    }
+  }
+  KBUILD_CHECK(add_images(images, arch, codes));
+  // Alone, -arch=sm_90 means the cubin and its PTX, as 90 does for --arch.
+  if (codes.empty() && !arch.empty())
+    images.push_back(arch.substr(arch.starts_with("sm_") ? 3 : 0));
+  return images;
+}
 
 std::vector<std::string> flags_for_kernels(const std::vector<std::string>& projects) {
   std::vector<std::string> kept;

@@ -4,10 +4,10 @@
 #include <llvm/Support/Program.h>
 #include <llvm/Support/Regex.h>
 
-#include <cstdlib>
 #include <set>
 
 #include "kbuild/device.hpp"
+#include "support/machine.hpp"
 
 namespace kbuild::tool {
 namespace {
@@ -53,6 +53,36 @@ std::string library(const std::vector<std::string>& folders, std::string_view na
   return {};
 }
 
+/// pip puts each part of CUDA 13 into `nvidia/cu13`, whatever releases the others there are of.
+std::string mismatch_at(const std::string& root) {
+  static const llvm::Regex package(
+      R"(^nvidia_(cuda_nvcc|nvvm|cuda_crt|cuda_runtime)-(([0-9]+\.[0-9]+).*)\.dist-info$)");
+  if (!root.ends_with("/nvidia/cu13")) return {};
+  std::vector<std::string> packages;
+  std::set<std::string> releases;
+  for (const std::string& name : list_folder(parent_of(parent_of(root)))) {
+    llvm::SmallVector<llvm::StringRef> parts;
+    if (!package.match(name, &parts)) continue;
+    packages.push_back(cat("nvidia-", parts[1].str(), ' ', parts[2].str()));
+    std::ranges::replace(packages.back(), '_', '-');
+    releases.insert(parts[3].str());
+  }
+  if (releases.size() < 2) return {};
+  return cat("the toolkit at ", root, " is of pip packages whose versions differ (",
+             join(packages, ", "), "); make them one with: pip install ",
+             "'cuda-toolkit[nvcc,nvvm,crt,nvrtc,cudart,cccl]==", *releases.begin(), ".*'");
+}
+
+/// The Python package lists these, as only it knows where pip's packages are.
+std::vector<std::string> pips_toolkits(bool mismatched) {
+  const std::string list = environment_variable("KBUILD_PIP_TOOLKITS");
+  std::vector<std::string> roots;
+  for (const std::string_view root : artifacts::split(list, "\n")) {
+    if (mismatch_at(std::string(root)).empty() != mismatched) roots.emplace_back(root);
+  }
+  return roots;
+}
+
 std::optional<Toolkit> toolkit_at(const std::string& root) {
   const std::vector<std::string> folders = prefixes(root);
   // conda's targets folder has programs too, but nvcc finds its own parts only from the root's.
@@ -72,6 +102,7 @@ std::optional<Toolkit> toolkit_at(const std::string& root) {
   toolkit.nvrtc = library(folders, "libnvrtc.so");
   toolkit.nvrtc_builtins = library(folders, "libnvrtc-builtins.so");
   toolkit.device_runtime = library(folders, "libcudadevrt.a");
+  toolkit.mismatch = mismatch_at(root);
   return toolkit;
 }
 
@@ -104,13 +135,14 @@ Expected<Toolkit> Toolkit::find(const std::string& cuda_path) {
     places.emplace_back(cuda_path, "--cuda-path");
   } else {
     for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
-      const char* value = std::getenv(variable);
-      places.emplace_back(value != nullptr ? value : "", variable);
+      places.emplace_back(environment_variable(variable), variable);
     }
+    for (const std::string& root : pips_toolkits(false)) places.emplace_back(root, "pip");
     const auto nvcc = llvm::sys::findProgramByName("nvcc");
     places.emplace_back(nvcc ? *nvcc : "", on_path);
     places.emplace_back("/usr/local/cuda", "the usual place");
     places.emplace_back("/opt/cuda", "the usual place");
+    for (const std::string& root : pips_toolkits(true)) places.emplace_back(root, "pip");
   }
   std::string searched, passed_over;
   for (const auto& [root, origin] : places) {

@@ -11,8 +11,9 @@ namespace kbuild::tool {
 
 /// The parts of a CUDA toolkit. Only ptxas and the headers must be there; the rest may be empty.
 struct Toolkit {
-  /// Looks in `cuda_path` alone if that is given; else in CUDA_HOME, CUDA_PATH, beside the nvcc on
-  /// PATH, and in the usual places. System, conda and pip layouts all work.
+  /// Looks in `cuda_path` alone if that is given; else in CUDA_HOME, CUDA_PATH, among pip's
+  /// packages, beside the nvcc on PATH, and in the usual places. System, conda and pip layouts all
+  /// work.
   static Expected<Toolkit> find(const std::string& cuda_path);
 
   std::string root;
@@ -20,6 +21,7 @@ struct Toolkit {
   std::vector<std::string> include_dirs;
   std::string cccl_dir;     ///< where CCCL's headers are apart from the rest
   std::string passed_over;  ///< a warning, where the environment names a folder without a toolkit
+  std::string mismatch;     ///< a sentence, where pip has left packages of different releases
 };
 
 /// What ptxas says of itself.

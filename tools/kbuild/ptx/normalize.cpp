@@ -125,15 +125,16 @@ std::string without_unused_function_names(std::string_view text) {
   bool has_offsets = false;
   for_each_name(text, [&](std::size_t at, std::string_view name) {
     const StringRef after = StringRef(text.substr(at + name.size())).ltrim(' ');
-    if (!name.starts_with(label) || after.startswith(":")) return;
+    if (!name.starts_with(label) || starts_with(after, ":")) return;
     used.insert(name);
-    has_offsets = has_offsets || after.startswith("+");
+    has_offsets = has_offsets || starts_with(after, "+");
   });
   std::string out(text.substr(0, section));
   bool is_dropped = false;
   for (const StringRef line : artifacts::split(text.substr(section), "\n")) {
-    if (!line.trim().startswith(".b8"))
-      is_dropped = !has_offsets && line.startswith(label) && !used.contains(line.split(':').first);
+    if (!starts_with(line.trim(), ".b8"))
+      is_dropped =
+          !has_offsets && starts_with(line, label) && !used.contains(line.split(':').first);
     if (!is_dropped) (out += line) += '\n';
   }
   return out;

@@ -24,6 +24,7 @@ struct Server {
   std::string address;  ///< HOST:PORT
   std::string instance;
   bool uses_tls = false;
+  bool is_on_this_machine = false;
   std::string authorities, certificate, private_key;  ///< PEM text
   std::vector<Property> headers;                      ///< secret
   std::vector<Property> platform;                     ///< sorted
@@ -33,9 +34,9 @@ struct Server {
   std::uint32_t step_seconds = 0;  ///< zero for no limit
 
   static void fields(auto& self, auto& visit) {
-    visit(self.address, self.instance, self.uses_tls, self.authorities, self.certificate,
-          self.private_key, self.headers, self.platform, self.may_write, self.may_execute,
-          self.call_seconds, self.step_seconds);
+    visit(self.address, self.instance, self.uses_tls, self.is_on_this_machine, self.authorities,
+          self.certificate, self.private_key, self.headers, self.platform, self.may_write,
+          self.may_execute, self.call_seconds, self.step_seconds);
   }
 };
 

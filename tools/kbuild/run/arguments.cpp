@@ -95,7 +95,7 @@ Expected<CallArguments::Maker> CallArguments::read(const Field& field, const Wor
   if (!words.own) return failure("it is missing");
   llvm::StringRef text = *words.own;
   if (text == "null") return always(nullptr);
-  if (is_tensor_map(field) && !text.startswith("bytes:"))
+  if (is_tensor_map(field) && !starts_with(text, "bytes:"))
     return failure("a tensor map needs a box, as in ", field.path(), ".box=8x32");
   if (field.item.kind != ParamKind::pointer)
     return always(KBUILD_TRY(read_value(field.item, text)));

@@ -87,8 +87,8 @@ Expected<Tensor> parse_list(StringRef text, const Type& element) {
 }
 
 bool is_array_file(std::string_view text) {
-  return llvm::StringRef(text).endswith_insensitive(".npy") ||
-         llvm::StringRef(text).endswith_insensitive(".npz") ||
+  const std::string lower = llvm::StringRef(text).lower();
+  return lower.ends_with(".npy") || lower.ends_with(".npz") ||
          text.find('/') != std::string_view::npos;
 }
 

@@ -99,8 +99,8 @@ bool may_be_once(std::string_view text) {
        at = llvm::StringRef(text).find("once", at + 1)) {
     // It may stand in `#pragma once`, `_Pragma("once")` or `PRAGMA(once)`.
     const llvm::StringRef before = llvm::StringRef(text).take_front(at).rtrim(" \t\r\n\\");
-    if (before.endswith("pragma") || before.endswith("\"") || before.endswith("(") ||
-        before.endswith("*/"))
+    if (ends_with(before, "pragma") || ends_with(before, "\"") || ends_with(before, "(") ||
+        ends_with(before, "*/"))
       return true;
   }
   return false;

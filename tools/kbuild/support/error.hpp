@@ -31,6 +31,12 @@ using artifacts::counted;
 using artifacts::join;
 using llvm::Expected;
 
+// StringRef has these under other names before LLVM 16 than after 18.
+inline bool starts_with(std::string_view text, std::string_view start) {
+  return text.starts_with(start);
+}
+inline bool ends_with(std::string_view text, std::string_view end) { return text.ends_with(end); }
+
 template <class T>
 T take_value(Expected<T>& expected) {
   return std::move(*expected);

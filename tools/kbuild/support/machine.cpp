@@ -46,4 +46,9 @@ unsigned default_jobs(unsigned cores, std::uint64_t memory) {
   return static_cast<unsigned>(std::clamp<std::uint64_t>(memory / bytes_per_job, 1, cores));
 }
 
+std::string environment_variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
 }  // namespace kbuild::tool

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <memory>
 
 #include "artifacts/encoding.hpp"
 
@@ -20,13 +21,15 @@ std::string framed(const Message& message) {
 class ToolChannel {
  public:
   // NOLINTNEXTLINE(clang-analyzer-unix.StdCLibraryFunctions): a new worker has descriptors left
-  ToolChannel() : out_(fdopen(dup(STDOUT_FILENO), "w")) { dup2(STDERR_FILENO, STDOUT_FILENO); }
+  ToolChannel() : out_(fdopen(dup(STDOUT_FILENO), "w"), std::fclose) {
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+  }
 
   template <class Message>
   void send(const Message& message) const {
     const std::string bytes = framed(message);
-    std::fwrite(bytes.data(), 1, bytes.size(), out_);
-    std::fflush(out_);
+    std::fwrite(bytes.data(), 1, bytes.size(), out_.get());
+    std::fflush(out_.get());
   }
 
   /// Gives nothing once the tool has no more to ask.
@@ -40,7 +43,7 @@ class ToolChannel {
   }
 
  private:
-  std::FILE* out_;
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> out_;
 };
 
 }  // namespace kbuild::tool
