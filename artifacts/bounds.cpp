@@ -1,9 +1,8 @@
 #include "artifacts/bounds.hpp"
 
-#include <elf.h>
-
 #include <charconv>
 
+#include "artifacts/elf.hpp"
 #include "artifacts/encoding.hpp"
 #include "artifacts/text.hpp"
 
@@ -40,25 +39,6 @@ constexpr Directive known_directives[] = {
      [](Bounds& bounds, const Sizes& sizes) { bounds.max_cluster_blocks = sizes[0]; }},
     {".blocksareclusters", 0x5b,
      [](Bounds& bounds, const Sizes&) { bounds.grid_counts_clusters = true; }}};
-
-std::string_view part_of(std::string_view bytes, std::uint64_t offset, std::uint64_t size) {
-  return bytes.substr(std::min<std::uint64_t>(offset, bytes.size()), size);
-}
-
-std::string_view section_named(std::string_view cubin, const std::string& name) {
-  const auto header = read_at<Elf64_Ehdr>(cubin, 0);
-  const auto section = [&](std::size_t index) {
-    return read_at<Elf64_Shdr>(cubin, header.e_shoff + index * sizeof(Elf64_Shdr));
-  };
-  if (header.e_shstrndx >= header.e_shnum) return {};
-  const Elf64_Shdr table = section(header.e_shstrndx);
-  const std::string_view names = part_of(cubin, table.sh_offset, table.sh_size);
-  for (std::size_t i = 0; i < header.e_shnum; ++i) {
-    if (part_of(names, section(i).sh_name, name.size() + 1) == name + '\0')
-      return part_of(cubin, section(i).sh_offset, section(i).sh_size);
-  }
-  return {};
-}
 
 /// An attribute is a byte of format, a byte of kind, and two of value or of the data's size.
 Bounds bounds_of_attributes(std::string_view attributes) {
@@ -120,8 +100,9 @@ Bounds bounds_of_directives(std::string_view directives) {
 }
 
 Bounds bounds_in_image(std::string_view code, std::string_view symbol) {
-  if (!code.starts_with(ELFMAG)) return bounds_in_ptx(code, symbol);
-  return bounds_of_attributes(section_named(code, cat(".nv.info.", symbol)));
+  const auto elf = ElfFile::open(code);
+  if (!elf) return bounds_in_ptx(code, symbol);
+  return bounds_of_attributes(elf->section_named(cat(".nv.info.", symbol)).value_or(""));
 }
 
 }  // namespace kbuild::artifacts

@@ -1,12 +1,11 @@
 #include "artifacts/container.hpp"
 
-#include <elf.h>
-
 #include <algorithm>
 #include <array>
 #include <bit>
 
 #include "artifacts/contract.hpp"
+#include "artifacts/elf.hpp"
 #include "artifacts/encoding.hpp"
 #include "artifacts/format2.hpp"
 #include "artifacts/names.hpp"
@@ -104,22 +103,13 @@ void Container::attach(Unit its_unit) {
 
 bool is_whole_image(std::string_view code) {
   if (!code.starts_with(ELFMAG)) return code.ends_with('\0');
-  if (code.size() < sizeof(Elf64_Ehdr)) return false;
-  const auto inside = [&](std::uint64_t offset, std::uint64_t size) {
-    return offset <= code.size() && size <= code.size() - offset;
-  };
-  const auto header = read_at<Elf64_Ehdr>(code, 0);
-  if (!inside(header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr)) ||
-      !inside(header.e_phoff, header.e_phnum * sizeof(Elf64_Phdr))) {
-    return false;
-  }
-  for (std::size_t i = 0; i < header.e_shnum; ++i) {
-    const auto section = read_at<Elf64_Shdr>(code, header.e_shoff + i * sizeof(Elf64_Shdr));
+  const auto elf = ElfFile::open(code);
+  for (std::size_t i = 0; elf && i < elf->header().e_shnum; ++i) {
     // NVIDIA's own section types include some that, like NOBITS, take no room in the file.
-    const bool stored = section.sh_type != SHT_NOBITS && section.sh_type < SHT_LOPROC;
-    if (stored && !inside(section.sh_offset, section.sh_size)) return false;
+    const Elf64_Shdr section = elf->section(i);
+    if (section.sh_type < SHT_LOPROC && !elf->holds(section)) return false;
   }
-  return true;
+  return elf.has_value();
 }
 
 std::string write_container(const KernelInfo* kernel, const Hash& unit_hash, const Unit* unit) {

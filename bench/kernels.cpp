@@ -8,8 +8,8 @@
 #include <stdexcept>
 #include <utility>
 
+#include "cuda/context.hpp"
 #include "random_data.hpp"
-#include "runtime/context.hpp"
 #include "timing.hpp"
 
 using namespace kbuild;

@@ -5,9 +5,9 @@
 #include <cstdio>
 #include <deque>
 
+#include "cuda/context.hpp"
 #include "examples/attention/job.hpp"
 #include "load/resolve.hpp"
-#include "runtime/context.hpp"
 #include "tests/support/folder.hpp"
 #include "timing.hpp"
 

@@ -3,13 +3,20 @@ find_package(Python 3.9 REQUIRED COMPONENTS Interpreter Development.Module
 execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
                 OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
+# Distributions' DLPack is too old, and this package of its makers' has the header.
+execute_process(COMMAND "${Python_EXECUTABLE}" -c
+                "import importlib.util as u; print(*u.find_spec('tvm_ffi').submodule_search_locations)"
+                OUTPUT_VARIABLE tvm_ffi OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+find_path(KBUILD_DLPACK_INCLUDE_DIR dlpack/dlpack.h HINTS "${tvm_ffi}/include" REQUIRED
+          DOC "DLPack 1.3 or later, as from 'pip install apache-tvm-ffi'")
 
 nanobind_add_module(kbuild_python STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
-  src/arrays.cpp src/call.cpp src/family.cpp src/module.cpp src/streams.cpp src/structs.cpp
+  src/arrays.cpp src/call.cpp src/family.cpp src/module.cpp src/structs.cpp
   src/tensor_maps.cpp src/torch.cpp)
 kbuild_configure_target(kbuild_python)
 kbuild_join_sources(kbuild_python)
 target_include_directories(kbuild_python PRIVATE "${PROJECT_SOURCE_DIR}/loader/src")
+target_include_directories(kbuild_python SYSTEM PRIVATE "${KBUILD_DLPACK_INCLUDE_DIR}")
 target_link_libraries(kbuild_python PRIVATE kbuild_loader_static)
 target_link_options(kbuild_python PRIVATE LINKER:--exclude-libs,ALL)
 target_compile_definitions(kbuild_python PRIVATE KBUILD_VERSION="${PROJECT_VERSION}")

@@ -4,43 +4,40 @@
 
 #include "artifacts/canonical.hpp"
 #include "artifacts/text.hpp"
-#include "runtime/context.hpp"
 
 namespace kbuild::python {
 namespace {
 
 using artifacts::cat;
-using dlpack::Code;
-using dlpack::Tensor;
 
-std::array<const detail::Context*, 64> contexts{};
-
-std::string dtype_name(const Tensor& tensor) {
-  switch (tensor.lanes == 1 ? tensor.code : Code{UINT8_MAX}) {
-    case Code::signed_integer: return cat('i', tensor.bits);
-    case Code::unsigned_integer: return cat('u', tensor.bits);
-    case Code::floating: return cat('f', tensor.bits);
-    case Code::bfloat: return cat("bf", tensor.bits);
-    case Code::complex: return cat("complex<f", tensor.bits / 2, '>');
-    case Code::boolean: return "bool";
-    case Code::f8e4m3: return "f8e4m3";
-    case Code::f8e5m2: return "f8e5m2";
-    case Code::f8e4m3fnuz: return "f8e4m3fnuz";
-    case Code::f8e5m2fnuz: return "f8e5m2fnuz";
-    case Code::f8e8m0: return "f8e8m0";
-  }
-  throw Refusal{ErrorCode::element_type,
-                "kbuild has no name for the array's dtype; view it as uint8"};
+Refusal unknown_dtype() {
+  return {ErrorCode::element_type, "kbuild has no name for the array's dtype; view it as uint8"};
 }
 
-const Type& element_type(const Tensor& tensor) {
+std::string dtype_name(const DLTensor& tensor) {
+  switch (tensor.dtype.code) {
+    case kDLInt: return cat('i', tensor.dtype.bits);
+    case kDLUInt: return cat('u', tensor.dtype.bits);
+    case kDLFloat: return cat('f', tensor.dtype.bits);
+    case kDLBfloat: return cat("bf", tensor.dtype.bits);
+    case kDLComplex: return cat("complex<f", tensor.dtype.bits / 2, '>');
+    case kDLBool: return "bool";
+    case kDLFloat8_e4m3fn: return "f8e4m3";
+    case kDLFloat8_e5m2: return "f8e5m2";
+    case kDLFloat8_e4m3fnuz: return "f8e4m3fnuz";
+    case kDLFloat8_e5m2fnuz: return "f8e5m2fnuz";
+    case kDLFloat8_e8m0fnu: return "f8e8m0";
+    default: throw unknown_dtype();
+  }
+}
+
+const Type& element_type(const DLTensor& tensor) {
   static std::array<std::array<const Type*, 5>, 16> known{};
-  const std::size_t size = tensor.bits / 8;
-  const auto code = static_cast<std::size_t>(tensor.code);
-  if (code >= known.size() || tensor.lanes != 1 || !std::has_single_bit(size) ||
-      tensor.bits % 8 != 0)
-    throw Refusal{ErrorCode::element_type,
-                  "kbuild has no name for the array's dtype; view it as uint8"};
+  const std::size_t size = tensor.dtype.bits / 8;
+  const auto code = static_cast<std::size_t>(tensor.dtype.code);
+  if (code >= known.size() || tensor.dtype.lanes != 1 || !std::has_single_bit(size) ||
+      tensor.dtype.bits % 8 != 0)
+    throw unknown_dtype();
   const Type*& type = known[code][std::countr_zero(size)];
   if (type == nullptr) type = &Type::named(dtype_name(tensor), size, size);
   return *type;
@@ -72,9 +69,9 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 9> wrappers{
   return given.name() == "u8" && detail::NumberType::of(wanted) == nullptr && wanted.size() != 0;
 }
 
-[[gnu::cold]] Refusal not_contiguous(const Tensor& tensor) {
+[[gnu::cold]] Refusal not_contiguous(const DLTensor& tensor) {
   const auto list = [&](const std::int64_t* items) {
-    return cat('(', artifacts::join(std::span(items, tensor.rank), ", "), ')');
+    return cat('(', artifacts::join(std::span(items, tensor.ndim), ", "), ')');
   };
   return {ErrorCode::array_layout,
           cat("the array is not contiguous: its shape is ", list(tensor.shape),
@@ -84,12 +81,12 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 9> wrappers{
 }
 
 /// From the first element to the last.
-std::uint64_t span_of(const Tensor& tensor, bool may_be_strided) {
+std::uint64_t span_of(const DLTensor& tensor, bool may_be_strided) {
   std::int64_t count = 1;
   std::int64_t last = 0;
   bool is_contiguous = true;
   bool goes_back = false;
-  for (int axis = tensor.rank; axis-- > 0; count *= tensor.shape[axis]) {
+  for (int axis = tensor.ndim; axis-- > 0; count *= tensor.shape[axis]) {
     if (tensor.shape[axis] == 0) return 0;
     if (tensor.shape[axis] == 1) continue;
     const std::int64_t stride = tensor.strides != nullptr ? tensor.strides[axis] : count;
@@ -139,21 +136,22 @@ const ArrayType& ArrayType::of(nb::handle object) {
   const nb::handle capsule =
       nb::getattr(python_type, "__dlpack_c_exchange_api__", nb::handle()).release();
   if (capsule && PyCapsule_IsValid(capsule.ptr(), "dlpack_exchange_api") != 0) {
-    const auto* api = static_cast<const dlpack::Exchange*>(
+    const auto* api = static_cast<const DLPackExchangeAPI*>(
         PyCapsule_GetPointer(capsule.ptr(), "dlpack_exchange_api"));
-    while (api != nullptr && api->major != 1) api = api->older;
-    if (api != nullptr && api->describe != nullptr &&
+    while (api != nullptr && api->header.version.major != DLPACK_MAJOR_VERSION)
+      api = reinterpret_cast<const DLPackExchangeAPI*>(api->header.prev_api);
+    if (api != nullptr && api->dltensor_from_py_object_no_sync != nullptr &&
         (!made.is_torch || TorchTensor::has_functions()))
       made.exchange = api;
   }
   return *(latest = &known.emplace_back(made));
 }
 
-void require_real_values(const TorchTensor& torch, const Tensor& tensor) {
+void require_real_values(const TorchTensor& torch, const DLTensor& tensor) {
   if (torch.is_negated()) refuse_lazy_view("negated", "resolve_neg");
-  if (tensor.code == Code::complex && torch.is_conjugated())
+  if (tensor.dtype.code == kDLComplex && torch.is_conjugated())
     refuse_lazy_view("conjugated", "resolve_conj");
-  const std::int64_t size = tensor.bits * tensor.lanes / 8;
+  const std::int64_t size = tensor.dtype.bits * tensor.dtype.lanes / 8;
   const auto span = static_cast<std::int64_t>(span_of(tensor, true));
   if (span != 0 && span * size > torch.bytes_left(size)) refuse_lost_storage();
 }
@@ -170,46 +168,38 @@ Exported::Exported(nb::handle array, nb::handle stream) {
   capsule = exported[0];
   is_read_only = nb::cast<bool>(exported[1]);
   if (PyCapsule_IsValid(capsule.ptr(), "dltensor") != 0) {
-    tensor = *static_cast<const Tensor*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor"));
+    tensor = static_cast<const DLManagedTensor*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor"))
+                 ->dl_tensor;
     return;
   }
-  const auto* held = static_cast<const dlpack::VersionedTensor*>(
+  const auto* held = static_cast<const DLManagedTensorVersioned*>(
       PyCapsule_GetPointer(capsule.ptr(), "dltensor_versioned"));
   if (held == nullptr) throw nb::python_error();
-  if (held->major != 1)
-    throw Refusal{ErrorCode::unsupported, cat("the array has DLPack version ", held->major)};
-  if ((held->flags & dlpack::VersionedTensor::is_copy) != 0)
+  if (held->version.major != DLPACK_MAJOR_VERSION)
+    throw Refusal{ErrorCode::unsupported,
+                  cat("the array has DLPack version ", held->version.major)};
+  if ((held->flags & DLPACK_FLAG_BITMASK_IS_COPIED) != 0)
     throw Refusal{ErrorCode::array_layout,
                   "the array gives only a copy of its memory; pass an ordinary one"};
-  is_read_only = is_read_only || (held->flags & dlpack::VersionedTensor::read_only) != 0;
-  tensor = held->tensor;
+  is_read_only = is_read_only || (held->flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0;
+  tensor = held->dl_tensor;
 }
 
-const detail::Context& context_of_device(int ordinal) {
-  if (ordinal < 0 || ordinal >= std::ssize(contexts)) return detail::primary_context(ordinal);
-  if (contexts[ordinal] == nullptr) contexts[ordinal] = &detail::primary_context(ordinal);
-  return *contexts[ordinal];
-}
-
-void forget_contexts() { contexts = {}; }
-
-Argument buffer_of(const Tensor& tensor, const detail::Slot& slot, bool is_real) {
-  using enum dlpack::DeviceType;
-  if (is_real && tensor.device_type != cuda && tensor.device_type != cuda_managed)
+Argument buffer_of(const DLTensor& tensor, const detail::Slot& slot, bool is_real) {
+  const DLDevice device = tensor.device;
+  if (is_real && device.device_type != kDLCUDA && device.device_type != kDLCUDAManaged)
     throw Refusal{ErrorCode::host_pointer, "the array is on the CPU; move it to the GPU"};
-  detail::ArgumentData data{
-      .kind = detail::ArgumentData::Kind::buffer,
-      .type = &element_type(tensor),
-      .words = {reinterpret_cast<std::uintptr_t>(tensor.data) + tensor.byte_offset,
-                span_of(tensor, slot.is_strided)},
-      .context = is_real ? &context_of_device(tensor.device) : nullptr};
-  if (data.words[0] == 0 && data.words[1] != 0)
+  const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(tensor.data) + tensor.byte_offset;
+  const Type* element = &element_type(tensor);
+  std::uint64_t count = span_of(tensor, slot.is_strided);
+  if (address == 0 && count != 0)
     throw Refusal{ErrorCode::null_pointer, "the array has a shape but no memory"};
-  if (data.type != slot.type && stands_for(*data.type, *slot.type)) {
-    data.words[1] = data.words[1] * data.type->size() / slot.type->size();
-    data.type = slot.type;
+  if (element != slot.type && stands_for(*element, *slot.type)) {
+    count = count * element->size() / slot.type->size();
+    element = slot.type;
   }
-  return detail::Access::argument(data);
+  return detail::foreign_buffer(address, count, *element,
+                                is_real ? &known_contexts.of_device(device.device_id) : nullptr);
 }
 
 }  // namespace kbuild::python

@@ -2,13 +2,13 @@
 
 // A framework's array, as an argument for a pointer.
 
+#include <dlpack/dlpack.h>
 #include <nanobind/nanobind.h>
 
 #include <string>
 
-#include "check/signature_state.hpp"
-#include "dlpack.hpp"
-#include "kbuild/error.hpp"
+#include "call/arguments.hpp"
+#include "call/streams.hpp"
 #include "torch.hpp"
 
 namespace kbuild::python {
@@ -29,7 +29,7 @@ struct ArrayType {
   PyTypeObject* type = nullptr;
   bool is_array = false;
   bool is_torch = false;
-  const dlpack::Exchange* exchange = nullptr;  ///< the quick way, where the type has it
+  const DLPackExchangeAPI* exchange = nullptr;  ///< the quick way, where the type has it
 };
 
 /// The kbuild._arrays module, which knows each framework's ways.
@@ -40,18 +40,17 @@ struct Exported {
   Exported(nb::handle array, nb::handle stream);
 
   nb::object capsule;
-  dlpack::Tensor tensor;
+  DLTensor tensor;
   bool is_read_only;
 };
 
 /// Refuses a PyTorch tensor whose memory does not hold its values, which DLPack does not show.
-void require_real_values(const TorchTensor& torch, const dlpack::Tensor& tensor);
+void require_real_values(const TorchTensor& torch, const DLTensor& tensor);
 
-const detail::Context& context_of_device(int ordinal);
-/// After a reset, so that the next call finds the new ones.
-void forget_contexts();
+/// The GIL guards it.
+inline constinit detail::KnownContexts known_contexts;
 
 /// With `is_real`, it must be on a GPU. Throws a `Refusal`.
-Argument buffer_of(const dlpack::Tensor& tensor, const detail::Slot& slot, bool is_real);
+Argument buffer_of(const DLTensor& tensor, const detail::Slot& slot, bool is_real);
 
 }  // namespace kbuild::python

@@ -1,16 +1,12 @@
 #include "call.hpp"
 
 #include "artifacts/text.hpp"
-#include "check/dry_check.hpp"
-#include "load/loader_state.hpp"
-#include "runtime/stream_state.hpp"
 
 namespace kbuild::python {
 namespace {
 
 using artifacts::cat;
 using artifacts::ParamKind;
-using detail::Access;
 
 Argument integer_of(nb::handle value) {
   int overflow = 0;
@@ -69,14 +65,13 @@ Argument enumerator_of(const detail::SignatureState& signature, std::size_t inpu
 }  // namespace
 
 Loaded Loaded::from(Loader& loader, const std::string& name_or_path) {
-  const Kernel kernel = Access::loader_state(loader).load_named(
-      detail::this_binary, name_or_path, detail::LoaderState::Start::first_use);
+  const Kernel kernel = detail::load_lazily(loader, name_or_path);
   return {kernel.signature(), kernel};
 }
 
 Callable::Callable(const Loaded& its_loaded, nb::dict its_keywords)
     : loaded(its_loaded),
-      signature(*Access::state(loaded.signature)),
+      signature(detail::state_of(loaded.signature)),
       keywords(std::move(its_keywords)),
       leaves(Leaves::of(signature)) {}
 
@@ -174,19 +169,21 @@ std::optional<Argument> PythonCall::read_quickly(const ArrayType& type, const de
                                                  nb::handle array) {
   // The quick way has no flags. PyTorch has no read-only tensors, but others may.
   if (type.exchange == nullptr || (slot.writable && !type.is_torch)) return std::nullopt;
-  dlpack::Tensor tensor;
-  if (type.exchange->describe(array.ptr(), &tensor) != 0) throw nb::python_error();
-  if (tensor.device_type == dlpack::DeviceType::cuda_managed) return std::nullopt;
+  DLTensor tensor;
+  if (type.exchange->dltensor_from_py_object_no_sync(array.ptr(), &tensor) != 0)
+    throw nb::python_error();
+  if (tensor.device.device_type == kDLCUDAManaged) return std::nullopt;
   const Argument buffer = buffer_of(tensor, slot, is_real_);
   if (type.is_torch) {
     const TorchTensor torch(array);
     require_real_values(torch, tensor);
     torch_arrays_.push_back({array, slot.writable, torch});
   }
-  if (!device_) device_ = tensor.device;
+  if (!device_) device_ = tensor.device.device_id;
   if (is_real_ && std::exchange(asked_, type.exchange) != type.exchange) {
     void* handle = nullptr;
-    if (type.exchange->current_stream(tensor.device_type, tensor.device, &handle) != 0)
+    if (type.exchange->current_work_stream(tensor.device.device_type, tensor.device.device_id,
+                                           &handle) != 0)
       throw nb::python_error();
     note_stream(handle, type);
   }
@@ -239,13 +236,12 @@ Argument PythonCall::take_map(std::size_t input, const HeldTensorMap& held) {
 }
 
 Argument PythonCall::take_struct(std::size_t param, nb::handle value) {
-  const Type& type = *signature_.slots[param].type;
-  extras().members.resize(signature_.slots.size() - signature_.parameter_count);
+  const Argument whole = extras().structs.begin(signature_, param);
   callable_.leaves->walk(param, value, [this](std::size_t input, nb::handle member) {
     extras_->kept.push_back(nb::borrow(member));
     take(input, member);
   });
-  return Argument::value(extras_->structs.emplace_back(type.size()).data(), type);
+  return whole;
 }
 
 void PythonCall::read_slow_arrays() {
@@ -257,8 +253,8 @@ void PythonCall::read_slow_arrays() {
   for (SlowArray& slow : extras_->slow_arrays) {
     blaming(slow.input, [&] {
       const nb::int_ handle(reinterpret_cast<std::uintptr_t>(stream_.value_or(nullptr)));
-      const dlpack::Tensor& tensor = slow.exported.emplace(slow.array, handle).tensor;
-      if (!device_ && tensor.device_type == dlpack::DeviceType::cuda) device_ = tensor.device;
+      const DLTensor& tensor = slow.exported.emplace(slow.array, handle).tensor;
+      if (!device_ && tensor.device.device_type == kDLCUDA) device_ = tensor.device.device_id;
     });
   }
   for (const SlowArray& slow : extras_->slow_arrays) {
@@ -271,19 +267,20 @@ void PythonCall::note_stream_of(nb::handle array) {
   const nb::object known = frameworks().attr("current_stream")(array);
   if (!known.is_none()) return note_stream(reinterpret_cast<void*>(size_of(known)), type);
   if (type.exchange == nullptr) return extras_->other_streams.add_unknown();
-  dlpack::Tensor tensor;
+  DLTensor tensor;
   void* handle = nullptr;
-  if (type.exchange->describe(array.ptr(), &tensor) != 0 ||
-      type.exchange->current_stream(tensor.device_type, tensor.device, &handle) != 0)
+  if (type.exchange->dltensor_from_py_object_no_sync(array.ptr(), &tensor) != 0 ||
+      type.exchange->current_work_stream(tensor.device.device_type, tensor.device.device_id,
+                                         &handle) != 0)
     throw nb::python_error();
   note_stream(handle, type);
 }
 
 void PythonCall::take_exported(const SlowArray& slow) {
-  dlpack::Tensor tensor = slow.exported->tensor;
+  DLTensor tensor = slow.exported->tensor;
   // Every GPU reaches managed memory, for which DLPack names no device.
-  if (is_real_ && tensor.device_type == dlpack::DeviceType::cuda_managed)
-    tensor.device = device_ ? *device_ : stream().device().ordinal();
+  if (is_real_ && tensor.device.device_type == kDLCUDAManaged)
+    tensor.device.device_id = device_ ? *device_ : stream().device().ordinal();
   const Argument buffer = buffer_of(tensor, slow.slot, is_real_);
   if (slow.exported->is_read_only && slow.slot.writable) {
     throw Refusal{
@@ -315,22 +312,6 @@ bool PythonCall::tell_torch() {
   return may_differ && nb::cast<bool>(torch_ways().attr("keep_for_stream")(all, named_stream_));
 }
 
-void PythonCall::write_structs(detail::Call& call, bool leaves_unchecked) {
-  std::vector<std::byte*> bytes(args_.size());
-  for (std::size_t input = args_.size(); input < signature_.slots.size(); ++input) {
-    if (!extras_->members[input - args_.size()]) continue;
-    const std::size_t param = signature_.slots[input].param;
-    if (bytes[param] == nullptr)
-      bytes[param] = extras_->structs.emplace_back(signature_.slots[param].type->size()).data();
-    write_field(signature_.field_of(input), call.pointers()[input], bytes[param]);
-  }
-  for (std::size_t param = 0; param < args_.size(); ++param) {
-    if (bytes[param] == nullptr) continue;
-    const Argument value = Argument::value(bytes[param], *signature_.slots[param].type);
-    args_[param] = leaves_unchecked ? unchecked(value) : value;
-  }
-}
-
 StreamView PythonCall::stream() {
   // A default stream does not tell its device.
   if (!device_ && stream_.value_or(nullptr) == nullptr) [[unlikely]] {
@@ -342,20 +323,17 @@ StreamView PythonCall::stream() {
         stream_ = reinterpret_cast<void*>(size_of(nb::object(place[1])));
     }
   }
-  auto* const handle = static_cast<CUstream_st*>(stream_.value_or(nullptr));
-  if (!detail::is_default_stream(handle) || (!device_ && detail::current_context() != nullptr))
-    return handle;
-  return Access::stream(&context_of_device(device_.value_or(0)), handle, nullptr);
+  return known_contexts.stream(stream_.value_or(nullptr), device_);
 }
 
 std::optional<detail::Request> PythonCall::request(std::span<const NamedValue> named) {
   const LaunchOptions* options = options_ ? &*options_ : nullptr;
-  if (extras_ && !extras_->members.empty()) {
+  if (extras_ && !extras_->structs.is_empty()) {
     detail::Misfit misfit;
-    detail::Call call(signature_, {args_, extras_->members, &misfit}, nullptr, options,
+    detail::Call call(signature_, extras_->structs.with(args_, &misfit), nullptr, options,
                       detail::DryCheck{signature_, {}}.limits());
     if (misfit.in_types) return std::nullopt;
-    write_structs(call, false);
+    extras_->structs.write(call, args_);
   }
   return detail::Request{named, options, is_real_ ? &detail::context_of(stream()) : nullptr, args_,
                          true};
@@ -366,14 +344,13 @@ void PythonCall::launch(const Kernel& kernel) try {
   {
     // A launch waits when the driver's queue is full, and a callback ahead of it may need the GIL.
     const nb::gil_scoped_release unlocked;
-    if (extras_ && !extras_->members.empty()) {
+    if (extras_ && !extras_->structs.is_empty()) {
       // The members are checked while their lengths are known, so the launch has nothing to look
       // up.
-      detail::Call call(signature_, {args_, extras_->members}, &view,
-                        options_ ? &*options_ : nullptr,
-                        detail::state_of(kernel).bind(detail::context_of(view)).limits);
+      detail::Call call(signature_, extras_->structs.with(args_), &view,
+                        options_ ? &*options_ : nullptr, detail::limits_on(kernel, view));
       call.throw_if_refused();
-      write_structs(call, true);
+      extras_->structs.write(call, args_, true);
     }
     if (extras_) extras_->other_streams.order_before(view);
     const std::span<const Argument> list = args_;
@@ -384,20 +361,18 @@ void PythonCall::launch(const Kernel& kernel) try {
   const nb::gil_scoped_release unlocked;
   extras_->other_streams.order_after(view, torch_knows);
 } catch (const Error& error) {
-  if (error.code() == ErrorCode::device_reset) forget_contexts();
+  if (error.code() == ErrorCode::device_reset) known_contexts.forget();
   throw;
 }
 
 LaunchOptions PythonCall::check() {
   return detail::DryCheck{signature_, options_.value_or(LaunchOptions())}.run(
-      {args_, extras().members});
+      extras().structs.with(args_));
 }
 
 void PythonCall::refuse(std::size_t input, const Refusal& refusal) {
-  const int param = signature_.slots[input].param;
-  extras().faults.push_back({refusal.code, param,
-                             cat("argument ", param + 1, " (", signature_.field_of(input).path(),
-                                 "): ", refusal.reason)});
+  extras().faults.push_back(detail::fault_in(refusal.code, signature_.slots[input].param,
+                                             signature_.field_of(input).path(), refusal.reason));
 }
 
 void PythonCall::stop_at_faults() {
@@ -410,7 +385,7 @@ void PythonCall::set(std::size_t input, const Argument& argument) {
   if (input < args_.size()) {
     args_[input] = argument;
   } else {
-    extras_->members[input - args_.size()] = argument;
+    extras_->structs.set(signature_, input, argument);
   }
 }
 

@@ -1,11 +1,9 @@
 #pragma once
 
-#include <deque>
 #include <memory_resource>
 
 #include "arrays.hpp"
-#include "family/family_state.hpp"
-#include "streams.hpp"
+#include "call/kernels.hpp"
 #include "structs.hpp"
 #include "tensor_maps.hpp"
 
@@ -76,12 +74,11 @@ class PythonCall {
 
   /// What few calls need.
   struct Extras {
-    std::vector<std::optional<Argument>> members;
     std::vector<SlowArray> slow_arrays;
     std::vector<nb::object> kept;
-    std::deque<std::vector<std::byte>> structs;
+    detail::StructArguments structs;
     std::vector<Fault> faults;
-    OtherStreams other_streams;
+    detail::OtherStreams other_streams;
     bool has_map = false;
   };
 
@@ -101,7 +98,6 @@ class PythonCall {
   void take_exported(const SlowArray& slow);
   /// Gives whether PyTorch now keeps its tensors' memory for the stream that the call named.
   bool tell_torch();
-  void write_structs(detail::Call& call, bool leaves_unchecked);
   StreamView stream();
 
   /// Notes what `work` refuses, under the input's name.
@@ -122,7 +118,7 @@ class PythonCall {
   std::optional<int> device_;
   std::optional<void*> stream_;
   nb::handle named_stream_;
-  const dlpack::Exchange* asked_ = nullptr;  // the latest to have told its stream
+  const DLPackExchangeAPI* asked_ = nullptr;  // the latest to have told its stream
   std::pmr::vector<TorchArray> torch_arrays_ = std::pmr::vector<TorchArray>(&memory_);
   std::unique_ptr<Extras> extras_;
 };

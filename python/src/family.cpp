@@ -5,12 +5,9 @@
 namespace kbuild::python {
 
 FamilyCallable::FamilyCallable(const Family& family, nb::list kernels, nb::dict axes)
-    : family_(family),
-      state_(*detail::Access::state(family_)),
-      kernels_(std::move(kernels)),
-      axes_(std::move(axes)) {
+    : family_(family), kernels_(std::move(kernels)), axes_(std::move(axes)) {
   std::map<std::uint64_t, std::size_t> firsts;
-  for (std::size_t i = 0; i < state_.variants.size(); ++i) {
+  for (std::size_t i = 0; i < family_.variants().size(); ++i) {
     callables_.push_back(&nb::cast<const Callable&>(kernels_[i]));
     const auto [first, is_new] =
         firsts.emplace(signature_hash(callable(i).signature.info.params), i);
@@ -48,7 +45,7 @@ std::optional<std::size_t> FamilyCallable::try_form(std::size_t form, nb::handle
     return std::nullopt;  // if no form can read the values, the first says why later
   }
   const auto request = reading->request(named);
-  return request ? state_.try_choose(*request) : std::nullopt;
+  return request ? detail::try_choose(family_, *request) : std::nullopt;
 }
 
 std::size_t FamilyCallable::call(nb::handle args, nb::handle kwargs, bool launches) const {
@@ -61,20 +58,19 @@ std::size_t FamilyCallable::call(nb::handle args, nb::handle kwargs, bool launch
   std::size_t last_form = 0;
   for (const std::size_t form : forms_) {
     const auto variant = try_form(last_form = form, args, kwargs, launches, named, reading);
-    if (chosen && variant && state_.selections[*chosen] != state_.selections[*variant])
-      detail::fail_ambiguous(state_, state_.selections[*chosen], state_.selections[*variant]);
+    if (chosen && variant) detail::require_one_selection(family_, *chosen, *variant);
     if (!chosen) chosen = variant;
     if (chosen && has_one_reading_) break;
   }
   if (!chosen) {
     const auto request = reading.emplace(callable(0), args, kwargs, launches).request(named);
     if (!request) reading->check();
-    detail::fail_choice(state_, request.value());
+    detail::fail_choice(family_, request.value());
   }
   if (!launches) return *chosen;
   if (form_of_[*chosen] != last_form || !reading || reading->depends_on_variant())
     reading.emplace(callable(*chosen), args, kwargs, true);
-  reading->launch(state_.variants[*chosen]);
+  reading->launch(callable(*chosen).loaded.kernel);
   return *chosen;
 }
 

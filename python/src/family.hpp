@@ -12,7 +12,7 @@ class FamilyCallable {
 
   /// Gives the variant's position. Without `launches`, arrays only describe buffers.
   std::size_t call(nb::handle args, nb::handle kwargs, bool launches) const;
-  const std::string& name() const { return state_.name(); }
+  const std::string& name() const { return family_.name(); }
 
  private:
   void read_named(nb::handle kwargs, std::pmr::vector<NamedValue>& named) const;
@@ -23,7 +23,6 @@ class FamilyCallable {
   const Callable& callable(std::size_t variant) const { return *callables_[variant]; }
 
   Family family_;
-  const detail::FamilyState& state_;
   nb::list kernels_;
   nb::dict axes_;
   std::vector<const Callable*> callables_;

@@ -6,8 +6,8 @@
 
 #include "artifacts/names.hpp"
 #include "artifacts/text.hpp"
+#include "call/place.hpp"
 #include "family.hpp"
-#include "load/place.hpp"
 
 namespace kbuild::python {
 namespace {
@@ -64,7 +64,7 @@ nb::object sizes_of(const Dim3& sizes) {
 
 nb::list parameters_of(const Loaded& loaded) {
   constexpr std::array kinds{"bool", "int", "int", "float", "pointer", "enum", "struct", "struct"};
-  const detail::SignatureState& state = *detail::Access::state(loaded.signature);
+  const detail::SignatureState& state = detail::state_of(loaded.signature);
   nb::list parameters;
   for (std::size_t i = 0; i < state.parameter_count; ++i) {
     const artifacts::Field field = state.field_of(i);
@@ -77,7 +77,7 @@ nb::list parameters_of(const Loaded& loaded) {
 
 /// By name, as the 64 bits that hold them; empty for a parameter that is no enum.
 nb::dict enumerators_of(const Loaded& loaded, std::size_t position) {
-  const artifacts::KernelInfo& info = detail::Access::state(loaded.signature)->info;
+  const artifacts::KernelInfo& info = detail::state_of(loaded.signature).info;
   nb::dict values;
   if (const auto definition = info.params.at(position).definition) {
     for (const artifacts::Constant& constant : info.definitions[*definition].enumerators)
@@ -159,10 +159,10 @@ void bind_families(nb::module_& module) {
                    })
       .def_prop_ro("axes", [](const Family& family) {
         nb::dict axes;
-        for (const detail::FamilyState::Axis& axis : detail::Access::state(family)->axes) {
+        for (const std::vector<artifacts::AxisValue>& values : detail::axes_of(family)) {
           nb::list labels;
-          for (const artifacts::AxisValue& value : axis.values) labels.append(value.label.name);
-          axes[axis.name().c_str()] = labels;
+          for (const artifacts::AxisValue& value : values) labels.append(value.label.name);
+          axes[values.front().axis.c_str()] = labels;
         }
         return axes;
       });

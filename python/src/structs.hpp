@@ -3,11 +3,10 @@
 // A struct from Python: a dict, a dataclass or a sequence, at any depth.
 
 #include <functional>
-#include <map>
 #include <memory>
 
 #include "arrays.hpp"
-#include "artifacts/members.hpp"
+#include "call/structs.hpp"
 
 namespace kbuild::python {
 
@@ -16,8 +15,9 @@ class Leaves {
  public:
   /// Null where no parameter has members.
   static std::unique_ptr<const Leaves> of(const detail::SignatureState& signature);
+  Leaves(const detail::SignatureState& own, std::span<const artifacts::Field> leaves);
 
-  const detail::SignatureState& signature() const { return *signature_; }
+  const detail::SignatureState& signature() const { return inputs_.signature(); }
   bool has_members(std::size_t param) const { return has_members_[param]; }
 
   using Visit = std::function<void(std::size_t input, nb::handle value)>;
@@ -28,8 +28,7 @@ class Leaves {
   void walk(const artifacts::Field& field, nb::handle value, const Visit& visit) const;
   void walk_by_name(const artifacts::Field& field, const nb::dict& items, const Visit& visit) const;
 
-  std::unique_ptr<const detail::SignatureState> signature_;
-  std::map<std::string, std::size_t> inputs_;  // by path
+  detail::MemberInputs inputs_;
   std::vector<bool> has_members_;
 };
 

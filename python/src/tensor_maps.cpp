@@ -1,14 +1,6 @@
 #include "tensor_maps.hpp"
 
 namespace kbuild::python {
-namespace {
-
-std::uint64_t bytes_in(const detail::ArgumentData& buffer) {
-  return buffer.words[1] * buffer.type->size();
-}
-
-}  // namespace
-
 HeldTensorMap::HeldTensorMap(nb::handle array, TensorMapOptions options, bool is_read_only) try
     : array_(nb::borrow(array)),
       slot_{.kind = artifacts::ParamKind::pointer,
@@ -16,18 +8,17 @@ HeldTensorMap::HeldTensorMap(nb::handle array, TensorMapOptions options, bool is
             .is_strided = options.shape.empty(),
             .type = &Type::of<std::uint8_t>()} {
   Exported exported(array, nb::none());
-  dlpack::Tensor& tensor = exported.tensor;
-  if (tensor.device_type == dlpack::DeviceType::cuda_managed) {
+  DLTensor& tensor = exported.tensor;
+  if (tensor.device.device_type == kDLCUDAManaged) {
     const nb::object place = frameworks().attr("current_place")();
-    if (!place.is_none()) tensor.device = nb::cast<int>(place[0]);
+    if (!place.is_none()) tensor.device.device_id = nb::cast<int>(place[0]);
   }
   const bool has_own_shape = options.shape.empty();
-  if (has_own_shape) options.shape.assign(tensor.shape, tensor.shape + tensor.rank);
+  if (has_own_shape) options.shape.assign(tensor.shape, tensor.shape + tensor.ndim);
   if (has_own_shape && options.strides.empty() && tensor.strides != nullptr)
-    options.strides.assign(tensor.strides, tensor.strides + tensor.rank);
+    options.strides.assign(tensor.strides, tensor.strides + tensor.ndim);
   const Argument buffer = buffer_of(tensor, slot_, true);
-  address_ = detail::Access::data(buffer).words[0];
-  bytes_ = bytes_in(detail::Access::data(buffer));
+  memory_ = detail::range_of(buffer);
   map_ = std::make_unique<TensorMap>(buffer, options);
 } catch (const Refusal& refusal) {
   throw Error(refusal.code, "cannot make the tensor map: " + refusal.reason);
@@ -43,8 +34,8 @@ detail::Slot HeldTensorMap::slot_in(const detail::SignatureState& signature) con
 }
 
 void HeldTensorMap::require_unmoved(const Argument& buffer) const {
-  const detail::ArgumentData& now = detail::Access::data(buffer);
-  if (now.words[0] == address_ && bytes_in(now) >= bytes_) return;
+  const detail::AddressRange now = detail::range_of(buffer);
+  if (now.begin == memory_.begin && now.bytes >= memory_.bytes) return;
   throw Refusal{ErrorCode::tensor_map,
                 "its array has moved or shrunk since the map was made; make the map again"};
 }

@@ -19,8 +19,7 @@ class HeldTensorMap {
  private:
   nb::object array_;
   detail::Slot slot_;
-  std::uint64_t address_ = 0;
-  std::uint64_t bytes_ = 0;
+  detail::AddressRange memory_;
   std::unique_ptr<TensorMap> map_;
 };
 

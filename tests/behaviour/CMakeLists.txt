@@ -12,7 +12,7 @@ set(environment "KBUILD=${tool}" "NVCC=${KBUILD_NVCC}" "CMAKE=${CMAKE_COMMAND}"
 file(GLOB scripts CONFIGURE_DEPENDS test_*.py)
 if(NOT TARGET kbuild::kernels)
   # These install the whole project.
-  list(FILTER scripts EXCLUDE REGEX "test_(family_rules|languages|porting|remote_callers|rules|settings|shipping|gpu_programs)")
+  list(FILTER scripts EXCLUDE REGEX "test_(family_rules|languages|manual|porting|remote_callers|rules|settings|shipping|gpu_programs)")
 endif()
 if(NOT TARGET kbuild_remote AND NOT EXISTS "${PROJECT_BINARY_DIR}/bin/kbuild-remote")
   list(FILTER scripts EXCLUDE REGEX "test_remote")

@@ -5,7 +5,7 @@ import unittest
 
 from harness import BACKENDS, PROJECT, Case
 
-STAND_INS = PROJECT / "tools/kbuild/nvrtc/headers"
+STAND_INS = PROJECT / "tools/kbuild/backend/nvrtc/headers"
 INCLUDES = "".join(f"#include <{p.name}>\n" for p in sorted(STAND_INS.glob("[!k]*")))
 TYPES = """size_t ptrdiff_t wchar_t int8_t int16_t int32_t int64_t uint8_t uint16_t uint32_t uint64_t
 intptr_t uintptr_t intmax_t uintmax_t ushort uint ulong clock_t char""".split()
@@ -80,7 +80,7 @@ class Dialect(Case):
         ):
             body = "__global__ void k(int x) { assert(x); }"
             self.write("a.cu", f"{directive}\n#include <assert.h>\n{body}")
-            self.build("a.cu", flag, arch="compute_90")
+            self.build("a.cu", flag, "--backend=nvrtc", arch="compute_90")
             self.assertEqual(b"__assertfail" in (self.dir / "out/p/a__k.bin").read_bytes(), asserts)
 
 

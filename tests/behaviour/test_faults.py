@@ -1,15 +1,18 @@
 """Kills, races, full disks and failing compilers."""
 
+import ctypes
+import io
 import os
 import random
 import resource
 import shutil
 import signal
+import struct
 import time
 import unittest
 from pathlib import Path
 
-from harness import FAKE_GPU, KBUILD, STRESS, Case, kernel, tree
+from harness import KBUILD, STRESS, Case, kernel, tree
 
 BUILD = (KBUILD, "build", "src", "-p=p", "--arch=sm_90")
 
@@ -80,16 +83,22 @@ class Faults(Case):
             self.assert_no_litter()
 
     def test_a_load_during_a_rebuild_sees_a_whole_artifact(self):
+        """That holds if all that ever happens to its name is that a finished file is renamed to it."""
+        written, renamed_away, renamed_to, created, deleted = 0x2, 0x40, 0x80, 0x100, 0x200
         self.write_sources(0)
         self.run_command(*BUILD, "-o=out")
-        for trial in range(1, 100 if STRESS else 10):
-            self.write_sources(trial % 2)
-            build = self.start(*BUILD, "-o=out")
-            while build.poll() is None:
-                self.kbuild(
-                    "run", "out/p/s3__a.bin", "zeros:1", "--grid=1", "--block=1", env=FAKE_GPU
-                )
-            build.communicate()
+        libc = ctypes.CDLL(None)
+        watcher = libc.inotify_init1(os.O_NONBLOCK)
+        self.addCleanup(os.close, watcher)
+        kinds = written | renamed_away | renamed_to | created | deleted
+        libc.inotify_add_watch(watcher, bytes(self.dir / "out/p"), kinds)
+        self.write_sources(1)
+        self.run_command(*BUILD, "-o=out")
+        events, by_name = io.BytesIO(os.read(watcher, 1 << 20)), {}
+        while header := events.read(16):
+            _, kind, _, size = struct.unpack("iIII", header)
+            by_name.setdefault(events.read(size).rstrip(b"\0"), []).append(kind)
+        self.assertEqual(by_name[b"s3__a.bin"], [renamed_to])
 
     def test_a_failing_assembler_stops_only_its_source(self):
         self.write("src/good.cu", kernel())

@@ -9,6 +9,7 @@ import unittest
 
 import numpy as np
 from harness import BACKENDS, KBUILD, PROJECT, SOURCES, Case
+from manual import ManualCase
 from projects import ProjectCase
 
 WORK = """#include <kbuild/kernel.cuh>
@@ -195,6 +196,15 @@ class Examples(ProjectCase):
     def test_a_decode_step_in_a_graph(self):
         self.build_example("decode")
         self.show("build/decode")
+
+
+class Manual(ManualCase):
+    @unittest.skipUnless(importlib.util.find_spec("torch"), "PyTorch is not installed")
+    def test_the_readme(self):
+        self.assertGreaterEqual(self.follow("README.md", has_gpu=True), 7)
+
+    def test_the_tutorial(self):
+        self.assertGreaterEqual(self.follow("docs/tutorial.md", has_gpu=True), 13)
 
 
 if __name__ == "__main__":

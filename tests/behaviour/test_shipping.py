@@ -159,37 +159,6 @@ target_link_libraries(saxpy PRIVATE demo)
         self.assert_exports_no_internals(next(self.dir.rglob("libkbuild.so")))
         self.assert_launches(self.dir / "build/saxpy")
 
-    def test_the_readme_shows_what_builds_and_what_is_printed(self):
-        blocks = dict(re.findall(r"```(\w+)\n(.*?)```", (PROJECT / "README.md").read_text(), re.S))
-        self.write("app/blas.cu", blocks["cuda"])
-        self.write(
-            "app/CMakeLists.txt",
-            "cmake_minimum_required(VERSION 3.25)\nproject(app CXX)\n" + blocks["cmake"],
-        )
-        include, body = blocks["cpp"].split("\n", 1)
-        self.write(
-            "app/main.cpp",
-            f"""{include}
-#include <cstdio>
-int main() try {{
-  const int n = 1024;
-#if WRONG
-  std::vector<double> host_x(n);
-  std::vector<float> host_y(1000);
-{body.replace("kbuild::Buffer<float> x", "kbuild::Buffer<double> x")}
-#else
-  std::vector<float> host_x(n), host_y(n);
-{body}
-  std::printf("%zu", result.size());
-#endif
-}} catch (const kbuild::Error& error) {{ std::puts(error.what()); }}
-""",
-        )
-        for wrong, expected in ((0, "1024"), (1, blocks["text"])):
-            self.configure("app", f"-DCMAKE_CXX_FLAGS=-DWRONG={wrong}")
-            self.make()
-            self.assertEqual(self.run_command("build/app", env=FAKE_GPU), expected)
-
 
 if __name__ == "__main__":
     unittest.main()

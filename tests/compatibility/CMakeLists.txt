@@ -1,4 +1,3 @@
-# Every later version must pass these without an edit to them.
 kbuild_add_test(compatibility LABEL unit SOURCES v1_test.cpp
                 LIBRARIES test_main kbuild::loader fake_driver)
 target_compile_definitions(compatibility_tests PRIVATE V1="${CMAKE_CURRENT_SOURCE_DIR}/v1")

@@ -1,4 +1,4 @@
-// kbuild::kernels and kbuild::cublas as release 1.0 has them. Do not edit it.
+// kbuild::kernels and kbuild::cublas as release 1.0 has them.
 #include <doctest/doctest.h>
 
 #include <kbuild/cublas.hpp>

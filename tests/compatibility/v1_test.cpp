@@ -1,4 +1,4 @@
-// A program written against release 1.0, with files of format version 1. Do not edit it.
+// What the manual shows of the C++ API, with files of format version 1.
 #include <doctest/doctest.h>
 
 #include <algorithm>

@@ -1,6 +1,10 @@
-add_library(fuzz_targets STATIC targets.cpp)
+set(source "${CMAKE_CURRENT_SOURCE_DIR}/two_kernels.cu")
+add_custom_command(OUTPUT two_kernels.cubin COMMAND "${KBUILD_NVCC}" -cubin -arch=sm_90 "${source}"
+                   DEPENDS "${source}" VERBATIM)
+add_library(fuzz_targets STATIC targets.cpp two_kernels.cubin)
+target_compile_definitions(fuzz_targets PRIVATE SEED_CUBIN="${CMAKE_CURRENT_BINARY_DIR}/two_kernels.cubin")
 kbuild_configure_target(fuzz_targets)
-target_link_libraries(fuzz_targets PUBLIC kbuild_tool_parts)
+target_link_libraries(fuzz_targets PUBLIC kbuild_commands)
 
 # Built everywhere so that it is checked, and linked where libFuzzer has instrumented the rest.
 add_library(fuzz_entry OBJECT fuzzer.cpp)

@@ -5,20 +5,23 @@
 
 #include "artifacts/canonical.hpp"
 #include "artifacts/contract.hpp"
+#include "artifacts/elf.hpp"
 #include "artifacts/encoding.hpp"
 #include "artifacts/fatbin.hpp"
 #include "artifacts/pack.hpp"
 #include "artifacts/program.hpp"
-#include "ptx/normalize.hpp"
-#include "ptx/split.hpp"
-#include "reflect/dwarf.hpp"
-#include "reflect/records.hpp"
-#include "reflect/spelling.hpp"
-#include "run/npy.hpp"
-#include "slice/slicer.hpp"
+#include "backend/assemble/cut.hpp"
+#include "backend/ptx/normalize.hpp"
+#include "backend/ptx/split.hpp"
+#include "commands/run/npy.hpp"
+#include "commands/tune/summary.hpp"
+#include "package/reflect/dwarf.hpp"
+#include "package/reflect/records.hpp"
+#include "package/reflect/spelling.hpp"
+#include "source/slice/slicer.hpp"
 #include "support/depfile.hpp"
+#include "support/files.hpp"
 #include "tests/support/samples.hpp"
-#include "tune/summary.hpp"
 
 namespace kbuild::fuzz {
 namespace {
@@ -43,6 +46,15 @@ bool container(std::string_view input) {
       require(leaf.offset + leaf.size() <= param.size);
   }
   return true;
+}
+
+bool cutter(std::string_view input) {
+  const auto cubins = tool::cut_kernels(input, {{"greet", {"$str"}}});
+  for (const auto& [name, cubin] : cubins) {
+    const auto elf = ElfFile::open(cubin);
+    require(elf && is_whole_image(cubin));
+  }
+  return cubins.size() == 2;
 }
 
 bool pack(std::string_view input) {
@@ -106,7 +118,7 @@ bool splitter(std::string_view input) {
     if (module->symbols()[i].kind == Symbol::Kind::kernel) target.kernels.emplace_back(i);
   }
   std::size_t placed = 0;
-  for (const Group& group : split({target})) placed += group.kernels.size();
+  for (const tool::ptx::Unit& unit : split({target})) placed += unit.kernels.size();
   require(placed == target.kernels.size());
   tool::read_annotations(*module);
   with_unique_locals(input, *module, "id");
@@ -244,6 +256,7 @@ std::vector<Target> targets() {
                                                    {"pkg/b.bin", cubin.bytes()}};
   return {
       {"container", container, {artifact.bytes(), cubin.bytes(), with_struct.bytes()}},
+      {"cutter", cutter, {llvm::cantFail(tool::read_file(SEED_CUBIN))}},
       {"dwarf", dwarf, {dwarf_seed}},
       {"pack", pack, {write_pack(members), *write_compressed_pack(members)}},
       {"foreign",

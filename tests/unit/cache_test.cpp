@@ -1,7 +1,7 @@
 #include <llvm/Support/FileSystem.h>
 
-#include "cache/manifest.hpp"
-#include "cache/steps.hpp"
+#include "engine/manifest.hpp"
+#include "engine/steps.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/unit/memory_storage.hpp"
 
@@ -25,14 +25,16 @@ struct Cache : TestFolder {
 
   void store(const std::string& value, const std::vector<std::string>& names) {
     Snapshot snapshot;
-    InputRecorder recorder(snapshot, mounts);
+    InputRecorder recorder(snapshot, view);
     for (const std::string& name : names) recorder.look_up("src", name);
-    Manifest(storage, {}, snapshot, mounts).store(value, recorder.inputs());
+    Steps steps(storage, trace, tool);
+    Manifest(steps, snapshot, view, {"a"}).store(value, recorder.inputs());
   }
 
   std::string find() {
     Snapshot snapshot;
-    const Manifest manifest(storage, {}, snapshot, mounts);
+    Steps steps(storage, trace, tool);
+    Manifest manifest(steps, snapshot, view, {"a"});
     const auto hit = manifest.find<std::string>();
     return hit ? hit->value : manifest.explain_miss();
   }
@@ -40,7 +42,7 @@ struct Cache : TestFolder {
   MemoryStorage storage;
   Trace trace;
   std::string tool = write("kbuild", "1");
-  Mounts mounts{{}, {}, folder.path()};
+  View view{{{"src", folder.path()}}};
 };
 
 }  // namespace

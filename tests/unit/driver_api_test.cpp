@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-#include "runtime/driver_api.hpp"
+#include "cuda/driver_api.hpp"
 #include "tests/support/checks.hpp"
 
 using namespace kbuild::detail::cu;

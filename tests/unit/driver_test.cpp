@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "driver/source_builder.hpp"
+#include "package/source_builder.hpp"
 #include "support/machine.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/unit/memory_storage.hpp"
@@ -15,7 +15,7 @@ struct FakeCompiler final : Compiler {
   struct FakeTranslation final : Translation {
     FakeTranslation(FakeCompiler& compiler, const Job& job)
         : owner(compiler),
-          read{InputRecorder(*compiler.snapshot, compiler.plan->mounts_of(job.source))},
+          read{InputRecorder(*compiler.snapshot, compiler.plan->view_of(job.source))},
           text(read.files.look_up("src", job.source.relative)->text) {
       read.files.look_up("src", "common.h");
     }
@@ -28,10 +28,10 @@ struct FakeCompiler final : Compiler {
       return Compilation{true, {}, KBUILD_TRY(ptx::Module::parse(text))};
     }
     Expected<Answer> ask(const Question& /*question*/) override { return Answer{}; }
-    const Sources& sources() const override { return read; }
+    const Reads& reads() const override { return read; }
 
     FakeCompiler& owner;
-    Sources read;
+    Reads read;
     std::string_view text;
   };
 
@@ -60,7 +60,7 @@ struct Driver : TestFolder {
 
   BuiltSources build() {
     plan.images = {*kbuild::artifacts::parse_arch("compute_80")};
-    plan.mounts.try_emplace(folder.path(), plan.flags, plan.toolkit, folder.path());
+    plan.views.try_emplace(folder.path(), view_for(plan.flags, plan.toolkit, folder.path()));
     Trace trace;
     Steps steps(storage, trace, "");
     Supervisor supervisor;
@@ -88,7 +88,7 @@ constexpr std::string_view two_kernels = ".entry _Z1av() { ret; } .entry _Z1bv()
 TEST_CASE_FIXTURE(Driver, "a source is compiled again only when an input changes, and says which") {
   add("a", two_kernels);
   CHECK(build().outcomes[0].product.units.size() == 2);
-  CHECK(build().outcomes[0].was_cached);
+  CHECK(build().outcomes[0].was_cached());
   CHECK(compiler.compilations == 0);
   write("common.h", "");
   CHECK_HAS(build().outcomes[0].why_built, "common.h has appeared");
@@ -117,7 +117,7 @@ TEST_CASE_FIXTURE(Driver,
   CHECK(!build().dependencies.are_settled);
   compiler.meanwhile = [] {};
   write("common.h", "before");
-  CHECK(!build().outcomes[0].was_cached);
+  CHECK(!build().outcomes[0].was_cached());
 }
 
 TEST_CASE_FIXTURE(Driver, "kernels that are not selected are only named") {

@@ -2,7 +2,7 @@
 #include <typeinfo>
 
 #include "artifacts/canonical.hpp"
-#include "reflect/spelling.hpp"
+#include "package/reflect/spelling.hpp"
 #include "tests/support/checks.hpp"
 
 using namespace kbuild::artifacts;

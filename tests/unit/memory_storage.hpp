@@ -3,7 +3,7 @@
 #include <map>
 #include <mutex>
 
-#include "cache/storage.hpp"
+#include "engine/storage.hpp"
 #include "support/files.hpp"
 
 namespace kbuild::tool {

@@ -1,5 +1,5 @@
-#include "ptx/normalize.hpp"
-#include "ptx/split.hpp"
+#include "backend/ptx/normalize.hpp"
+#include "backend/ptx/split.hpp"
 #include "tests/support/checks.hpp"
 
 using namespace kbuild::tool::ptx;

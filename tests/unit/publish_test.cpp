@@ -1,4 +1,4 @@
-#include "publish/publish.hpp"
+#include "package/publish/publish.hpp"
 
 #include "tests/support/checks.hpp"
 #include "tests/support/samples.hpp"

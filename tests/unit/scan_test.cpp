@@ -1,5 +1,5 @@
-#include "scan/file_facts.hpp"
-#include "scan/names.hpp"
+#include "source/scan/file_facts.hpp"
+#include "source/scan/names.hpp"
 #include "tests/support/checks.hpp"
 
 using namespace kbuild::tool;

@@ -1,5 +1,5 @@
-#include "nvcc/commands.hpp"
-#include "slice/slicer.hpp"
+#include "backend/nvcc/commands.hpp"
+#include "source/slice/slicer.hpp"
 #include "support/runs.hpp"
 #include "tests/support/checks.hpp"
 

@@ -3,12 +3,12 @@
 #include <random>
 #include <thread>
 
-#include "compile/diagnostics.hpp"
-#include "plan/flags.hpp"
+#include "backend/diagnostics.hpp"
+#include "engine/scheduler.hpp"
 #include "support/depfile.hpp"
 #include "support/process.hpp"
-#include "support/scheduler.hpp"
 #include "tests/support/checks.hpp"
+#include "toolchain/flags.hpp"
 
 using namespace kbuild::tool;
 using Words = std::vector<std::string>;

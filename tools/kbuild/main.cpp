@@ -3,10 +3,10 @@
 #include <array>
 #include <csignal>
 
+#include "backend/nvrtc/worker.hpp"
 #include "commands/commands.hpp"
+#include "commands/tune/trial.hpp"
 #include "kbuild/error.hpp"
-#include "nvrtc/worker.hpp"
-#include "tune/trial.hpp"
 
 namespace kbuild::tool {
 namespace {

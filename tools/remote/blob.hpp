@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "engine/remote/protocol.hpp"
 #include "execution.pb.h"
-#include "remote/protocol.hpp"
 
 namespace kbuild::tool::remote {
 

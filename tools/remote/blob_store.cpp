@@ -70,7 +70,7 @@ void BlobStore::upload(const Blobs& blobs) {
   }
   if (!small.empty()) {
     uploads_.submit(small, weight, limit, batch_patience,
-                    [this](const auto& groups) { upload_together(groups); });
+                    [this](const auto& shares) { upload_together(shares); });
   }
   left.merge(small);
   for (const auto& [digest, bytes] : left) {
@@ -79,10 +79,10 @@ void BlobStore::upload(const Blobs& blobs) {
   }
 }
 
-void BlobStore::upload_together(const std::vector<Uploads*>& groups) {
+void BlobStore::upload_together(const std::vector<Uploads*>& shares) {
   auto request = connection_.request<api::BatchUpdateBlobsRequest>();
   Uploads distinct;
-  for (const Uploads* group : groups) distinct.insert(group->begin(), group->end());
+  for (const Uploads* share : shares) distinct.insert(share->begin(), share->end());
   for (const auto& [digest, bytes] : distinct) {
     api::BatchUpdateBlobsRequest::Request& added = *request.add_requests();
     *added.mutable_digest() = to_api(digest);
@@ -95,7 +95,7 @@ void BlobStore::upload_together(const std::vector<Uploads*>& groups) {
   connection_.bytes_sent += request.ByteSizeLong();
   for (const auto& blob : answer.responses()) {
     if (blob.status().code() != grpc::OK) continue;
-    for (Uploads* group : groups) group->erase(from_api(blob.digest()));
+    for (Uploads* share : shares) share->erase(from_api(blob.digest()));
   }
 }
 
@@ -145,7 +145,7 @@ std::vector<std::string> BlobStore::download(const std::vector<api::OutputFile>&
   }
   if (!small.empty()) {
     downloads_.submit(small, weight, limit, batch_patience,
-                      [this](const auto& groups) { download_together(groups); });
+                      [this](const auto& shares) { download_together(shares); });
   }
   std::vector<std::string> contents;
   for (const api::OutputFile& file : files) {
@@ -160,10 +160,10 @@ std::vector<std::string> BlobStore::download(const std::vector<api::OutputFile>&
   return contents;
 }
 
-void BlobStore::download_together(const std::vector<Blobs*>& groups) {
+void BlobStore::download_together(const std::vector<Blobs*>& shares) {
   auto request = connection_.request<api::BatchReadBlobsRequest>();
   Blobs distinct;
-  for (const Blobs* group : groups) distinct.insert(group->begin(), group->end());
+  for (const Blobs* share : shares) distinct.insert(share->begin(), share->end());
   std::uint64_t size = 0;
   for (const auto& [digest, bytes] : distinct) {
     *request.add_digests() = to_api(digest);
@@ -175,8 +175,8 @@ void BlobStore::download_together(const std::vector<Blobs*>& groups) {
   });
   for (const auto& blob : answer.responses()) {
     if (blob.status().code() != grpc::OK) continue;
-    for (Blobs* group : groups) {
-      if (const auto wanted = group->find(from_api(blob.digest())); wanted != group->end())
+    for (Blobs* share : shares) {
+      if (const auto wanted = share->find(from_api(blob.digest())); wanted != share->end())
         wanted->second = blob.data();
     }
   }

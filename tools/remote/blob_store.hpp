@@ -28,10 +28,10 @@ class BlobStore {
  private:
   using Uploads = std::map<Digest, std::string_view>;
 
-  /// Takes from `groups` what it has stored.
-  void upload_together(const std::vector<Uploads*>& groups);
+  /// Takes from `shares` what it has stored.
+  void upload_together(const std::vector<Uploads*>& shares);
   /// Leaves empty what it could not read.
-  void download_together(const std::vector<Blobs*>& groups);
+  void download_together(const std::vector<Blobs*>& shares);
   void send_batch(std::uint64_t size, const char* deed,
                   const std::function<grpc::Status(grpc::ClientContext*)>& call);
   void check_size(const Digest& digest) const;

@@ -11,8 +11,8 @@
 #include <stdexcept>
 
 #include "artifacts/text.hpp"
+#include "engine/remote/protocol.hpp"
 #include "execution.grpc.pb.h"
-#include "remote/protocol.hpp"
 
 namespace kbuild::tool::remote {
 

@@ -4,7 +4,7 @@
 
 #include "artifacts/text.hpp"
 #include "c/calls.hpp"
-#include "runtime/pointer.hpp"
+#include "call/arguments.hpp"
 
 using namespace kbuild;
 using namespace kbuild::detail;
@@ -12,7 +12,6 @@ using namespace kbuild::detail;
 namespace {
 
 using artifacts::cat;
-using Kind = ArgumentData::Kind;
 
 Dim3 sizes_of(const kbuild_sizes& sizes) {
   if (sizes.count > 3)
@@ -39,25 +38,12 @@ const Type& type_of(const kbuild_argument& given) {
   return *reinterpret_cast<const Type*>(non_null(given.type, "an argument's type"));
 }
 
-/// The caller's length is believed as far as the allocation goes.
 Argument buffer_of(const kbuild_argument& given, const StreamView* stream) {
   if (given.data == nullptr && given.type == nullptr) return nullptr;
-  const auto address = reinterpret_cast<std::uintptr_t>(given.data);
-  // As a plain pointer, one that is null or out of reach is refused in the right words.
-  ArgumentData data{.kind = Kind::pointer,
-                    .is_const = given.kind == KBUILD_CONST_BUFFER,
-                    .type = &type_of(given),
-                    .words = {address, given.count}};
-  if (given.count == KBUILD_UNKNOWN_COUNT || address == 0) return Access::argument(data);
-  if (stream != nullptr) data.context = &context_of(*stream);
-  if (stream != nullptr && given.count != 0) {
-    const std::size_t size = std::max<std::size_t>(data.type->size(), 1);
-    const Pointee pointee = Pointee::at(address, given.count, size, *stream);
-    if (why_unreachable(pointee, *stream)) return Access::argument(data);
-    data.words[1] = std::min<std::uint64_t>(given.count, pointee.room / size);
-  }
-  data.kind = Kind::buffer;
-  return Access::argument(data);
+  const bool has_count = given.count != KBUILD_UNKNOWN_COUNT;
+  return claimed_buffer(reinterpret_cast<std::uintptr_t>(given.data),
+                        has_count ? std::optional<std::uint64_t>(given.count) : std::nullopt,
+                        type_of(given), given.kind == KBUILD_CONST_BUFFER, stream);
 }
 
 Argument argument_of(const kbuild_argument& given, const StreamView* stream) {

@@ -6,9 +6,9 @@
 
 #include "artifacts/text.hpp"
 #include "check/host_struct.hpp"
-#include "runtime/allocation.hpp"
-#include "runtime/own_memory.hpp"
-#include "runtime/pointer.hpp"
+#include "cuda/allocation.hpp"
+#include "cuda/own_memory.hpp"
+#include "cuda/pointer.hpp"
 
 namespace kbuild::detail {
 namespace {
@@ -275,9 +275,7 @@ Call::Call(const SignatureState& signature, const Inputs& inputs, const StreamVi
 /// Its other members' faults do not count.
 bool Call::has_wrong_struct(const Slot& member) const {
   if (inputs_.misfit != nullptr && inputs_.misfit->in_types) return true;
-  return std::any_of(faults_.begin(), faults_.end(), [&](const Fault& fault) {
-    return fault.message.starts_with(label(member.param));
-  });
+  return has_fault(member.param);
 }
 
 void Call::check_host_struct(int index, const Type& given) {

@@ -139,7 +139,8 @@ class Call {
   [[gnu::cold]] void refuse_arithmetic(Formula formula, int argument);
   [[gnu::cold]] bool is_only_noted(ErrorCode code, int argument);
   [[gnu::cold]] void add_fault(ErrorCode code, int argument, const std::string& message);
-  bool has_fault(int index, ErrorCode code) const;
+  /// Without a `code`, any counts.
+  bool has_fault(int index, std::optional<ErrorCode> code = std::nullopt) const;
   /// "argument 1 (job.q): ".
   std::string label(int index) const;
   std::string values_in(const artifacts::Expression& expression);
@@ -147,7 +148,7 @@ class Call {
   const SignatureState& signature_;
   Inputs inputs_;
   const StreamView* stream_;
-  std::vector<Fault> faults_;
+  std::vector<std::pair<int, Fault>> faults_;  // each with its input, or -1
   Scratch<void*> pointers_;
   Scratch<Integer> cells_;  // the program's; a converted floating-point argument lies in its own
 };

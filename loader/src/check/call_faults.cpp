@@ -52,8 +52,9 @@ void Call::refuse_arithmetic(Formula formula, int argument) {
 }
 
 void Call::add_fault(ErrorCode code, int argument, const std::string& message) {
-  if (argument < 0) return faults_.push_back({code, argument, message});
-  faults_.push_back({code, signature_.slots[argument].param, label(argument) + message});
+  if (argument < 0) return faults_.push_back({argument, {code, argument, message}});
+  faults_.push_back(
+      {argument, {code, signature_.slots[argument].param, label(argument) + message}});
   // What depends on a wrong input gets no fault of its own.
   cells_[argument] = artifacts::no_value::bad_input;
 }
@@ -64,9 +65,9 @@ std::string Call::label(int index) const {
   return cat("argument ", number, path == "arg" + number ? "" : " (" + path + ")", ": ");
 }
 
-bool Call::has_fault(int index, ErrorCode code) const {
-  return std::any_of(faults_.begin(), faults_.end(), [&](const Fault& fault) {
-    return fault.code == code && fault.message.starts_with(label(index));
+bool Call::has_fault(int index, std::optional<ErrorCode> code) const {
+  return std::ranges::any_of(faults_, [&](const std::pair<int, Fault>& one) {
+    return one.first == index && (!code || one.second.code == code);
   });
 }
 
@@ -87,11 +88,14 @@ std::string Call::values_in(const artifacts::Expression& expression) {
 }
 
 void Call::throw_faults() {
+  std::vector<Fault> faults;
+  faults.reserve(faults_.size());
+  for (auto& [input, fault] : faults_) faults.push_back(std::move(fault));
   // In the order of the arguments, then the rest.
-  std::stable_sort(faults_.begin(), faults_.end(), [](const Fault& a, const Fault& b) {
+  std::stable_sort(faults.begin(), faults.end(), [](const Fault& a, const Fault& b) {
     return static_cast<unsigned>(a.argument) < static_cast<unsigned>(b.argument);
   });
-  throw Error("cannot launch " + signature_.text(), std::move(faults_));
+  throw Error("cannot launch " + signature_.text(), std::move(faults));
 }
 
 }  // namespace kbuild::detail

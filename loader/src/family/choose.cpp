@@ -1,4 +1,17 @@
-// Chooses a variant. A call like an earlier one is a look-up by its hash; any other is a search.
+// Chooses a family's variant for a call.
+//
+// Say the family is `select(T: float, half) tune(Block: 64, 256)`, and was tuned at n = 1,000 and
+// n = 1,000,000. It has two branches, one for each T, and each of those has two rankings. A call
+// has n = 5,000 and a buffer of floats:
+//
+// 1. `hash_of` hashes what can change the choice: the types, the sizes that the contract or a
+//    ranking reads, and the low bits of addresses. If `choices_` has that hash, that is all.
+// 2. Otherwise `search` tries each branch that the named values allow. That of half ends at its
+//    first variant, whose types are not the call's.
+// 3. In the branch of float, 5,000 is nearer to 1,000 by ratio, so that ranking comes first. Its
+//    fastest variant that passes the launch's checks is the choice. If none passes, the next
+//    nearest ranking is tried, and last the variants in the source's order.
+// 4. Where two branches take the call, the one that converts fewer numbers wins. A tie is refused.
 
 #include <bitset>
 
@@ -43,23 +56,24 @@ int conversions(const SignatureState& signature, std::span<const Argument> args)
   return count;
 }
 
-/// Goes through one group's variants, best first, until one fits.
-class GroupSearch {
+/// Goes through one branch's variants, best first, until one fits.
+class BranchSearch {
  public:
-  GroupSearch(const FamilyState& family, const FamilyState::Group& group, const Request& request)
-      : family_(family), group_(group), request_(request), place_(group.sizes.size()) {}
+  BranchSearch(const FamilyState& family, const FamilyState::Branch& branch, const Request& request)
+      : family_(family), branch_(branch), request_(request), place_(branch.sizes.size()) {}
 
   std::optional<Index> run() {
-    for (std::size_t i = 0; i < group_.sizes.size(); ++i)
-      place_[i] = logarithm_of(static_cast<std::int64_t>(group_.sizes[i].in(request_.args)));
+    for (std::size_t i = 0; i < branch_.sizes.size(); ++i)
+      place_[i] = logarithm_of(static_cast<std::int64_t>(branch_.sizes[i].in(request_.args)));
     for (auto next = ranking_after({}); next && !has_other_types_; next = ranking_after(next)) {
-      if (const auto found = first_fit(group_.rankings[std::get<2>(*next)].fastest_first))
+      if (const auto found = first_fit(branch_.rankings[std::get<2>(*next)].fastest_first))
         return found;
     }
-    return first_fit(group_.variants);
+    return first_fit(branch_.variants);
   }
 
-  /// Only types and `requires` tell groups apart: a limit of the device must not change the result.
+  /// Only types and `requires` tell branches apart: a limit of the device must not change the
+  /// result.
   bool is_meant() const { return is_meant_; }
 
  private:
@@ -69,8 +83,8 @@ class GroupSearch {
   std::optional<Distance> ranking_after(const std::optional<Distance>& last) {
     std::optional<Distance> nearest;
     const Context* context = request_.context;
-    for (std::size_t i = 0; i < group_.rankings.size(); ++i) {
-      const FamilyState::Ranking& ranking = group_.rankings[i];
+    for (std::size_t i = 0; i < branch_.rankings.size(); ++i) {
+      const FamilyState::Ranking& ranking = branch_.rankings[i];
       const bool is_same_gpu = context == nullptr || (ranking.capability == context->capability &&
                                                       ranking.gpu == context->name);
       float squares = 0;
@@ -94,9 +108,9 @@ class GroupSearch {
 
   bool fits(Index variant) {
     const KernelState& kernel = state_of(family_.variants[variant]);
-    const bool may_run =
-        !family_.about(variant).is_rejected &&
-        (request_.context == nullptr || kernel.entry_for(request_.context->capability) != nullptr);
+    const bool has_image =
+        request_.context == nullptr || kernel.entry_for(request_.context->capability) != nullptr;
+    const bool may_run = has_image && !family_.about(variant).is_rejected;
     if (!may_run && is_meant_) return false;
     const LaunchLimits limits = limits_for(kernel, request_.context);
     Misfit misfit;
@@ -109,7 +123,7 @@ class GroupSearch {
   }
 
   const FamilyState& family_;
-  const FamilyState::Group& group_;
+  const FamilyState::Branch& branch_;
   const Request& request_;
   Scratch<float> place_;
   std::bitset<artifacts::max_variants> tried_;
@@ -161,16 +175,16 @@ FamilyState::Named FamilyState::resolve(std::span<const NamedValue> named) const
 FamilyState::Outcome FamilyState::search(const Request& request, const Named& named) const {
   Outcome outcome;
   int fewest = INT32_MAX;
-  for (const Group& group : groups) {
-    if (!named.allows(group.selection)) continue;
-    GroupSearch its_search(*this, group, request);
+  for (const Branch& branch : branches) {
+    if (!named.allows(branch.selection)) continue;
+    BranchSearch its_search(*this, branch, request);
     const std::optional<Index> variant = its_search.run();
     if (!its_search.is_meant()) continue;
-    const int count = groups.size() > 1 && !request.has_untyped_numbers
-                          ? conversions(signature(group.variants[0]), request.args)
-                          : 0;
-    if (count < fewest) outcome = {variant, &group};
-    if (count == fewest) outcome = {std::nullopt, outcome.fitting, &group};
+    const bool types_can_decide = branches.size() > 1 && !request.has_untyped_numbers;
+    const int count =
+        types_can_decide ? conversions(signature(branch.variants[0]), request.args) : 0;
+    if (count < fewest) outcome = {variant, &branch};
+    if (count == fewest) outcome = {std::nullopt, outcome.fitting, &branch};
     fewest = std::min(fewest, count);
   }
   return outcome;
@@ -202,7 +216,8 @@ std::optional<Index> FamilyState::try_choose(const Request& request) const {
   std::atomic<std::uint64_t>& choice = choices_[hash % choices_.size()];
   // Should two calls ever share a hash, the launch still checks all but the named values.
   const std::uint64_t earlier = choice.load(std::memory_order_relaxed) ^ (hash & ~index_bits);
-  if (earlier - 1 < variants.size() && named.allows(selections[earlier - 1])) [[likely]]
+  const bool has_same_hash = earlier - 1 < variants.size();  // all but the index has cancelled out
+  if (has_same_hash && named.allows(selections[earlier - 1])) [[likely]]
     return static_cast<Index>(earlier - 1);
   const std::optional<Index> found = search(request, named).variant;
   if (!found) return found;

@@ -37,14 +37,6 @@ Reading Reading::of(const SignatureState& signature, std::size_t input) {
           slot.width,  slot.kind == artifacts::ParamKind::signed_integer};
 }
 
-std::vector<std::uint32_t> shape_inputs(const SignatureState& signature) {
-  std::vector<std::uint32_t> inputs;
-  for (std::uint32_t i = 0; i < signature.slots.size(); ++i) {
-    if (signature.slots[i].kind <= artifacts::ParamKind::unsigned_integer) inputs.push_back(i);
-  }
-  return inputs;
-}
-
 FamilyState::FamilyState(std::vector<Kernel> kernels) : variants(std::move(kernels)) {
   std::ranges::stable_sort(variants, {}, [](const Kernel& kernel) {
     return state_of(kernel).signature->info.variant->order;
@@ -54,12 +46,12 @@ FamilyState::FamilyState(std::vector<Kernel> kernels) : variants(std::move(kerne
   watched_bits_.resize(signature(0).parameter_count);
   for (Index i = 0; i < static_cast<Index>(variants.size()); ++i) {
     if (signature(i).parameter_count != watched_bits_.size()) throw mixed_family(name());
-    auto group = std::ranges::find(groups, selections[i], &Group::selection);
-    if (group == groups.end()) group = groups.insert(group, {selections[i]});
-    group->variants.push_back(i);
+    auto branch = std::ranges::find(branches, selections[i], &Branch::selection);
+    if (branch == branches.end()) branch = branches.insert(branch, {selections[i]});
+    branch->variants.push_back(i);
     watch_contract(signature(i));
   }
-  for (Group& group : groups) rank(group);
+  for (Branch& branch : branches) rank(branch);
   if (const char* path = std::getenv("KBUILD_RECORD")) record_path_ = path;
 }
 
@@ -91,13 +83,13 @@ void FamilyState::find_axes() {
   }
 }
 
-void FamilyState::rank(Group& group) {
+void FamilyState::rank(Branch& branch) {
   struct Timed {
     const Measurement* first;
     std::multimap<std::uint64_t, Index> by_time;
   };
   std::map<std::string, Timed> shapes;
-  for (const Index variant : group.variants) {
+  for (const Index variant : branch.variants) {
     for (const Measurement& one : about(variant).measurements) {
       const std::string key =
           cat(one.gpu, one.capability, artifacts::join(one.shape, "", [](const auto& size) {
@@ -107,7 +99,7 @@ void FamilyState::rank(Group& group) {
     }
   }
   std::vector<std::string> names;
-  const SignatureState& first = signature(group.variants.front());
+  const SignatureState& first = signature(branch.variants.front());
   for (const std::uint32_t input : shape_inputs(first)) {
     const std::string path = first.field_of(input).path();
     const auto differs = [&](const auto& shape) {
@@ -116,10 +108,10 @@ void FamilyState::rank(Group& group) {
     };
     if (std::ranges::none_of(shapes, differs)) continue;
     names.push_back(path);
-    watch(group.sizes.emplace_back(Reading::of(first, input)), all_bits);
+    watch(branch.sizes.emplace_back(Reading::of(first, input)), all_bits);
   }
   for (const auto& [key, timed] : shapes) {
-    Ranking& ranking = group.rankings.emplace_back(
+    Ranking& ranking = branch.rankings.emplace_back(
         Ranking{timed.first->gpu, static_cast<int>(timed.first->capability)});
     for (const std::string& path : names)
       ranking.place.push_back(

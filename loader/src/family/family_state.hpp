@@ -7,19 +7,10 @@
 #include <string>
 #include <vector>
 
+#include "call/kernels.hpp"
 #include "load/kernel_state.hpp"
 
 namespace kbuild::detail {
-
-/// A call, as far as choosing a variant goes.
-struct Request {
-  std::span<const NamedValue> named;
-  const LaunchOptions* options;
-  const Context* context;  ///< null stands for any device
-  std::span<const Argument> args;
-  /// Python's numbers have no width, so none suits one selection better than another.
-  bool has_untyped_numbers = false;
-};
 
 /// Where an integer or a pointer lies among a call's arguments.
 struct Reading {
@@ -40,7 +31,7 @@ struct Reading {
 /// A family's variants, and tables for choosing among them.
 ///
 /// A selection is a value along each `select` axis. It is held as bits, in which each axis has a
-/// field for its value's position. The variants that share a selection make a group.
+/// field for its value's position. The variants that share a selection make a branch.
 struct FamilyState {
   using Index = std::uint16_t;
 
@@ -65,10 +56,10 @@ struct FamilyState {
   struct Ranking {
     std::string gpu;
     int capability;
-    std::vector<float> place;  ///< the logarithm of each of its group's sizes
+    std::vector<float> place;  ///< the logarithm of each of its branch's sizes
     std::vector<Index> fastest_first;
   };
-  struct Group {
+  struct Branch {
     std::uint64_t selection;
     std::vector<Index> variants;
     std::vector<Reading> sizes;  ///< those in which its rankings differ
@@ -76,9 +67,9 @@ struct FamilyState {
   };
   struct Outcome {
     std::optional<Index> variant;
-    /// The groups that have the call's types, and meet their `requires`.
-    const Group* fitting = nullptr;
-    const Group* rival = nullptr;
+    /// The branches that have the call's types, and meet their `requires`.
+    const Branch* fitting = nullptr;
+    const Branch* rival = nullptr;
   };
 
   explicit FamilyState(std::vector<Kernel> kernels);
@@ -100,11 +91,11 @@ struct FamilyState {
   std::vector<Kernel> variants;
   std::vector<std::uint64_t> selections;  ///< by variant
   std::vector<Axis> axes;
-  std::vector<Group> groups;
+  std::vector<Branch> branches;
 
  private:
   void find_axes();
-  void rank(Group& group);
+  void rank(Branch& branch);
   void watch(const Reading& reading, std::uint64_t bits);
   void watch_contract(const SignatureState& signature);
   std::uint64_t hash_of(const Request& request, const Named& named) const;
@@ -116,6 +107,10 @@ struct FamilyState {
   mutable std::array<std::atomic<std::uint64_t>, 1024> choices_{};
   std::string record_path_;
 };
+
+inline const FamilyState& state_of(const Family& family) {
+  return require(Access::state(family), "the family");
+}
 
 /// What a variant may ask of a device, as far as that is known before it is loaded.
 LaunchLimits limits_for(const KernelState& kernel, const Context* context);
@@ -131,16 +126,10 @@ inline float logarithm_of(std::int64_t size) {
                        static_cast<float>(size));
 }
 
-/// A call's shape: its integer parameters, and the integer members that its contract reads.
-std::vector<std::uint32_t> shape_inputs(const SignatureState& signature);
-
 [[noreturn]] void fail_named_value(const FamilyState& family, const NamedValue& named);
 [[noreturn]] void fail_ambiguous(const FamilyState& family, std::uint64_t selection,
                                  std::uint64_t other);
 [[noreturn]] void fail_choice(const FamilyState& family, const Request& request);
-
-/// Such elements may be offsets or indices, which `kbuild tune` cannot make up. So may `void`'s.
-bool is_made_of_integers(const Type& element);
 
 /// Appends the call to a file, as words that `kbuild tune` reads.
 void record_call(const std::string& path, const SignatureState& variant,

@@ -11,7 +11,7 @@ namespace {
 using artifacts::cat;
 using artifacts::join;
 using Axis = FamilyState::Axis;
-using Group = FamilyState::Group;
+using Branch = FamilyState::Branch;
 
 std::string heading(const FamilyState& family) {
   return cat("cannot launch ", family.name(), ": ");
@@ -65,14 +65,14 @@ std::string edit_for_types(const FamilyState& family, const Request& request,
     if (fault.code != ErrorCode::element_type) continue;
     const std::string_view given = Access::data(request.args[fault.argument]).type->name();
     for (const Axis& axis : family.axes) {
-      const auto decides = [&](const Group& group) {
-        return family.signature(group.variants[0]).slots[fault.argument].type->name() ==
-               axis.value_in(group.selection).label.name;
+      const auto decides = [&](const Branch& branch) {
+        return family.signature(branch.variants[0]).slots[fault.argument].type->name() ==
+               axis.value_in(branch.selection).label.name;
       };
       const auto is_given = [&](const artifacts::AxisValue& value) {
         return value.label.name == given;
       };
-      if (std::ranges::all_of(family.groups, decides) &&
+      if (std::ranges::all_of(family.branches, decides) &&
           std::ranges::none_of(axis.values, is_given))
         return edit_for(family, axis, spelling_of(given));
     }
@@ -81,17 +81,17 @@ std::string edit_for_types(const FamilyState& family, const Request& request,
 }
 
 /// Where none can run at all, this throws to say so.
-FamilyState::Index first_to_run(const FamilyState& family, const Group& group,
+FamilyState::Index first_to_run(const FamilyState& family, const Branch& branch,
                                 const Context* context) {
   bool any_is_rejected = false;
-  for (const FamilyState::Index variant : group.variants) {
+  for (const FamilyState::Index variant : branch.variants) {
     if (context != nullptr &&
         state_of(family.variants[variant]).entry_for(context->capability) == nullptr)
       continue;
     if (!family.about(variant).is_rejected) return variant;
     any_is_rejected = true;
   }
-  if (!any_is_rejected) state_of(family.variants[group.variants[0]]).bind(*context);
+  if (!any_is_rejected) state_of(family.variants[branch.variants[0]]).bind(*context);
   throw Error(ErrorCode::no_variant, heading(family) +
                                          "tuning rejected every variant that could take the call\n "
                                          " mend them, and run 'kbuild tune' again");
@@ -138,15 +138,15 @@ void fail_choice(const FamilyState& family, const Request& request) {
   if (outcome.rival != nullptr)
     fail_ambiguous(family, outcome.fitting->selection, outcome.rival->selection);
 
-  const Group* nearest = outcome.fitting;
+  const Branch* nearest = outcome.fitting;
   std::size_t fewest = SIZE_MAX;
-  for (const Group& group : family.groups) {
-    if (outcome.fitting != nullptr || !named.allows(group.selection)) continue;
-    const std::size_t count = faults_of(family, group.variants[0], request).size();
-    if (count < std::exchange(fewest, std::min(fewest, count))) nearest = &group;
+  for (const Branch& branch : family.branches) {
+    if (outcome.fitting != nullptr || !named.allows(branch.selection)) continue;
+    const std::size_t count = faults_of(family, branch.variants[0], request).size();
+    if (count < std::exchange(fewest, std::min(fewest, count))) nearest = &branch;
   }
-  const std::string present = join(family.groups, ", ", [&](const Group& group) {
-    return family.about(group.variants[0]).selection();
+  const std::string present = join(family.branches, ", ", [&](const Branch& branch) {
+    return family.about(branch.variants[0]).selection();
   });
   if (nearest == nullptr) {
     throw Error(ErrorCode::no_variant,

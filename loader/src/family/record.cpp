@@ -5,7 +5,6 @@
 #include <cstring>
 #include <set>
 
-#include "artifacts/canonical.hpp"
 #include "artifacts/text.hpp"
 #include "family/family_state.hpp"
 
@@ -37,13 +36,6 @@ std::optional<std::string> word_for(const SignatureState& variant, std::size_t i
 }
 
 }  // namespace
-
-bool is_made_of_integers(const Type& element) {
-  const std::string lane = artifacts::vector_lane(element.name());
-  const ParamKind kind = artifacts::kind_of(lane.empty() ? element.name() : lane);
-  return kind == ParamKind::signed_integer || kind == ParamKind::unsigned_integer ||
-         element.name() == "void";
-}
 
 void record_call(const std::string& path, const SignatureState& variant,
                  std::span<const Argument> args) {

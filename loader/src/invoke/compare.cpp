@@ -3,8 +3,8 @@
 #include <limits>
 
 #include "artifacts/text.hpp"
+#include "call/shape.hpp"
 #include "check/numbers.hpp"
-#include "invoke/shape.hpp"
 #include "kbuild/error.hpp"
 
 namespace kbuild {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "artifacts/text.hpp"
-#include "invoke/guarded_run.hpp"
-#include "invoke/shape.hpp"
+#include "call/guarded_run.hpp"
+#include "call/shape.hpp"
 
 namespace kbuild {
 

@@ -6,14 +6,13 @@
 #include <string>
 #include <vector>
 
-#include "load/place.hpp"
+#include "call/place.hpp"
 
 namespace kbuild::detail {
 
 /// Throws the report of the source that `member` would have come from, if that failed to build.
 /// `name` may be empty, where only the path is known.
 void throw_if_build_failed(const Place& place, const std::string& member, const std::string& name);
-void throw_failure_report(const Place& place, const std::string& report, const std::string& name);
 
 /// `name` is a kernel's or a package's.
 Error missing_name(const std::string& name,

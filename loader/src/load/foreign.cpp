@@ -9,9 +9,9 @@
 
 #include "artifacts/fatbin.hpp"
 #include "artifacts/text.hpp"
+#include "call/place.hpp"
 #include "kbuild/loader.hpp"
 #include "load/kernel_state.hpp"
-#include "load/place.hpp"
 
 namespace kbuild {
 

@@ -4,9 +4,9 @@
 
 #include "artifacts/canonical.hpp"
 #include "artifacts/text.hpp"
+#include "cuda/stream_state.hpp"
 #include "load/foreign.hpp"
 #include "load/kernel_state.hpp"
-#include "runtime/stream_state.hpp"
 
 namespace kbuild {
 

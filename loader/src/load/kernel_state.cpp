@@ -1,8 +1,9 @@
 #include "load/kernel_state.hpp"
 
 #include "artifacts/text.hpp"
+#include "call/kernels.hpp"
+#include "cuda/log.hpp"
 #include "load/foreign.hpp"
-#include "runtime/log.hpp"
 
 namespace kbuild::detail {
 
@@ -98,6 +99,19 @@ const Binding& KernelState::add_binding(const Context& context) {
   newest_.store(bindings_.front().get(), std::memory_order_release);
   if (logging()) log(name, " uses its ", image.arch.name(), " image on ", context.label());
   return *bindings_.front();
+}
+
+const LaunchLimits& limits_on(const Kernel& kernel, const StreamView& stream) {
+  return state_of(kernel).bind(*Access::context(stream)).limits;
+}
+
+std::vector<AddressRange> variables_of(const Kernel& kernel, const StreamView& stream) {
+  const Binding& binding = state_of(kernel).bind(*Access::context(stream));
+  std::vector<AddressRange> ranges;
+  ranges.reserve(binding.image.variables.size());
+  for (const artifacts::Variable& variable : binding.image.variables)
+    ranges.push_back({binding.address_of(variable), variable.size});
+  return ranges;
 }
 
 }  // namespace kbuild::detail

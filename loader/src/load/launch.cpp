@@ -3,10 +3,10 @@
 #include <array>
 
 #include "artifacts/text.hpp"
+#include "cuda/capture.hpp"
+#include "cuda/log.hpp"
 #include "load/foreign.hpp"
 #include "load/kernel_state.hpp"
-#include "runtime/capture.hpp"
-#include "runtime/log.hpp"
 
 namespace kbuild {
 

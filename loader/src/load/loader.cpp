@@ -5,11 +5,12 @@
 
 #include "artifacts/names.hpp"
 #include "artifacts/text.hpp"
+#include "call/kernels.hpp"
+#include "cuda/capture.hpp"
 #include "kbuild/detail/registration.hpp"
 #include "kbuild/detail/typed.hpp"
 #include "load/loader_state.hpp"
 #include "load/registry.hpp"
-#include "runtime/capture.hpp"
 
 namespace kbuild {
 
@@ -81,6 +82,11 @@ Kernel LoaderState::load_named(const Binary& caller, const std::string& name_or_
 
 Kernel Loader::load_for(const Binary& caller, const std::string& name_or_path) {
   return state().load_named(caller, name_or_path, LoaderState::Start::now);
+}
+
+Kernel detail::load_lazily(Loader& loader, const std::string& name_or_path) {
+  return Access::loader_state(loader).load_named(this_binary, name_or_path,
+                                                 LoaderState::Start::first_use);
 }
 
 LoadResult Loader::try_load_for(const Binary& caller, const std::string& name_or_path) {

@@ -6,7 +6,7 @@
 #include <span>
 
 #include "artifacts/metadata.hpp"
-#include "runtime/context.hpp"
+#include "cuda/context.hpp"
 
 namespace kbuild::detail {
 

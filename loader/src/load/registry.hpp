@@ -10,8 +10,8 @@
 #include <string>
 #include <vector>
 
+#include "call/place.hpp"
 #include "kbuild/detail/visibility.hpp"
-#include "load/place.hpp"
 
 namespace kbuild::detail {
 

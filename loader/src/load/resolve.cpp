@@ -4,9 +4,9 @@
 #include <filesystem>
 
 #include "artifacts/names.hpp"
+#include "cuda/log.hpp"
 #include "load/explain.hpp"
 #include "load/registry.hpp"
-#include "runtime/log.hpp"
 
 namespace kbuild::detail {
 
@@ -96,6 +96,13 @@ std::vector<artifacts::Container> Resolver::find_package(const std::string& pack
     if (!found.empty()) return found;
   }
   throw missing_name(package, places);
+}
+
+artifacts::Container find_artifact(const std::string& name_or_path,
+                                   const std::string& search_path) {
+  Resolver resolver;
+  if (!search_path.empty()) resolver.add_search_path(search_path);
+  return resolver.find(name_or_path);
 }
 
 }  // namespace kbuild::detail

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "call/place.hpp"
 #include "kbuild/detail/visibility.hpp"
-#include "load/place.hpp"
 
 namespace kbuild::detail {
 

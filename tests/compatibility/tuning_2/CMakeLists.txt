@@ -1,4 +1,4 @@
-# Every later version must pass this without an edit to it. The sample holds the same results as
+# The sample holds the same results as
 # the one of format 1, so both must give the same pack.
 if(TARGET kbuild_tool)
   set(families "${CMAKE_CURRENT_SOURCE_DIR}/../v2_families")

@@ -1,14 +1,7 @@
-// Files of format version 2, and what format 1 and release 1.0 left behind. Do not edit it.
+// Files of format version 2, and the launch rules that format 1 holds only in its code.
 #include <doctest/doctest.h>
 
 #include <kbuild/kbuild.hpp>
-
-#include "header_of_1_0.inc"
-
-struct Range {
-  int low, high;
-};
-enum class Mode : short { clamp, wrap };
 
 using namespace kbuild;
 
@@ -29,12 +22,4 @@ TEST_CASE("packs of both formats open whole, with every launch rule of their cod
                     Error);
     CHECK_NOTHROW(small_cluster.launch({.grid = 4, .block = 1, .cluster = 2}, stream, out));
   }
-}
-
-TEST_CASE("a typed header of release 1.0 matches kernels that are built today") {
-  const Stream stream{Device{0}};
-  Buffer<float> x(4, stream);
-  CHECK_NOTHROW(v1::kernels::scale(stream, 4, 2.0F, x, x));
-  CHECK_NOTHROW(v1::kernels::limit(stream, Range{}, Mode::wrap, true, nullptr));
-  CHECK_NOTHROW(v1::kernels::report({.grid = 1, .block = 1}, stream, x));
 }

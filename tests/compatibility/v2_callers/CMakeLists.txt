@@ -1,4 +1,3 @@
-# Every later version must pass these without an edit to them.
 kbuild_add_test(compatibility_v2_c LABEL unit SOURCES c_test.cpp
                 LIBRARIES test_main kbuild::c fake_driver ${CMAKE_DL_LIBS})
 target_compile_definitions(compatibility_v2_c_tests PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/..")

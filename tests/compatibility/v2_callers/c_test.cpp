@@ -1,4 +1,4 @@
-// The C library of release 1.1. Do not edit it.
+// The C library of release 1.1.
 #include <cuda.h>
 #include <dlfcn.h>
 #include <doctest/doctest.h>

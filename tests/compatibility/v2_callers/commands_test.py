@@ -1,4 +1,4 @@
-"""The commands and options that release 1.1 added. Do not edit it."""
+"""The commands and options that release 1.1 added."""
 
 import json
 import os

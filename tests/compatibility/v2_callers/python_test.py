@@ -1,4 +1,4 @@
-"""The Python package of release 1.1. Do not edit it."""
+"""The Python package of release 1.1."""
 
 import inspect
 import unittest

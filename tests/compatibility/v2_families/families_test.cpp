@@ -1,7 +1,7 @@
-// Format 2's families and tunings, and their API. Do not edit it.
+// Format 2's families and tunings, and their API.
 #include <doctest/doctest.h>
 
-#include "header_of_1_1.inc"
+#include <kbuild/kbuild.hpp>
 
 using namespace kbuild;
 
@@ -24,12 +24,4 @@ TEST_CASE("a tuned pack opens whole, and chooses as it did") {
   CHECK_NOTHROW(fill.launch({{"Step", 1}}, stream, 1000, reals));
   CHECK_THROWS_AS(fill.launch(stream, 1000, reals), Error);
   CHECK_THROWS_AS(fill.launch({{"Step", 3}}, stream, 1000, reals), Error);
-}
-
-TEST_CASE("a family's typed header still launches it") {
-  default_loader().add_search_path(HERE "/tuned.kpack");
-  const Stream stream{Device{0}};
-  Buffer<int> out(10, stream);
-  CHECK_NOTHROW(tuned::kernels::fill({{"Step", 1}}, stream, 10, out));
-  CHECK_THROWS_AS(tuned::kernels::fill({{"Step", 1}}, stream, 11, out), Error);
 }

@@ -1,4 +1,4 @@
-// The source of tuned.kpack and header_of_1_1.inc, with kernels.tuning. Do not edit it.
+// The source of tuned.kpack and kernels.tuning, which are never built again.
 #include <kbuild/kernel.cuh>
 
 template <class T, int Step, int Block>

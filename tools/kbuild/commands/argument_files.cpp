@@ -1,8 +1,8 @@
 #include "commands/argument_files.hpp"
 
-#include "plan/nvcc_arguments.hpp"
-#include "scan/text_file.hpp"
 #include "support/process.hpp"
+#include "support/text_file.hpp"
+#include "toolchain/nvcc_arguments.hpp"
 
 namespace kbuild::tool {
 namespace {

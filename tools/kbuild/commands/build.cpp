@@ -1,4 +1,4 @@
-#include "driver/driver.hpp"
+#include "package/driver.hpp"
 
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/Threading.h>
@@ -184,7 +184,7 @@ Expected<bool> build_as_asked(const BuildOptions& options, const std::vector<std
   plan.tuning_files.assign(options.tunings.begin(), options.tunings.end());
   for (const std::string& file : plan.tuning_files)
     settings.watched_files.push_back(absolute_path(file));
-  for (const Plan* each : plan.with_variants())
+  for (const Plan* each : plan.with_subplans())
     llvm::append_range(settings.watched_files, each->flags.named.files);
   llvm::append_range(settings.watched_files, plan.device_libraries());
   for (const std::string& argument : llvm::make_range(given.begin(), llvm::find(given, "--"))) {

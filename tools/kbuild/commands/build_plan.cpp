@@ -3,9 +3,9 @@
 #include <map>
 
 #include "artifacts/names.hpp"
-#include "family/axes.hpp"
-#include "plan/project_flags.hpp"
+#include "package/family/axes.hpp"
 #include "support/files.hpp"
+#include "toolchain/project_flags.hpp"
 
 namespace kbuild::tool {
 namespace {
@@ -14,7 +14,7 @@ namespace {
 struct Section {
   std::string path;  // of a source or a folder
   std::vector<std::string> archs;
-  std::vector<Flags::Group> flags;
+  std::vector<Flags::List> flags;
 };
 
 std::vector<Section> sections_of(const BuildOptions& options) {
@@ -28,15 +28,15 @@ std::vector<Section> sections_of(const BuildOptions& options) {
   }
   std::vector<Section> sections(1);
   for (const auto& [name, value] : llvm::make_second_range(by_position)) {
-    std::vector<Flags::Group>& groups = sections.back().flags;
+    std::vector<Flags::List>& lists = sections.back().flags;
     const Flags::Origin origin = name == "flag" ? Flags::Origin::project : Flags::Origin::option;
     if (name == "for") {
       sections.push_back({value});
     } else if (name == "arch") {
       sections.back().archs.push_back(value);
     } else {
-      if (groups.empty() || groups.back().origin != origin) groups.push_back({origin});
-      groups.back().arguments.push_back(name == "flag" ? value : cat('-', name, '=', value));
+      if (lists.empty() || lists.back().origin != origin) lists.push_back({origin});
+      lists.back().arguments.push_back(name == "flag" ? value : cat('-', name, '=', value));
     }
   }
   return sections;
@@ -48,8 +48,8 @@ bool covers(const Section& section, const Source& source) {
   return path == place || !below(place, path).empty();
 }
 
-Expected<Flags> parse_flags(const Plan& plan, std::vector<Flags::Group> groups) {
-  Flags flags = KBUILD_TRY(Flags::parse(std::move(groups)));
+Expected<Flags> parse_flags(const Plan& plan, std::vector<Flags::List> lists) {
+  Flags flags = KBUILD_TRY(Flags::parse(std::move(lists)));
   if (plan.backend == Backend::nvrtc && !flags.nvcc_only.empty()) {
     return usage_error("only nvcc knows the flag ", flags.nvcc_only,
                        "; leave it out, or leave out --backend nvrtc");
@@ -67,7 +67,7 @@ Expected<std::string> choose_archs(const BuildOptions& options, std::vector<std:
   return join(archs, ",");
 }
 
-Expected<std::size_t> add_variant(Plan& plan, const BuildOptions& options, Section common,
+Expected<std::size_t> add_subplan(Plan& plan, const BuildOptions& options, Section common,
                                   const std::vector<const Section*>& sections) {
   for (const Section* section : sections) {
     llvm::append_range(common.flags, section->flags);
@@ -79,26 +79,26 @@ Expected<std::size_t> add_variant(Plan& plan, const BuildOptions& options, Secti
   std::stable_partition(
       flags.include_dirs.begin(), flags.include_dirs.end(),
       [&](const std::string& dir) { return !llvm::is_contained(plan.flags.include_dirs, dir); });
-  return plan.add_variant(std::move(flags), std::move(archs));
+  return plan.add_subplan(std::move(flags), std::move(archs));
 }
 
-/// Sources that the same sections cover share a variant.
-llvm::Error add_variants(Plan& plan, const BuildOptions& options, const Section& common,
+/// Sources that the same sections cover share a subplan.
+llvm::Error add_subplans(Plan& plan, const BuildOptions& options, const Section& common,
                          llvm::ArrayRef<Section> sections) {
   for (const Section& section : sections) {
     if (llvm::any_of(plan.sources, [&](const Source& source) { return covers(section, source); }))
       continue;
     return usage_error("--for names ", section.path, ", which is not among the sources");
   }
-  std::map<std::vector<const Section*>, std::size_t> variants{{{}, 0}};
+  std::map<std::vector<const Section*>, std::size_t> subplans{{{}, 0}};
   for (Source& source : plan.sources) {
     std::vector<const Section*> own;
     for (const Section& section : sections) {
       if (covers(section, source)) own.push_back(&section);
     }
-    if (!variants.contains(own))
-      variants[own] = KBUILD_TRY(add_variant(plan, options, common, own));
-    source.variant = variants[own];
+    if (!subplans.contains(own))
+      subplans[own] = KBUILD_TRY(add_subplan(plan, options, common, own));
+    source.subplan = subplans[own];
   }
   return llvm::Error::success();
 }
@@ -170,7 +170,7 @@ Expected<Plan> make_plan(const BuildOptions& options,
       KBUILD_TRY(find_sources({options.inputs.begin(), options.inputs.end()}, options.root));
   plan.toolkit = KBUILD_TRY(Toolkit::find(options.cuda_path));
   plan.settle(plan.sources);
-  KBUILD_CHECK(add_variants(plan, options, common, llvm::ArrayRef<Section>(sections).drop_front()));
+  KBUILD_CHECK(add_subplans(plan, options, common, llvm::ArrayRef<Section>(sections).drop_front()));
   return plan;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "commands/remote_options.hpp"
-#include "plan/plan.hpp"
+#include "toolchain/plan.hpp"
 
 namespace kbuild::tool {
 

@@ -1,6 +1,6 @@
-#include "cache/store.hpp"
 #include "commands/commands.hpp"
 #include "commands/options.hpp"
+#include "engine/store.hpp"
 
 namespace kbuild::tool {
 namespace {

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "artifacts/names.hpp"
-#include "for_tool.hpp"
+#include "call/place.hpp"
 #include "kbuild/loader.hpp"
 #include "support/files.hpp"
 
@@ -55,7 +55,7 @@ llvm::Error for_each_artifact(
   };
   attempt([&] {
     if (is_single_artifact(path)) {
-      artifacts::Container artifact = detail::Resolver().find(path);
+      artifacts::Container artifact = detail::find_artifact(path);
       found_any = true;
       return visit(path, artifact);
     }

@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
+#include "package/tuning/tuning_file.hpp"
 #include "support/names.hpp"
-#include "tune/tuning_file.hpp"
 
 namespace kbuild::tool {
 

@@ -1,14 +1,14 @@
 #include <llvm/Support/FormatVariadic.h>
 #include "artifacts/metadata.hpp"
-#include "cache/snapshot.hpp"
-#include "cache/store.hpp"
+#include "call/streams.hpp"
 #include "commands/commands.hpp"
 #include "commands/remote_options.hpp"
-#include "for_tool.hpp"
+#include "engine/remote/client.hpp"
+#include "engine/snapshot.hpp"
+#include "engine/store.hpp"
 #include "kbuild/kbuild.hpp"
-#include "plan/flags.hpp"
-#include "plan/toolkit.hpp"
-#include "remote/client.hpp"
+#include "toolchain/flags.hpp"
+#include "toolchain/toolkit.hpp"
 
 namespace kbuild::tool {
 namespace {
@@ -98,7 +98,7 @@ class Doctor {
     try {
       show("ok", "driver",
            "for CUDA " +
-               artifacts::cuda_version_text(static_cast<std::uint32_t>(detail::driver().version)));
+               artifacts::cuda_version_text(static_cast<std::uint32_t>(detail::driver_version())));
       for (int ordinal = 0; ordinal < Device::count(); ++ordinal) {
         const Device device(ordinal);
         show("ok", cat("GPU ", ordinal),

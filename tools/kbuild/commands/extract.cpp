@@ -1,9 +1,9 @@
 #include <llvm/Support/Path.h>
 
 #include "artifacts/fatbin.hpp"
+#include "call/place.hpp"
 #include "commands/commands.hpp"
 #include "commands/options.hpp"
-#include "for_tool.hpp"
 #include "support/files.hpp"
 
 namespace kbuild::tool {
@@ -47,9 +47,7 @@ Expected<bool> extract_main(const std::vector<std::string>& arguments) {
   if (options.input.size() != 1 || (ending != ".fatbin" && ending != ".cubin" && ending != ".ptx"))
     return usage_error(
         "name one artifact, and with -o a file that ends in .fatbin, .cubin or .ptx");
-  detail::Resolver resolver;
-  if (!options.from.empty()) resolver.add_search_path(options.from);
-  const artifacts::Container artifact = resolver.find(options.input[0]);
+  const artifacts::Container artifact = detail::find_artifact(options.input[0], options.from);
   const artifacts::KernelInfo& kernel = *artifact.kernel;
 
   std::vector<Image> images;

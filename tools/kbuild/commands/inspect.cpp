@@ -2,7 +2,7 @@
 #include "commands/collection.hpp"
 #include "commands/commands.hpp"
 #include "commands/options.hpp"
-#include "reflect/type_graph.hpp"
+#include "package/reflect/type_graph.hpp"
 #include "support/json.hpp"
 
 namespace kbuild::tool {

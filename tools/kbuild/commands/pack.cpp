@@ -3,13 +3,13 @@
 #include <set>
 
 #include "artifacts/names.hpp"
+#include "call/place.hpp"
 #include "commands/collection.hpp"
 #include "commands/commands.hpp"
 #include "commands/options.hpp"
-#include "for_tool.hpp"
+#include "package/tuning/baking.hpp"
+#include "package/tuning/winners.hpp"
 #include "support/files.hpp"
-#include "tune/baking.hpp"
-#include "tune/winners.hpp"
 
 namespace kbuild::tool {
 namespace {

@@ -3,8 +3,8 @@
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/Regex.h>
 
-#include "scan/text_file.hpp"
 #include "support/machine.hpp"
+#include "support/text_file.hpp"
 
 namespace kbuild::tool {
 namespace {

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "commands/options.hpp"
-#include "remote/protocol.hpp"
+#include "engine/remote/protocol.hpp"
 
 namespace kbuild::tool {
 

@@ -1,12 +1,13 @@
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/FormatVariadic.h>
 
+#include "call/plan.hpp"
+#include "call/shape.hpp"
 #include "commands/commands.hpp"
 #include "commands/options.hpp"
-#include "for_tool.hpp"
-#include "run/arguments.hpp"
-#include "run/elements.hpp"
-#include "run/values.hpp"
+#include "commands/run/arguments.hpp"
+#include "commands/run/elements.hpp"
+#include "commands/run/values.hpp"
 #include "support/files.hpp"
 #include "support/json.hpp"
 
@@ -227,7 +228,7 @@ llvm::Error execute(const RunOptions& options, const std::vector<std::string>& w
   const Signature signature = load_signature(words[0]);
   const CallArguments given =
       KBUILD_TRY(CallArguments::parse(signature, {words.begin() + 1, words.end()}, options.seed));
-  const detail::SignatureState& state = *detail::Access::state(signature);
+  const detail::SignatureState& state = detail::state_of(signature);
   const bool needs_device = state.reads(artifacts::LaunchFact::sm_count) && !options.dry_run;
   const detail::CallPlan call(signature, given.described(), invoke_options.launch,
                               needs_device ? Device(options.device).limits().multiprocessors

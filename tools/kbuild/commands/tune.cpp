@@ -5,9 +5,9 @@
 #include "commands/collection.hpp"
 #include "commands/commands.hpp"
 #include "commands/options.hpp"
-#include "tune/baking.hpp"
-#include "tune/summary.hpp"
-#include "tune/tuner.hpp"
+#include "commands/tune/summary.hpp"
+#include "commands/tune/tuner.hpp"
+#include "package/tuning/baking.hpp"
 
 namespace kbuild::tool {
 namespace {
@@ -106,7 +106,7 @@ Expected<std::vector<CallWords>> calls_for(const Contest& contest, const CallWor
   }
   bases = thinned(signature, bases);
   if (!recorded.empty()) return bases.empty() ? bases : combine_calls(signature, bases, words);
-  const bool takes_no_sizes = shape_inputs(*detail::Access::state(signature)).empty();
+  const bool takes_no_sizes = shape_inputs(detail::state_of(signature)).empty();
   const bool gives_sizes = !shape_of(signature, words).empty();
   // Without sizes, the words amend the shapes that the file has. So another GPU gets the same ones.
   for (const TuningTable& table : tuning.tables) {
@@ -166,7 +166,7 @@ Expected<Tuner::Settings> settings_of(const TuneOptions& options) {
                            options.again,
                            llvm::sys::fs::is_directory(options.words[0])};
   if (options.reference.empty()) return settings;
-  const artifacts::Container reference = detail::Resolver().find(options.reference);
+  const artifacts::Container reference = detail::find_artifact(options.reference);
   settings.rules.reference =
       write_container(&*reference.kernel, reference.unit_hash, &*reference.unit);
   return settings;

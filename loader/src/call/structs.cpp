@@ -1,0 +1,49 @@
+#include "call/structs.hpp"
+
+namespace kbuild::detail {
+
+using artifacts::Field;
+
+MemberInputs::MemberInputs(const SignatureState& own, std::span<const Field> members) {
+  artifacts::Contract contract = own.contract;
+  for (std::size_t i = 0; i < contract.members.size(); ++i)
+    inputs_[contract.members[i].field.path()] = own.parameter_count + i;
+  for (const Field& member : members) {
+    if (inputs_.emplace(member.path(), own.parameter_count + contract.members.size()).second)
+      contract.members.push_back({member, {member.path()}});
+  }
+  signature_ = std::make_unique<SignatureState>(own.info, std::move(contract));
+}
+
+std::optional<std::size_t> MemberInputs::input_of(const Field& member) const {
+  const auto found = inputs_.find(member.path());
+  return found != inputs_.end() ? std::optional(found->second) : std::nullopt;
+}
+
+bool MemberInputs::may_be_left_out(const Field& member) const {
+  const auto input = input_of(member);
+  return member.is_in_union || member.size() == 0 ||
+         (member.is_pointer() && input && signature_->slots[*input].nullable);
+}
+
+Argument StructArguments::begin(const SignatureState& signature, std::size_t param) {
+  const Type& type = *signature.slots[param].type;
+  members_.resize(signature.slots.size() - signature.parameter_count);
+  structs_[param].resize(type.size());
+  return Argument::value(structs_[param].data(), type);
+}
+
+void StructArguments::write(Call& checked, std::span<Argument> args, bool are_final) {
+  const SignatureState& signature = checked.signature();
+  for (std::size_t input = args.size(); input < signature.slots.size(); ++input) {
+    if (is_empty() || !members_[input - args.size()]) continue;
+    write_field(signature.field_of(input), checked.pointers()[input],
+                structs_[signature.slots[input].param].data());
+  }
+  for (const auto& [param, bytes] : structs_) {
+    const Argument value = Argument::value(bytes.data(), *signature.slots[param].type);
+    args[param] = are_final ? unchecked(value) : value;
+  }
+}
+
+}  // namespace kbuild::detail

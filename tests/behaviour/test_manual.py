@@ -1,0 +1,17 @@
+"""The README and the tutorial work as they stand, as far as no GPU is needed."""
+
+import unittest
+
+from manual import ManualCase
+
+
+class Manual(ManualCase):
+    def test_the_readme(self):
+        self.assertGreaterEqual(self.follow("README.md", has_gpu=False), 5)
+
+    def test_the_tutorial(self):
+        self.assertGreaterEqual(self.follow("docs/tutorial.md", has_gpu=False), 10)
+
+
+if __name__ == "__main__":
+    unittest.main()

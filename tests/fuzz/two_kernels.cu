@@ -1,0 +1,11 @@
+// The seed for cutting cubins: a literal, a call to the driver, shared memory and a helper routine.
+#include <cstdio>
+
+extern "C" __global__ void greet(int n) { printf("hello %d\n", n); }
+
+extern "C" __global__ void divide(double* x) {
+  __shared__ double divisor;
+  if (threadIdx.x == 0) divisor = x[1];
+  __syncthreads();
+  x[0] /= divisor;
+}

@@ -1,0 +1,32 @@
+#include "backend/users_names.hpp"
+
+namespace kbuild::tool {
+
+void UsersNames::scan() {
+  std::call_once(scanned_, [&] {
+    for (const Input& input : files_.inputs()) {
+      if (!View::is_users(input.path)) continue;
+      FileNames names = FileNames::of(snapshot_.get(view_.real(input.path)).text);
+      all_.identifiers.merge(names.identifiers);
+      all_.namespaces.merge(names.namespaces);
+      all_.undefined.merge(names.undefined);
+      all_.headings.merge(names.headings);
+    }
+  });
+}
+
+bool UsersNames::may_declare(const std::string& name) {
+  if (name.starts_with('$')) return false;
+  scan();
+  const std::size_t last = name.rfind("::");
+  if (last == std::string::npos) return all_.identifiers.contains(name);
+  return all_.namespaces.contains(name.substr(0, last)) &&
+         all_.identifiers.contains(name.substr(last + 2));
+}
+
+const FileNames& UsersNames::all() {
+  scan();
+  return all_;
+}
+
+}  // namespace kbuild::tool

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/view.hpp"
+
+namespace kbuild::tool {
+
+/// A run of one of the toolkit's programs, in a folder of its own. Files have fixed names there,
+/// since debug information records them.
+struct ProgramRun {
+  struct Input {
+    std::string name;
+    std::string_view bytes;
+  };
+  /// A file of the toolkit's, whose folder the program finds in an environment variable.
+  struct Library {
+    std::string variable;
+    std::string path;
+  };
+
+  std::vector<std::string> arguments;    ///< the first is the program's path
+  std::vector<std::string> environment;  ///< nvcc's settings, which name places on this machine
+  std::vector<Library> libraries;
+  std::vector<Input> inputs;
+  std::vector<std::string> outputs;
+  std::uint32_t expected_milliseconds = 0;  ///< only to tell whether it is worth a trip alone
+  bool reads_other_files = false;           ///< then it can run nowhere else, and is not shared
+  const View* view = nullptr;               ///< through which it finds those
+};
+
+struct ProgramOutput {
+  bool succeeded = false;
+  std::string log;
+  std::string folder;              ///< the real path of where it ran
+  std::vector<std::string> files;  ///< as `ProgramRun::outputs`, if it succeeded
+};
+
+}  // namespace kbuild::tool

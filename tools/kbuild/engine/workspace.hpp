@@ -1,0 +1,52 @@
+#pragma once
+
+#include <atomic>
+#include <string>
+#include <vector>
+
+#include "engine/program_run.hpp"
+#include "support/memo.hpp"
+#include "support/process.hpp"
+
+namespace kbuild::tool {
+
+/// Where the toolkit's programs run. Nothing is started or written until it is needed, so a build
+/// that finds everything cached starts no process.
+class Workspace {
+ public:
+  explicit Workspace(Supervisor& supervisor) : supervisor_(supervisor) {}
+
+  /// The folder of links in which compilers see a source; see View.
+  Expected<std::string> folder_of(const View& view);
+  /// A path that nothing else uses, and that ends with the workspace.
+  Expected<std::string> scratch_path();
+  /// The same for a file's name in a view.
+  std::string scratch_name() { return cat("kbuild_", ++names_); }
+
+  /// In an environment that holds no flags. `environment` has further `NAME=value` settings.
+  Expected<Exit> run(std::vector<std::string> arguments, const std::string& folder,
+                     const std::vector<std::string>& environment = {});
+
+  Expected<ProgramOutput> run(const ProgramRun& program);
+
+  /// What every program's environment gains.
+  static std::vector<std::string> fixed_environment();
+
+  Supervisor& supervisor() const { return supervisor_; }
+
+ private:
+  Supervisor& supervisor_;
+  Lazy<WorkFolder> scratch_;
+  std::atomic<unsigned> names_ = 0;
+  SharedMap<Lazy<std::string>> folders_;
+};
+
+/// What nvcc and the host compiler read from the environment, beyond what becomes flags.
+std::vector<std::string> compiler_environment();
+
+/// Writes a file for a program to read.
+llvm::Error write_scratch(const std::string& path, std::string_view bytes);
+/// Reads a file that a program wrote, and removes it.
+Expected<std::string> take_file(const std::string& path);
+
+}  // namespace kbuild::tool
