@@ -4,7 +4,6 @@
 #include <array>
 #include <bit>
 
-#include "artifacts/contract.hpp"
 #include "artifacts/elf.hpp"
 #include "artifacts/encoding.hpp"
 #include "artifacts/format2.hpp"

@@ -1,7 +1,5 @@
 #include "artifacts/fatbin.hpp"
 
-#include <cstdio>
-
 #include "artifacts/encoding.hpp"
 
 namespace kbuild::artifacts {

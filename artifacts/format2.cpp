@@ -1,7 +1,5 @@
 #include "artifacts/format2.hpp"
 
-#include <algorithm>
-
 #include "artifacts/encoding.hpp"
 #include "artifacts/text.hpp"
 

@@ -2,7 +2,6 @@
 
 #include <bit>
 #include <charconv>
-#include <cstring>
 
 #include "artifacts/canonical.hpp"
 #include "artifacts/text.hpp"

@@ -14,7 +14,6 @@
 // Opening reads only the index, and no byte lies outside a checksum. An archive format such as
 // zip would have needed a library in the loader, and a pass over its directory to open.
 
-#include <cstdint>
 #include <map>
 #include <optional>
 #include <string>

@@ -1,22 +1,11 @@
 find_package(Threads REQUIRED)
 
-add_library(kbuild_loader_objects OBJECT
-  src/access.cpp src/error.cpp
-  src/cuda/allocation.cpp src/cuda/capture.cpp src/cuda/context.cpp src/cuda/device.cpp
-  src/cuda/driver.cpp src/cuda/graph.cpp src/cuda/library_call.cpp src/cuda/memory.cpp
-  src/cuda/own_memory.cpp src/cuda/pointer.cpp src/cuda/pool.cpp src/cuda/stream.cpp
-  src/cuda/tensor_layout.cpp src/cuda/tensor_map.cpp
-  src/check/argument.cpp src/check/call.cpp src/check/call_faults.cpp src/check/call_overlaps.cpp
-  src/check/dry_check.cpp src/check/geometry.cpp src/check/host_struct.cpp
-  src/check/narrow_floats.cpp src/check/numbers.cpp src/check/signature.cpp src/check/types.cpp
-  src/call/arguments.cpp src/call/guarded_run.cpp src/call/place.cpp src/call/plan.cpp
-  src/call/saved_memory.cpp src/call/streams.cpp src/call/structs.cpp src/call/tensor.cpp
-  src/load/explain.cpp src/load/foreign.cpp src/load/kernel.cpp src/load/kernel_state.cpp
-  src/load/launch.cpp src/load/loaded.cpp src/load/loader.cpp src/load/module.cpp
-  src/load/registry.cpp src/load/resolve.cpp
-  src/family/choose.cpp src/family/family.cpp src/family/family_state.cpp src/family/loading.cpp
-  src/family/misses.cpp src/family/record.cpp
-  src/invoke/compare.cpp src/invoke/invoke.cpp)
+set(sources src/access.cpp src/error.cpp)
+foreach(layer cuda check call load family invoke)
+  file(GLOB own CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" src/${layer}/*.cpp)
+  list(APPEND sources ${own})
+endforeach()
+add_library(kbuild_loader_objects OBJECT ${sources})
 kbuild_configure_target(kbuild_loader_objects)
 # Otherwise apart, so that a program links only the files that it uses.
 if(CMAKE_UNITY_BUILD)
@@ -27,7 +16,8 @@ kbuild_optimize_for_size(src/error.cpp src/load/explain.cpp src/load/kernel.cpp 
   src/check/call_faults.cpp src/check/dry_check.cpp src/check/host_struct.cpp
   src/check/signature.cpp src/cuda/tensor_layout.cpp src/check/types.cpp src/call/plan.cpp
   src/load/foreign.cpp src/load/kernel_state.cpp src/load/loaded.cpp src/load/module.cpp
-  src/load/resolve.cpp)
+  src/load/resolve.cpp src/load/loader.cpp src/call/structs.cpp src/family/loading.cpp
+  src/family/misses.cpp src/family/record.cpp)
 target_include_directories(kbuild_loader_objects PRIVATE include src)
 set_target_properties(kbuild_loader_objects PROPERTIES CXX_VISIBILITY_PRESET hidden)
 

@@ -27,10 +27,7 @@ class Family(_native.FamilyCallable):
         return f"<kbuild.Family {self.name}, of {len(self.variants)} variants>"
 
     if not TYPE_CHECKING:
-
-        def __get__(self, instance: object, owner: type | None = None) -> Family:
-            # This makes help() show it as a function.
-            return self
+        __get__ = Kernel.__get__
 
     @property
     def __signature__(self) -> inspect.Signature:

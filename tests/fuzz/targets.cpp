@@ -19,7 +19,6 @@
 #include "package/reflect/records.hpp"
 #include "package/reflect/spelling.hpp"
 #include "source/slice/slicer.hpp"
-#include "support/depfile.hpp"
 #include "support/files.hpp"
 #include "tests/support/samples.hpp"
 
@@ -175,15 +174,6 @@ bool archs(std::string_view input) {
   return true;
 }
 
-bool depfile(std::string_view input) {
-  const std::vector<std::string> paths = tool::parse_depfile(input);
-  // Make has no way to write these.
-  const bool is_writable =
-      llvm::none_of(paths, [](const std::string& path) { return path.ends_with('\\'); });
-  require(!is_writable || tool::parse_depfile(tool::write_depfile("target", paths)) == paths);
-  return !paths.empty();
-}
-
 bool npy(std::string_view input) {
   const auto array = llvm::expectedToOptional(tool::NpyArray::parse(input));
   if (!array) return false;
@@ -277,7 +267,6 @@ std::vector<Target> targets() {
         "_Z1kIXadL_Z5halvefEEEvPFffEPA4_fM1SiZ4mainEUliE_",
         "_ZN6kbuild6record5probeILi0ENS0_5ProbeIJNS0_6ParamsIJNS0_5ParamIPfLm4ELm4EEEEEEEEEEE"}},
       {"archs", archs, {"80;90a-real,compute_100f 9.0+PTX", "all-major,native,90-virtual"}},
-      {"depfile", depfile, {"a.o: src/a\\ b.cu \\\n  i0/x\\#$$.h c:\\\\d\nsrc/a:\n"}},
       {"tuning",
        tuning,
        {"kbuild tuning 1\n# x\nfamily m::f T=f32\ngpu 90 cold A B\nshape n=1 'x=a b'\nshape n=-64\n"

@@ -19,17 +19,18 @@ struct Split {
           target.kernels.emplace_back(i);
       }
     }
-    groups = split(targets);
+    units = split(targets);
   }
 
   /// The kernels by number: "0,1 2".
   std::string shape() const {
-    return join(groups, " ", [](const Group& group) { return join(group.kernels, ","); });
+    return join(units, " ",
+                [](const kbuild::tool::ptx::Unit& unit) { return join(unit.kernels, ","); });
   }
-  const std::string& text(std::size_t group) const { return groups[group].parts[0]->text; }
+  const std::string& text(std::size_t unit) const { return units[unit].parts[0]->text; }
 
   std::vector<Module> modules;
-  std::vector<Group> groups;
+  std::vector<kbuild::tool::ptx::Unit> units;
 };
 
 }  // namespace
@@ -61,8 +62,8 @@ TEST_CASE("a variable that no kernel names goes to the kernels that call through
   const Split split(
       {".func f() { } .global .u64 ops[1] = {f}; .entry a() { }"
        ".entry b() { prototype_0 : .callprototype ()_ (); }"});
-  CHECK(split.groups[0].parts[0]->variables.empty());
-  CHECK(split.groups[1].parts[0]->variables.at(0).name == "ops");
+  CHECK(split.units[0].parts[0]->variables.empty());
+  CHECK(split.units[1].parts[0]->variables.at(0).name == "ops");
   CHECK_HAS(split.text(1), ".func f");
 }
 

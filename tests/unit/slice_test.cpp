@@ -166,12 +166,12 @@ TEST_CASE("changing one item moves no distant cut") {
 
 TEST_CASE("nvcc's plan is taken only where all of it is understood") {
   const auto parse = [](std::string_view more_flags, std::string_view more_lines) {
-    return nvcc::Commands::parse(
+    return nvcc::Commands::of(DryRun::parse(
         cat("#$ CICC_PATH=/nvvm/bin\n#$ /bin/gcc -E @kbuild.flags -include \"cuda_runtime.h\" "
             "kbuild.cu "
             "-o t.ii\n"
             "#$ \"$CICC_PATH/cicc\" --orig_src_path_name \"/x/a.cu\" -ftz=0 ",
-            more_flags, " t.ii --late -o a.ptx\n", more_lines));
+            more_flags, " t.ii --late -o a.ptx\n", more_lines)));
   };
   const auto known = parse("", "#$ ptxas a.ptx\n");
   REQUIRE(known);

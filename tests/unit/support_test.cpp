@@ -1,6 +1,5 @@
 #include <atomic>
 #include <latch>
-#include <random>
 #include <thread>
 
 #include "backend/diagnostics.hpp"
@@ -13,17 +12,13 @@
 using namespace kbuild::tool;
 using Words = std::vector<std::string>;
 
-TEST_CASE("random paths come back from a depfile") {
-  std::mt19937 random(4);
-  constexpr std::string_view letters = "a/ #$\\:%\t\xC3";
-  for (int trial = 0; trial < 2000; ++trial) {
-    Words paths(random() % 4);
-    for (std::string& path : paths) {
-      for (auto size = random() % 6; size > 0; --size) path += letters[random() % letters.size()];
-      path += ".h";
-    }
-    CHECK(parse_depfile(write_depfile("a b", paths)) == paths);
-  }
+TEST_CASE("a depfile escapes what Make would read otherwise") {
+  CHECK(write_depfile("a b", {"x#$.h", R"(c\ d)"}) == R"(a\ b: \
+  x\#$$.h \
+  c\\\ d
+x\#$$.h:
+c\\\ d:
+)");
 }
 
 namespace {
@@ -51,7 +46,7 @@ TEST_CASE("of a project's flags, only those that bear on kernels stay") {
              Flags::Origin::project));
   CHECK(flags.nvcc == Words{"--std=c++20", "-Xcompiler", "-funsigned-char", "--fmad=false",
                             "-Xcompiler", "-Wall"});
-  CHECK(flags.ptxas == Words{"--fmad=false", "-v"});
+  CHECK(flags.ptxas == Words{"-v", "--fmad=false"});
   CHECK((flags.nvcc_only.empty() && !flags.warnings_are_errors));
   CHECK(llvm::cantFail(parsed({"-Werror", "all-warnings"}, Flags::Origin::project))
             .warnings_are_errors);
@@ -63,7 +58,7 @@ TEST_CASE("flags go to the programs that know them") {
                              "-maxrregcount=32", "-Xptxas", "-O2,-v", "-lineinfo", "-O3"}));
   CHECK(flags.macros == Words{"-DA=1,2", "-UB"});
   CHECK(flags.portable == Words{"--std=c++20", "--maxrregcount=32"});
-  CHECK(flags.ptxas == Words{"--maxrregcount=32", "-O2", "-v"});
+  CHECK(flags.ptxas == Words{"-O2", "-v", "--maxrregcount=32", "--generate-line-info"});
   CHECK((flags.line_info && flags.nvcc_only.empty()));
   CHECK(llvm::cantFail(parsed({"-Xcompiler", "-fPIC"})).nvcc_only == "-Xcompiler");
   CHECK_HAS(toString(parsed({"-gencode=x"}).takeError()), "--arch");

@@ -1,7 +1,5 @@
 #include "kbuild/kernel.hpp"
 
-#include <algorithm>
-
 #include "artifacts/canonical.hpp"
 #include "artifacts/text.hpp"
 #include "cuda/stream_state.hpp"

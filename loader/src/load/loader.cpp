@@ -152,23 +152,20 @@ std::string kernel_path(const std::string& out_dir, const std::string& name) {
               cat('\'', name, "' is not a kernel's name, which is pkg::mod::fn"));
 }
 
-void detail::require_signature(const Kernel& kernel, std::uint64_t signature_hash) {
+void detail::require_signature(const Kernel& kernel, std::uint64_t signature_hash,
+                               std::uint64_t definitions_hash) {
   const SignatureState& signature = *state_of(kernel).signature;
-  if (artifacts::signature_hash(signature.info.params) == signature_hash) return;
-  throw Error(
-      ErrorCode::header_mismatch,
-      cat("cannot load ", kernel.name(), ": the program was compiled against a header for another ",
-          "signature; the artifact has ", signature.text(),
-          "\n  generate the header again, and rebuild the program"));
-}
-
-void detail::require_definitions(const Kernel& kernel, std::uint64_t definitions_hash) {
-  const std::vector<artifacts::Definition>& own = state_of(kernel).signature->info.definitions;
-  if (own.empty() || artifacts::definitions_hash(own) == definitions_hash) return;
-  throw Error(ErrorCode::header_mismatch, cat("cannot load ", kernel.name(),
-                                              ": a struct or an enum that it takes has changed "
-                                              "since the program's header was made\n  generate the "
-                                              "header again, and rebuild the program"));
+  const auto refuse = [&](const std::string& why) {
+    throw Error(ErrorCode::header_mismatch,
+                cat("cannot load ", kernel.name(), ": ", why,
+                    "\n  generate the header again, and rebuild the program"));
+  };
+  if (artifacts::signature_hash(signature.info.params) != signature_hash)
+    refuse("the program was compiled against a header for another signature; the artifact has " +
+           signature.text());
+  const std::vector<artifacts::Definition>& own = signature.info.definitions;
+  if (definitions_hash != 0 && !own.empty() && artifacts::definitions_hash(own) != definitions_hash)
+    refuse("a struct or an enum that it takes has changed since the program's header was made");
 }
 
 }  // namespace kbuild

@@ -3,7 +3,6 @@
 #include <array>
 #include <map>
 #include <mutex>
-#include <span>
 
 #include "artifacts/metadata.hpp"
 #include "cuda/context.hpp"

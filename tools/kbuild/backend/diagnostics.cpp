@@ -2,7 +2,7 @@
 
 #include <llvm/Support/Regex.h>
 
-#include "source/scan/tokens.hpp"
+#include "support/text_file.hpp"
 
 namespace kbuild::tool {
 namespace {

@@ -2,7 +2,7 @@
 
 namespace kbuild::tool {
 
-void UsersNames::scan() {
+const FileNames& UsersNames::all() {
   std::call_once(scanned_, [&] {
     for (const Input& input : files_.inputs()) {
       if (!View::is_users(input.path)) continue;
@@ -13,20 +13,15 @@ void UsersNames::scan() {
       all_.headings.merge(names.headings);
     }
   });
+  return all_;
 }
 
 bool UsersNames::may_declare(const std::string& name) {
   if (name.starts_with('$')) return false;
-  scan();
   const std::size_t last = name.rfind("::");
-  if (last == std::string::npos) return all_.identifiers.contains(name);
-  return all_.namespaces.contains(name.substr(0, last)) &&
-         all_.identifiers.contains(name.substr(last + 2));
-}
-
-const FileNames& UsersNames::all() {
-  scan();
-  return all_;
+  if (last == std::string::npos) return all().identifiers.contains(name);
+  return all().namespaces.contains(name.substr(0, last)) &&
+         all().identifiers.contains(name.substr(last + 2));
 }
 
 }  // namespace kbuild::tool

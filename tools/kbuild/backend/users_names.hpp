@@ -20,8 +20,6 @@ class UsersNames {
   const FileNames& all();
 
  private:
-  void scan();
-
   const InputRecorder& files_;
   Snapshot& snapshot_;
   const View& view_;

@@ -3,7 +3,6 @@
 #include <set>
 
 #include "artifacts/names.hpp"
-#include "call/place.hpp"
 #include "commands/collection.hpp"
 #include "commands/commands.hpp"
 #include "commands/options.hpp"

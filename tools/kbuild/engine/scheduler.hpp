@@ -40,37 +40,26 @@ class Scheduler {
   /// Items start in order.
   void for_each(std::size_t count, llvm::function_ref<void(std::size_t)> body);
 
-  /// Gives every item's value, or the error of the first that failed.
+  /// Gives every item's value, or the error of the first that failed. With `weight`, the heaviest
+  /// start first, so that none is left to run alone at the end.
   template <class T>
-  Expected<std::vector<T>> map(std::size_t count,
-                               llvm::function_ref<Expected<T>(std::size_t)> body) {
-    std::vector<T> values(count);
-    std::vector<std::optional<llvm::Error>> errors(count);
-    for_each(count, [&](std::size_t i) {
-      if (auto value = body(i)) {
-        values[i] = std::move(*value);
-      } else {
-        errors[i].emplace(value.takeError());
-      }
-    });
-    std::erase_if(errors, [](const auto& error) { return !error.has_value(); });
-    for (std::size_t i = 1; i < errors.size(); ++i) llvm::consumeError(std::move(*errors[i]));
-    if (!errors.empty()) return std::move(*errors[0]);
-    return values;
-  }
-
-  /// The same, but the heaviest start first, so that none is left to run alone at the end.
-  template <class T>
-  Expected<std::vector<T>> map_heaviest_first(std::size_t count,
-                                              llvm::function_ref<double(std::size_t)> weight,
-                                              llvm::function_ref<Expected<T>(std::size_t)> body) {
+  Expected<std::vector<T>> map(std::size_t count, llvm::function_ref<Expected<T>(std::size_t)> body,
+                               llvm::function_ref<double(std::size_t)> weight = nullptr) {
     std::vector<std::size_t> order(count);
     std::iota(order.begin(), order.end(), 0);
-    llvm::stable_sort(order, [&](std::size_t a, std::size_t b) { return weight(a) > weight(b); });
-    std::vector<T> started =
-        KBUILD_TRY(map<T>(count, [&](std::size_t i) { return body(order[i]); }));
-    std::vector<T> values(count);
-    for (std::size_t i = 0; i < count; ++i) values[order[i]] = std::move(started[i]);
+    if (weight) llvm::stable_sort(order, [&](auto a, auto b) { return weight(a) > weight(b); });
+    std::vector<std::optional<Expected<T>>> results(count);
+    for_each(count, [&](std::size_t i) { results[order[i]].emplace(body(order[i])); });
+    std::vector<T> values;
+    values.reserve(count);
+    llvm::Error first = llvm::Error::success();
+    for (std::optional<Expected<T>>& result : results) {
+      if (*result) values.push_back(std::move(**result));
+      llvm::Error error = result->takeError();
+      if (!first) std::swap(first, error);
+      llvm::consumeError(std::move(error));
+    }
+    KBUILD_CHECK(std::move(first));
     return values;
   }
 

@@ -83,12 +83,12 @@ class Steps {
       llvm::function_ref<Expected<bool>(const std::string&)> write);
   void forget_file(const Step& step) { storage_.put(name_of(step), Hash{}); }
 
-  /// Leaves a note for the next build, and gives the last one's. Notes only serve to explain.
+  /// Leaves a note for the next build of any kbuild, and gives the last one's. It only explains.
   template <class T>
   std::optional<T> exchange_note(const Step& about, const T& note) {
-    std::optional<T> last = storage_.get<T>(name_of(about));
-    if (!last || artifacts::encode(*last) != artifacts::encode(note))
-      storage_.put(name_of(about), note);
+    const Hash name = Hash::of(artifacts::encode(std::string(about.kind), about.inputs));
+    std::optional<T> last = storage_.get<T>(name);
+    if (!last || artifacts::encode(*last) != artifacts::encode(note)) storage_.put(name, note);
     return last;
   }
 
@@ -98,6 +98,7 @@ class Steps {
 
   /// False under --no-cache, so that work for later builds can be left undone.
   bool keeps_anything() const { return storage_.keeps_anything(); }
+  const Hash& tool() const { return tool_; }
   Trace& trace() const { return trace_; }
 
  private:

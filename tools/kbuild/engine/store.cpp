@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
+#include "support/machine.hpp"
 
 namespace kbuild::tool {
 namespace {
@@ -59,20 +60,15 @@ Expected<std::uint64_t> parse_size(const std::string& text) {
   return usage_error("'", text, "' is not a cache size; write it as 500M or 5G");
 }
 
-std::string option_or_variable(const std::string& option, const char* variable) {
-  const char* value = std::getenv(variable);
-  return !option.empty() || value == nullptr ? option : value;
-}
-
 }  // namespace
 
 Expected<CacheSettings> CacheSettings::resolve(const std::string& folder, const std::string& size) {
-  CacheSettings settings{option_or_variable(folder, "KBUILD_CACHE_DIR")};
+  CacheSettings settings{folder.empty() ? environment_variable("KBUILD_CACHE_DIR") : folder};
   llvm::SmallString<128> home;
   if (settings.folder.empty() && llvm::sys::path::cache_directory(home))
     settings.folder = std::string(home) + "/kbuild";
   if (!settings.folder.empty()) settings.folder = absolute_path(settings.folder);
-  const std::string limit = option_or_variable(size, "KBUILD_CACHE_SIZE");
+  const std::string limit = size.empty() ? environment_variable("KBUILD_CACHE_SIZE") : size;
   settings.limit = KBUILD_TRY(parse_size(limit.empty() ? "5G" : limit));
   return settings;
 }

@@ -26,16 +26,13 @@ llvm::Error make_links(const std::string& folder, const View& view) {
 }
 
 llvm::Error fill_folder(const std::string& folder, const View& view) {
-  const auto& stand_in = view.stand_in;
   for (const BuiltInHeader& header : built_in_headers()) {
     const std::string path = cat("kbuild/", header.path);
-    if (stand_in || !path.starts_with(View::host_headers))
+    if (view.stand_in || !path.starts_with(View::host_headers))
       KBUILD_CHECK(write_header(cat(folder, '/', path), header.text));
   }
-  if (stand_in) {
-    KBUILD_CHECK(
-        write_header(cat(folder, '/', View::host_headers, '/', stand_in->name), stand_in->text));
-  }
+  if (const auto& own = view.stand_in)
+    KBUILD_CHECK(write_header(cat(folder, '/', View::host_headers, '/', own->name), own->text));
   return make_links(folder, view);
 }
 
@@ -109,8 +106,7 @@ Expected<ProgramOutput> Workspace::run(const ProgramRun& program) {
   for (const std::string& name : program.outputs) {
     if (output.succeeded) output.files.push_back(KBUILD_TRY(read_file(cat(folder, '/', name))));
   }
-  for (const std::string& name : list_folder(folder)) std::remove(cat(folder, '/', name).c_str());
-  std::remove(folder.c_str());
+  remove_tree(folder);
   return output;
 }
 

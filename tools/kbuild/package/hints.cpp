@@ -8,8 +8,8 @@
 
 #include "package/users_files.hpp"
 #include "source/scan/names.hpp"
-#include "source/scan/tokens.hpp"
 #include "support/process.hpp"
+#include "support/text_file.hpp"
 
 namespace kbuild::tool {
 namespace {

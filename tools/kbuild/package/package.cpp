@@ -168,13 +168,13 @@ std::vector<Publication> package(const Context& context, std::vector<Outcome>& o
   context.scheduler.for_each(outcomes.size(), [&](std::size_t i) {
     Product& product = outcomes[i].product;
     std::vector<Packer> packers = linked;
-    std::vector<std::size_t> users(product.units.size());
+    std::vector<std::size_t> kernels_in(product.units.size());
     for (const Product::Kernel& kernel : product.kernels) {
-      if (linked.empty()) ++users[kernel.unit];
+      if (linked.empty()) ++kernels_in[kernel.unit];
     }
     for (std::uint32_t unit = 0; unit < product.units.size() && linked.empty(); ++unit) {
       product.units[unit].scope = cat(plan.package, "::", outcomes[i].source->module);
-      packers.push_back(packer_for(product.units[unit], users[unit]));
+      packers.push_back(packer_for(product.units[unit], kernels_in[unit]));
     }
     publications[i] = publication_of(plan, outcomes[i], packers);
     if (linked.empty()) product.units.clear();

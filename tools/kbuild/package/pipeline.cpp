@@ -13,15 +13,6 @@ namespace {
 
 using artifacts::Arch;
 
-/// How compiling for one target went.
-struct Report {
-  bool succeeded = false;
-  std::vector<Diagnostic> diagnostics;
-  std::vector<std::string> explanation;
-  bool is_sliced = false;
-  std::string why_whole;
-};
-
 class Pipeline {
  public:
   /// `why_whole` is empty unless the source's slices have failed already.
@@ -69,12 +60,10 @@ class Pipeline {
     }
   }
 
-  Expected<Report> compile_target(std::size_t index, const Wanted& wanted) {
+  /// Its module goes to the target.
+  Expected<Compilation> compile_target(std::size_t index, const Wanted& wanted) {
     Compilation compilation = KBUILD_TRY(translations_[index]->compile(wanted));
-    Report report{compilation.succeeded, std::move(compilation.diagnostics),
-                  std::move(compilation.explanation), compilation.is_sliced,
-                  std::move(compilation.why_whole)};
-    if (!report.succeeded) return report;
+    if (!compilation.succeeded) return compilation;
     const Trace::Span span(context_.steps.trace(), "reflect", source_.relative);
     UsersNames names(translations_[index]->reads().files, context_.snapshot,
                      plan_.view_of(source_));
@@ -82,13 +71,13 @@ class Pipeline {
     if (!expansions_.empty()) expansions_[index].mark(reflection.kernels);
     targets_[index].module = std::move(compilation.module);
     targets_[index].kernels = std::move(reflection.kernels);
-    report.succeeded = reflection.errors.empty();
-    llvm::append_range(report.diagnostics, reflection.errors);
-    return report;
+    compilation.succeeded = reflection.errors.empty();
+    llvm::append_range(compilation.diagnostics, reflection.errors);
+    return compilation;
   }
 
   llvm::Error compile(const Wanted& wanted) {
-    const auto reports = KBUILD_TRY(context_.scheduler.map<Report>(
+    const auto reports = KBUILD_TRY(context_.scheduler.map<Compilation>(
         targets_.size(), [&](std::size_t i) { return compile_target(i, wanted); }));
     std::vector<std::string> failed;
     product_.explanation.clear();
@@ -218,10 +207,8 @@ class Pipeline {
   }
 
   std::size_t target_of(Arch image) const {
-    const auto found = llvm::find_if(targets_, [&](const ReflectedTarget& one) {
-      return one.arch == image.as(Arch::Code::ptx);
-    });
-    return static_cast<std::size_t>(found - targets_.begin());
+    const std::vector<Arch> all = plan_.targets();
+    return static_cast<std::size_t>(llvm::find(all, image.as(Arch::Code::ptx)) - all.begin());
   }
 
   /// One for each unit that has anything for this image.

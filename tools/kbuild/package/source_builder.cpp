@@ -3,7 +3,7 @@
 #include "engine/manifest.hpp"
 #include "package/hints.hpp"
 #include "package/pipeline.hpp"
-#include "source/scan/tokens.hpp"
+#include "support/text_file.hpp"
 
 namespace kbuild::tool {
 namespace {
@@ -88,7 +88,8 @@ class SourceBuilder {
                                   "error: " + toString(programs.takeError()));
     Manifest manifest = manifest_of(route, **programs, index);
     const Step place{"latest build", "", Key().add("source", source.path(), plan_.package)};
-    const std::optional<Key> latest = context_.steps.exchange_note(place, manifest.key());
+    const Key key = Key(manifest.key()).add("kbuild itself", context_.steps.tool());
+    const std::optional<Key> latest = context_.steps.exchange_note(place, key);
     // The files that --keep asks for come of compiling.
     if (auto hit =
             route.context.plan.flags.keep_dir.empty() ? manifest.find<Product>() : std::nullopt) {
@@ -97,7 +98,7 @@ class SourceBuilder {
       outcome.origin = hit->origin;
       return;
     }
-    const auto changed = latest ? manifest.key().differences(*latest) : std::vector<std::string>();
+    const auto changed = latest ? key.differences(*latest) : std::vector<std::string>();
     outcome.why_built =
         changed.empty() ? manifest.explain_miss() : join(changed, " and ") + " changed";
     // In bytes of source, roughly: its headers cost as much as a few pages of its own.

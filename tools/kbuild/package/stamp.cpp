@@ -15,9 +15,7 @@ namespace {
 
 /// Make has no one way to quote these characters, but it expands patterns.
 std::string as_make_pattern(std::string path) {
-  const auto is_special = [](char c) {
-    return std::string_view("=:;%|*[(").find(c) != std::string_view::npos;
-  };
+  const auto is_special = [](char c) { return llvm::StringRef("=:;%|*[(").contains(c); };
   std::replace_if(path.begin(), path.end(), is_special, '?');
   return path;
 }

@@ -1,7 +1,5 @@
 #include "support/depfile.hpp"
 
-#include <algorithm>
-
 namespace kbuild::tool {
 namespace {
 
@@ -18,39 +16,6 @@ std::string escaped(const std::string& path) {
 }
 
 }  // namespace
-
-std::vector<std::string> parse_depfile(std::string_view text) {
-  std::vector<std::string> words(1);
-  bool past_targets = false;
-  const auto end_word = [&] {
-    if (!past_targets) {
-      past_targets = words.back().ends_with(':');
-      words.back().clear();
-    } else if (!words.back().empty()) {
-      words.emplace_back();
-    }
-  };
-  for (std::size_t at = 0; at < text.size() && text[at] != '\n'; ++at) {
-    const std::size_t end = std::min(text.find_first_not_of('\\', at), text.size());
-    const std::size_t backslashes = end - at;
-    const char c = end < text.size() ? text[end] : '\n';
-    at = end;
-    if (c == ' ' || c == '\t' || c == '#' || c == '\n') {
-      words.back().append(backslashes / 2, '\\');
-      if (c != '\n' && (backslashes % 2 == 1 || c == '#')) {
-        words.back() += c;
-      } else {
-        end_word();
-      }
-    } else {
-      words.back().append(backslashes, '\\') += c;
-      if (text.substr(at).starts_with("$$")) ++at;
-    }
-  }
-  end_word();
-  words.pop_back();
-  return words;
-}
 
 std::string write_depfile(const std::string& target,
                           const std::vector<std::string>& prerequisites) {

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <llvm/Support/Errno.h>
 #include <llvm/Support/FileSystem.h>
-#include <llvm/Support/MemoryBuffer.h>
 #include <llvm/Support/Path.h>
 #include <llvm/Support/raw_ostream.h>
 #include <sys/file.h>
@@ -36,12 +35,12 @@ bool is_anothers(const std::string& path, std::string_view mark) {
   return !start || !mark.starts_with((*start)->getBuffer());
 }
 
+}  // namespace
+
 void remove_tree(const std::string& folder) {
   std::error_code ignored;
   std::filesystem::remove_all(folder, ignored);
 }
-
-}  // namespace
 
 Descriptor::~Descriptor() {
   if (fd_ >= 0) close(fd_);

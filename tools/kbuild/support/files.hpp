@@ -48,6 +48,7 @@ std::string temporary_folder();
 /// The names in a folder, sorted; none if it cannot be read.
 std::vector<std::string> list_folder(const std::string& folder);
 llvm::Error make_folders(const std::string& folder);
+void remove_tree(const std::string& folder);
 llvm::Error make_link(const std::string& target, const std::string& link);
 
 Expected<std::unique_ptr<llvm::MemoryBuffer>> read_buffer(const std::string& path);

@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <optional>
 
-#include "support/files.hpp"
-
 namespace kbuild::tool {
 namespace {
 

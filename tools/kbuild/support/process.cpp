@@ -1,6 +1,7 @@
 #include "support/process.hpp"
 
 #include <fcntl.h>
+#include <llvm/ADT/STLExtras.h>
 #include <llvm/Support/Allocator.h>
 #include <llvm/Support/CommandLine.h>
 #include <llvm/Support/Errno.h>
@@ -236,12 +237,9 @@ std::vector<std::string> shell_words(const std::string& text) {
 
 std::string shell_quoted(std::string_view argument) {
   const auto is_plain = [](char c) {
-    return artifacts::is_word_char(c) ||
-           std::string_view("-+=/.,:@%").find(c) != std::string_view::npos;
+    return artifacts::is_word_char(c) || llvm::StringRef("-+=/.,:@%").contains(c);
   };
-  if (!argument.empty() && std::all_of(argument.begin(), argument.end(), is_plain)) {
-    return std::string(argument);
-  }
+  if (!argument.empty() && llvm::all_of(argument, is_plain)) return std::string(argument);
   std::string quoted = "'";
   for (const char c : argument) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
   return quoted + '\'';

@@ -12,17 +12,16 @@
 
 namespace kbuild::detail {
 
-/// Refuses a kernel unless it has the signature that the header was made from.
-KBUILD_API void require_signature(const Kernel& kernel, std::uint64_t signature_hash);
+/// Refuses a kernel unless it has the signature that the header was made from, and the same members
+/// of structs, where both sides know those.
+KBUILD_API void require_signature(const Kernel& kernel, std::uint64_t signature_hash,
+                                  std::uint64_t definitions_hash = 0);
 KBUILD_API void require_signature(const Family& family, std::uint64_t signature_hash);
-/// The same for the members of its structs, where both sides know them.
-KBUILD_API void require_definitions(const Kernel& kernel, std::uint64_t definitions_hash);
 
 KBUILD_LOCAL inline Kernel load_typed(const char* name, std::uint64_t signature_hash,
                                       std::uint64_t definitions_hash = 0) {
   Kernel kernel = load_kernel(name);
-  require_signature(kernel, signature_hash);
-  if (definitions_hash != 0) require_definitions(kernel, definitions_hash);
+  require_signature(kernel, signature_hash, definitions_hash);
   return kernel;
 }
 

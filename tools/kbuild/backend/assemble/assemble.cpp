@@ -118,8 +118,7 @@ Expected<Assembly> link(const Context& context, const std::vector<std::string>& 
                    " does not have");
   std::vector<std::string> arguments{plan.toolkit.nvlink, "-arch=" + arch.name(), "-m64"};
   if (plan.flags.debug) arguments.emplace_back("-g");
-
-  arguments.insert(arguments.end(), plan.flags.nvlink.begin(), plan.flags.nvlink.end());
+  llvm::append_range(arguments, plan.flags.nvlink);
   Step step{"nvlink", arch.name(), key_of(context, arguments)};
   step.inputs.add("objects", objects);
   ProgramRun run = run_of(arguments, objects, ".cubin");

@@ -34,9 +34,9 @@ class Assembler {
 
   Expected<std::vector<Assembly>> run() {
     const std::vector<Batch> batches = plan_batches();
-    auto results = KBUILD_TRY(context_.scheduler.map_heaviest_first<std::vector<Assembly>>(
-        batches.size(), [&](std::size_t i) { return batches[i].weight; },
-        [&](std::size_t i) { return assemble_batch(batches[i]); }));
+    auto results = KBUILD_TRY(context_.scheduler.map<std::vector<Assembly>>(
+        batches.size(), [&](std::size_t i) { return assemble_batch(batches[i]); },
+        [&](std::size_t i) { return batches[i].weight; }));
     std::vector<Assembly> assemblies(units_.size());
     for (std::size_t b = 0; b < batches.size(); ++b) {
       for (std::size_t i = 0; i < results[b].size(); ++i)

@@ -1,6 +1,5 @@
 #include "backend/nvcc/commands.hpp"
 
-#include "backend/compiler.hpp"
 #include "support/machine.hpp"
 
 namespace kbuild::tool::nvcc {

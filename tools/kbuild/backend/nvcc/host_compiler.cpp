@@ -1,7 +1,5 @@
 #include "backend/nvcc/host_compiler.hpp"
 
-#include "backend/compiler.hpp"
-
 namespace kbuild::tool::nvcc {
 namespace {
 

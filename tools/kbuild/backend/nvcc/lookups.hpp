@@ -7,7 +7,6 @@
 #include <set>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "backend/compiler.hpp"
 #include "backend/nvcc/host_compiler.hpp"

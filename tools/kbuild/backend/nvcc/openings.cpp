@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "source/scan/tokens.hpp"
+#include "support/text_file.hpp"
 
 namespace kbuild::tool::nvcc {
 namespace {

@@ -49,9 +49,8 @@ bool is_in_a_body(const Diagnostic& diagnostic, const slice::Slice& slice,
   for (const unsigned id : slice.entries.set_bits()) {
     for (const slice::Body& body : outline.entries[id].bodies) {
       if (slice::unescaped(tokens.marker_at(tokens.at(body.open).offset).file) == diagnostic.path &&
-          is_before(body.open) && !is_before(tokens.at(body.open).extent)) {
+          is_before(body.open) && !is_before(tokens.at(body.open).extent))
         return true;
-      }
     }
   }
   return false;

@@ -149,9 +149,9 @@ Expected<std::vector<SlicedBuild::Part>> SlicedBuild::compile_groups(
   for (std::size_t i = 0; i < groups.size(); ++i) {
     if (is_needed(groups[i], wanted)) needed.push_back(i);
   }
-  auto parts = KBUILD_TRY(context_.scheduler.map_heaviest_first<Part>(
-      needed.size(), [&](std::size_t i) { return groups[needed[i]].cost; },
-      [&](std::size_t i) { return compile(groups[needed[i]], Purpose::group); }));
+  auto parts = KBUILD_TRY(context_.scheduler.map<Part>(
+      needed.size(), [&](std::size_t i) { return compile(groups[needed[i]], Purpose::group); },
+      [&](std::size_t i) { return groups[needed[i]].cost; }));
   for (std::size_t i = 0; i < needed.size(); ++i) {
     explanation_.push_back(explainer_.describe(cat("group ", needed[i] + 1, " of ", groups.size()),
                                                groups[needed[i]], parts[i].origin));

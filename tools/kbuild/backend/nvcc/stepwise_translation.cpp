@@ -1,7 +1,6 @@
 #include "backend/nvcc/sliced_build.hpp"
 #include "backend/nvcc/translations.hpp"
 #include "backend/users_names.hpp"
-#include "source/slice/headings.hpp"
 
 namespace kbuild::tool::nvcc {
 namespace {
@@ -25,7 +24,7 @@ class StepwiseTranslation final : public Translation {
                                    messages.end());
     if (!compilation.succeeded) return compilation;
     compilation.headings =
-        slicer_ ? slice::headings_in(slicer_->outline())
+        slicer_ ? slicer_->headings()
                 : UsersNames(reads_.files, context_.snapshot, preprocessor_.view).all().headings;
     return compilation;
   }

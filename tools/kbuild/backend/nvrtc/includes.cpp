@@ -3,7 +3,7 @@
 #include <deque>
 #include <unordered_set>
 
-#include "source/scan/tokens.hpp"
+#include "support/text_file.hpp"
 
 namespace kbuild::tool {
 namespace {

@@ -4,7 +4,6 @@
 #include <map>
 #include <mutex>
 #include <optional>
-#include <string>
 
 #include "backend/context.hpp"
 #include "backend/nvrtc/worker.hpp"

@@ -1,6 +1,6 @@
 #include "backend/nvrtc/request.hpp"
 
-#include "source/scan/tokens.hpp"
+#include "support/text_file.hpp"
 
 namespace kbuild::tool {
 namespace {
@@ -24,8 +24,7 @@ std::vector<std::string> options_for(const Job& job, const IncludeGraph& graph, 
   if (flags.relaxed_constexpr) options.emplace_back("--device-as-default-execution-space");
   for (const std::string& dir : nvrtc_search_dirs(view)) options.push_back("-I" + dir);
   for (const std::string& name : view.pre_includes) options.push_back("--pre-include=" + name);
-  options.insert(options.end(), flags.macros.begin(), flags.macros.end());
-  options.insert(options.end(), flags.portable.begin(), flags.portable.end());
+  for (const auto* list : {&flags.macros, &flags.portable}) llvm::append_range(options, *list);
   return options;
 }
 

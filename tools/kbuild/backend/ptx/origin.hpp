@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string>
-
 #include "backend/ptx/module.hpp"
 
 namespace kbuild::tool::ptx {

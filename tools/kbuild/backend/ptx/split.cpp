@@ -40,7 +40,7 @@ class Grouping {
     adopt_unnamed_variables();
     classes_.compress();
     variables_.resize(classes_.getNumClasses());
-    for (const auto& [name, kernel] : first_user_) variables_[classes_[kernel]].push_back(name);
+    for (const auto& [name, kernel] : first_kernel_) variables_[classes_[kernel]].push_back(name);
   }
 
   std::vector<Unit> units() const {
@@ -59,7 +59,7 @@ class Grouping {
   static constexpr std::string_view function_pointers = "function pointers";
 
   void join_on(std::string_view shared, unsigned kernel) {
-    classes_.join(first_user_.emplace(shared, kernel).first->second, kernel);
+    classes_.join(first_kernel_.emplace(shared, kernel).first->second, kernel);
   }
 
   void join_by_use(const Target& target) {
@@ -78,9 +78,9 @@ class Grouping {
 
   /// The host may still read them, as it does a table of functions to pass to a kernel.
   void adopt_unnamed_variables() {
-    const auto pointers = first_user_.find(function_pointers);
-    const unsigned home = pointers != first_user_.end() ? pointers->second : 0;
-    const auto named = first_user_;
+    const auto pointers = first_kernel_.find(function_pointers);
+    const unsigned home = pointers != first_kernel_.end() ? pointers->second : 0;
+    const auto named = first_kernel_;
     for (const Target& target : targets_) {
       const std::vector<Symbol>& symbols = target.module->symbols();
       for (std::size_t index = 0; index < symbols.size(); ++index) {
@@ -114,7 +114,7 @@ class Grouping {
   unsigned count_;
   llvm::IntEqClasses classes_;
   std::set<std::string_view> state_;
-  std::map<std::string_view, unsigned> first_user_;
+  std::map<std::string_view, unsigned> first_kernel_;
   std::vector<std::vector<std::string_view>> variables_;  // by unit
 };
 

@@ -7,7 +7,6 @@
 #include <cstring>
 
 #include "artifacts/canonical.hpp"
-#include "call/arguments.hpp"
 
 namespace kbuild::tool {
 namespace {

@@ -5,7 +5,6 @@
 #include <cstring>
 #include <random>
 
-#include "call/arguments.hpp"
 #include "commands/run/elements.hpp"
 
 namespace kbuild::tool {

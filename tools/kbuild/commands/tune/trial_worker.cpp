@@ -1,13 +1,11 @@
 #include "call/guarded_run.hpp"
 #include "call/kernels.hpp"
 #include "call/saved_memory.hpp"
-#include "call/streams.hpp"
 #include "commands/run/arguments.hpp"
 #include "commands/tune/calls.hpp"
 #include "commands/tune/race.hpp"
 #include "commands/tune/verdict.hpp"
 #include "package/tuning/baking.hpp"
-#include "support/messages.hpp"
 
 namespace kbuild::tool {
 namespace {

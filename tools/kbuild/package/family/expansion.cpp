@@ -1,9 +1,6 @@
 #include "package/family/expansion.hpp"
 
-#include <set>
-
 #include "artifacts/contract_tokens.hpp"
-#include "artifacts/names.hpp"
 #include "package/family/axes.hpp"
 #include "package/reflect/probe.hpp"
 #include "package/reflect/spelling.hpp"

@@ -1,7 +1,6 @@
 #include "package/reflect/signatures.hpp"
 
 #include "artifacts/contract.hpp"
-#include "artifacts/names.hpp"
 #include "package/reflect/spelling.hpp"
 
 namespace kbuild::tool {

@@ -2,7 +2,6 @@
 
 // Terms as text other than their canonical type: as C++, and as part of a kernel's name.
 
-#include <optional>
 #include <span>
 #include <string>
 

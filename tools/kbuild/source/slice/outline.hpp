@@ -70,7 +70,6 @@ class Outline {
   /// All the namespaces that have this name or alias.
   llvm::SmallVector<Space, 2> spaces_named(Word name) const;
   bool encloses(Space outer, Space inner) const;
-  std::size_t space_count() const { return spaces_.size(); }
   /// `a::b::f`, without inline and unnamed namespaces.
   std::string qualified_name(const Entry& entry) const;
 

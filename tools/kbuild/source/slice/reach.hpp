@@ -3,7 +3,6 @@
 #include <llvm/ADT/BitVector.h>
 #include <llvm/ADT/DenseSet.h>
 
-#include <optional>
 #include <tuple>
 #include <vector>
 

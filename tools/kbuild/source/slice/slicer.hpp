@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "source/scan/headings.hpp"
 #include "source/slice/instantiators.hpp"
 #include "source/slice/print.hpp"
 
@@ -58,6 +59,7 @@ class Slicer {
 
   /// The qualified names of the user's kernels and device variables.
   std::vector<std::string> own_names() const;
+  Headings headings() const;
 
  private:
   /// What must end up in some group.

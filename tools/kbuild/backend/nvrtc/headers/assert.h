@@ -1,1 +1,8 @@
-// NVRTC and the prelude already declare what device code uses of this header.
+// NVRTC's own macro goes by the flags alone, but NDEBUG counts anew at each inclusion.
+#undef assert
+#ifdef NDEBUG
+#define assert(...) void(0)
+#else
+#define assert(...) \
+  ((__VA_ARGS__) ? void(0) : __assertfail(#__VA_ARGS__, __FILE__, __LINE__, __PRETTY_FUNCTION__, 1))
+#endif
