@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from ._errors import Error
 from ._folders import WorkFolder
+from ._lazy import Compiler, LazyFiles
 from ._packages import Package, open_package
 
 if TYPE_CHECKING:
@@ -62,6 +63,7 @@ def build(
     tuning: Sequence[str | os.PathLike[str]] | str | os.PathLike[str] = (),
     flags: Sequence[str] = (),
     options: Sequence[str] = (),
+    lazy: bool = False,
 ) -> Package:
     """Compiles CUDA files, folders or the text `source`, and gives the kernels as they are now.
 
@@ -70,6 +72,8 @@ def build(
     {"sum_f32": "sum<float>"}. `families` does so for each variant, as in
     {"sum": "sum<T, N> select(T: float, half) tune(N: 1, 2) CONTRACT"}, and `tuning` is what `tune`
     has written. `flags` are nvcc's, and `options` those of `kbuild build`.
+
+    With `lazy` it only lists the kernels, and each is compiled at its first launch.
     """
     import re
     import subprocess
@@ -80,7 +84,7 @@ def build(
             "cannot build: a file's name has several lines; give text as source=", "unreadable"
         )
     work = WorkFolder()
-    command = [tool_path(), "build", *map(os.path.abspath, sources), "-o", work.path, "-p", package]
+    command = [tool_path(), "build", *map(os.path.abspath, sources), "-p", package]
     if source is not None:
         command.append(os.path.join(work.path, f"{module}.cu"))
         with open(command[-1], "w", encoding="utf-8", newline="") as file:
@@ -93,12 +97,29 @@ def build(
     command += [f"--export={name}={kernel}" for name, kernel in (exports or {}).items()]
     command += [f"--family={name}={text}" for name, text in (families or {}).items()]
     command += [f"--tuning={path}" for path in listed(tuning)]
-    command += [*listed(options), "--", *listed(flags)]
-    run = subprocess.run(
-        command, env=tool_environment(), capture_output=True, text=True, errors="replace"
-    )
-    if run.returncode != 0:
+    command += listed(options)
+    flags, environment, folder = listed(flags), tool_environment(), os.getcwd()
+    package = re.sub(rb"\W", b"_", package.encode()).decode()
+
+    def run(further: list[str]) -> None:
+        done = subprocess.run(
+            [*command, *further, "--", *flags],
+            cwd=folder,
+            env=environment,
+            capture_output=True,
+            text=True,
+            errors="replace",
+        )
+        if done.returncode != 0:
+            reason = done.stderr.rstrip() or f"kbuild ended with {done.returncode}"
+            raise Error(reason, "compile_failed")
+        sys.stderr.write(done.stderr)
+
+    try:
+        if lazy:
+            return Package(LazyFiles(Compiler(run, work, bool(tuning)), package), package)
+        run(["-o", work.path])
+    except Error:
         work.remove()
-        raise Error(run.stderr.rstrip() or f"kbuild ended with {run.returncode}", "compile_failed")
-    sys.stderr.write(run.stderr)
-    return open_package(work.path, re.sub(rb"\W", b"_", package.encode()).decode(), work)
+        raise
+    return open_package(work.path, package, work)

@@ -18,10 +18,13 @@ class Family(_native.FamilyCallable):
     def __init__(self, loaded: _native.LoadedFamily, work: WorkFolder | None = None) -> None:
         self.name: str = loaded.name
         self.axes: Mapping[str, Sequence[str]] = loaded.axes
-        self.variants: Sequence[Kernel] = [Kernel(one, self.axes, work) for one in loaded.variants]
+        self.variants: Sequence[Kernel] = [self._variant(one, work) for one in loaded.variants]
         super().__init__(loaded, list(self.variants), self.variants[0].axes)
         self.__name__ = self.name.rpartition("::")[2]
         self.__doc__ = f"{self.name}, whose first variant is {self.variants[0].__doc__}"
+
+    def _variant(self, loaded: _native.Loaded, work: WorkFolder | None) -> Kernel:
+        return Kernel(loaded, self.axes, work)
 
     def __repr__(self) -> str:
         return f"<kbuild.Family {self.name}, of {len(self.variants)} variants>"

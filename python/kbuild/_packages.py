@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from importlib.resources.abc import Traversable
 
 
-class _Files:
+class Files:
     """One package's artifacts."""
 
     def __init__(self, place: str, package: str, work: WorkFolder | None) -> None:
@@ -24,6 +24,15 @@ class _Files:
         self.stems = {name[: -len(".bin")] for name in self.names if name.endswith(".bin")}
         self.loader = _native.Loader()
         self._family_stems: set[str] | None = None
+
+    def kernel(self, loaded: _native.Loaded) -> Kernel:
+        return Kernel(loaded, work=self.work)
+
+    def family(self, loaded: _native.LoadedFamily) -> Family:
+        return Family(loaded, self.work)
+
+    def place_with_code(self) -> str:
+        return self.place
 
     def family_stems(self) -> set[str]:
         """This reads every artifact, so it waits until someone asks."""
@@ -36,7 +45,7 @@ class _Files:
 class Package:
     """Kernels as attributes: `package.module.kernel`. Each loads when it is first named."""
 
-    def __init__(self, files: _Files, name: str, prefix: str = "") -> None:
+    def __init__(self, files: Files, name: str, prefix: str = "") -> None:
         self._kbuild_state = files, name, prefix
 
     def __getattr__(self, name: str) -> Any:
@@ -48,9 +57,7 @@ class Package:
             if stem in files.stems or f"{stem}.failed" in files.names:
                 ending = ".bin" if stem in files.stems else "__any.bin"
                 path = os.fsencode(os.path.join(files.folder, stem + ending))
-                return self.__dict__.setdefault(
-                    name, Kernel(files.loader.load(path), work=files.work)
-                )
+                return self.__dict__.setdefault(name, files.kernel(files.loader.load(path)))
             if any(other.startswith(stem + "__") for other in files.stems):
                 return self.__dict__.setdefault(
                     name, Package(files, f"{own_name}.{name}", stem + "__")
@@ -63,7 +70,7 @@ class Package:
                     if error.code not in ("unknown_name", "not_built"):
                         raise
                 else:
-                    return self.__dict__.setdefault(name, Family(family, files.work))
+                    return self.__dict__.setdefault(name, files.family(family))
         raise AttributeError(f"{own_name} has no '{name}'; it has {', '.join(dir(self))}")
 
     def __dir__(self) -> list[str]:
@@ -78,12 +85,12 @@ class Package:
 
 
 def place_of(package: Package) -> str:
-    return package._kbuild_state[0].place
+    return package._kbuild_state[0].place_with_code()
 
 
 def open_package(place: str, package: str, work: WorkFolder | None) -> Package:
     """`work` lasts as long as the package or any of its kernels."""
-    return Package(_Files(place, package, work), package)
+    return Package(Files(place, package, work), package)
 
 
 def load_package(place: str | os.PathLike[str] | Traversable, name: str | None = None) -> Package:

@@ -91,12 +91,24 @@ StreamView stream_of(int device, std::uintptr_t handle) {
                      : reinterpret_cast<CUstream_st*>(handle);
 }
 
+/// A variant's values along the `select` axes.
+std::vector<std::string> selection_of(const Loaded& loaded) {
+  std::vector<std::string> labels;
+  const auto& variant = detail::Access::state(loaded.signature)->info.variant;
+  for (const artifacts::AxisValue& value :
+       variant ? variant->values : std::vector<artifacts::AxisValue>()) {
+    if (!value.is_tuned) labels.push_back(value.label.name);
+  }
+  return labels;
+}
+
 void bind_loading(nb::module_& module) {
   nb::class_<Loaded>(module, "Loaded")
       .def_prop_ro("name", [](const Loaded& loaded) { return loaded.signature.name(); })
       .def_prop_ro("contract", [](const Loaded& loaded) { return loaded.signature.contract(); })
       .def_prop_ro("declaration", [](const Loaded& loaded) { return loaded.signature.to_string(); })
       .def_prop_ro("parameters", parameters_of)
+      .def_prop_ro("selection", selection_of)
       .def("enumerators", enumerators_of)
       .def("read",
            [](const Loaded& loaded, const std::string& name, std::size_t size, int device,

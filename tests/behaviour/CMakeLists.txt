@@ -18,7 +18,7 @@ if(NOT TARGET kbuild_remote AND NOT EXISTS "${PROJECT_BINARY_DIR}/bin/kbuild-rem
   list(FILTER scripts EXCLUDE REGEX "test_remote")
 endif()
 if(NOT TARGET kbuild_python)
-  list(FILTER scripts EXCLUDE REGEX "test_(python|gpu_python|gpu_torch|remote_callers)")
+  list(FILTER scripts EXCLUDE REGEX "test_(python|lazy|gpu_python|gpu_torch|remote_callers)")
 endif()
 foreach(script IN LISTS scripts)
   string(REGEX REPLACE ".*/test_(.*)\\.py" "\\1" name "${script}")

@@ -1,5 +1,6 @@
 """Reads a cubin into a form with names in place of indices, so that order and layout are lost."""
 
+import io
 import struct
 
 SYMBOLS, STRINGS, RELA, NO_BITS, REL, ATTRIBUTES = 2, 3, 4, 8, 9, 0x70000000
@@ -21,14 +22,61 @@ def attributes(content, symbols):
             yield one[:3] if one[1] == 0x50 else one
 
 
-def describe(file):
-    segments_at, sections_at = struct.unpack_from("<QQ", file, 32)
-    segment_count, _, section_count, names_index = struct.unpack_from("<4H", file, 56)
+def sections_of(file):
+    """Their names, headers and contents."""
+    (sections_at,) = struct.unpack_from("<Q", file, 40)
+    section_count, names_index = struct.unpack_from("<2H", file, 60)
     headers = [
         struct.unpack_from("<IIQQQQIIQQ", file, sections_at + 64 * i) for i in range(section_count)
     ]
     contents = [b"" if h[1] == NO_BITS else file[h[4] : h[4] + h[5]] for h in headers]
-    names = [text_at(contents[names_index], h[0]) for h in headers]
+    return [text_at(contents[names_index], h[0]) for h in headers], headers, contents
+
+
+def line_table(file, section=".debug_line"):
+    """The rows of a cubin with one kernel, as an address, a line and a file's name, time and size."""
+    names, _, contents = sections_of(file)
+    table = io.BytesIO(contents[names.index(section)])
+
+    def number(signed=False):
+        value, shift, byte = 0, 0, 0x80
+        while byte & 0x80:
+            byte = table.read(1)[0]
+            value, shift = value | (byte & 0x7F) << shift, shift + 7
+        return value - (1 << shift) if signed and byte & 0x40 else value
+
+    def text():
+        return b"".join(iter(lambda: table.read(1), b"\0"))
+
+    size, header_size, base, span, first_special = struct.unpack("<I2xI2xbBB9x", table.read(24))
+    list(iter(text, b""))
+    files = [(name, number(), number(), number()) for name in iter(text, b"")]
+    table.seek(10 + header_size)
+    rows, address, line, position = [], 0, 1, 1
+    while table.tell() < 4 + size:
+        code = table.read(1)[0]
+        if code == 0:
+            if table.read(number()) == b"\1":
+                address, line, position = 0, 1, 1
+        elif code == 3:
+            line += number(signed=True)
+        elif code in (2, 4, 5):
+            value = number()
+            address, position = address + value * (code == 2), value if code == 4 else position
+        elif code == 1 or code >= first_special:
+            if code != 1:
+                address += (code - first_special) // span
+                line += base + (code - first_special) % span
+            rows.append((address, line, files[position - 1][0], *files[position - 1][2:]))
+    return rows
+
+
+def describe(file):
+    (segments_at,), (segment_count,) = (
+        struct.unpack_from("<Q", file, 32),
+        struct.unpack_from("<H", file, 56),
+    )
+    names, headers, contents = sections_of(file)
     strings = contents[names.index(".strtab")]
     symbols = [
         (text_at(strings, name), names[section], kind, rest)

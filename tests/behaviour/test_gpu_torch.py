@@ -62,6 +62,15 @@ class Torch(Case):
         for kernel in (cls.kernels.scale, cls.kernels.slow_copy):
             kernel(filled(0) + 0, filled(0))
 
+    def test_a_lazy_kernel_may_be_compiled_inside_a_capture(self):
+        scale = kbuild.build(source=SOURCE, defines={"FACTOR": 3}, lazy=True).source.scale
+        x, y, graph = filled(2), filled(0), torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            scale(x, y)
+        self.assertEqual(y.item(), 0)
+        graph.replay()
+        self.assertEqual(y.item(), 6)
+
     def test_a_saved_tensor_that_was_overwritten_is_an_error(self):
         for call in self.ways:
             saved = filled(0, requires_grad=True).exp()

@@ -57,7 +57,7 @@ class Slices(Case):
         self.assertNotIn("warning", self.output)
 
     def test_one_template_is_spread_over_groups(self):
-        launches = "".join(f"k<{n}><<<1, 1>>>(0);" for n in range(4))
+        launches = "".join(f"k<{n}><<<1, 1>>>(0);" for n in range(10))
         self.write("a.cu", f"template <int N> {heavy('k', 'N')} void go() {{ {launches} }}")
         steps = self.steps()
         self.assertEqual((steps["census"], steps["ptxas"]), (1, 1))
@@ -98,8 +98,29 @@ class Slices(Case):
 
     def test_types_are_asked_for_without_the_kernels_code(self):
         self.write("a.cu", "struct S { double d[3]; }; __global__ void k(S* s) { s->d[0] = 1; }")
-        self.assertEqual(self.steps(), {"compile": 1, "probe": 1, "ptxas": 1})
+        self.assertEqual(self.steps(), {"compile": 1, "ptxas": 1})
+        self.assertEqual(len(self.spans("layouts")), 1)
         self.assertEqual(self.kernels()["a::k"]["params"][0]["element_size"], 24)
+
+    def test_groups_that_cannot_be_joined_are_compiled_together(self):
+        pointer = "[] { int (*volatile call)() = f; return call(); }()"
+        call = '[] { asm volatile("call.uni g;"); return 1; }()'
+        for head, first, second, cause in (
+            ("__device__ int f() { return 1; }", pointer, pointer, "have pointers to functions"),
+            (
+                'extern "C" __device__ __noinline__ void g() { __syncthreads(); }',
+                "(g(), 1)",
+                call,
+                "one group names g, which only another defines",
+            ),
+        ):
+            self.write("a.cu", f"{head}\n{heavy('a', first)}{heavy('b', second)}")
+            self.steps()
+            self.assertRegex(self.output, "one slice, because .*" + cause)
+
+    def test_a_warning_in_a_slice_fails_the_build_where_warnings_are_errors(self):
+        self.write("a.cu", "__global__ void k() { int idle; }")
+        self.assertIn("error #177", self.build("a.cu", "--", "-Werror", "all-warnings", status=1))
 
     def test_whole_also_reports_errors_that_no_kernel_reaches(self):
         self.write("a.cu", kernel() + "void host() { missing(); }")

@@ -126,7 +126,9 @@ class Incremental(Case):
         once = f'[ "$1" = --version -o "$1" = --help ] || mv "{self.dir}/saved" "{header}" 2>&-'
         self.wrap_toolkit(ptxas=once)
         self.write("saved", "#define VALUE 22\n")
-        self.assertIn("changed while it was being compiled", self.build(*self.options))
+        output = self.build("--stamp=stamp", *self.options)
+        self.assertIn("changed while it was being compiled", output)
+        self.assertLess((self.dir / "stamp").stat().st_mtime, header.stat().st_mtime)
         header.write_text("#define VALUE 11\n")
         self.assertIn("1 kernel built", self.build(*self.options))
         self.build("--no-cache", *self.options, out="clean")

@@ -128,8 +128,9 @@ bool splitter(std::string_view input) {
 bool slicer(std::string_view input) {
   using tool::slice::Slicer;
   bool accepted = false;
-  for (const bool keeps_lines : {false, true}) {
-    auto cut = llvm::expectedToOptional(Slicer::of(input, keeps_lines));
+  using enum tool::slice::Layout;
+  for (const auto layout : {by_words, by_lines, as_source}) {
+    auto cut = llvm::expectedToOptional(Slicer::of(input, layout));
     if (!cut) continue;
     accepted = true;
     // Declarations follow one another, so that none is lost or printed twice.

@@ -129,9 +129,22 @@ TEST_CASE_FIXTURE(Driver, "kernels that are not selected are only named") {
   CHECK(compiler.compilations == 1);
 }
 
-TEST_CASE("the default number of jobs leaves each two gigabytes") {
-  constexpr std::uint64_t gigabyte = std::uint64_t{1} << 30;
-  CHECK(default_jobs(64, 17 * gigabyte) == 8);
-  CHECK(default_jobs(4, 100 * gigabyte) == 4);
-  CHECK(default_jobs(4, gigabyte) == 1);
+TEST_CASE("claims on memory never pass the budget, and one that is too large runs alone") {
+  MemoryBudget budget(10);
+  std::atomic<int> held = 0, most = 0;
+  std::vector<std::thread> threads;
+  for (const int bytes : {3, 3, 3, 3, 7, 7, 50}) {
+    threads.emplace_back([&, bytes] {
+      for (int round = 0; round < 200; ++round) {
+        const MemoryBudget::Claim claim(budget, bytes);
+        const int now = held += std::min(bytes, 10);
+        for (int seen = most; seen < now && !most.compare_exchange_weak(seen, now);) {
+        }
+        std::this_thread::yield();
+        held -= std::min(bytes, 10);
+      }
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
+  CHECK(most == 10);
 }

@@ -14,7 +14,7 @@ std::string with_kernel(std::string_view declarations, std::string_view body) {
 }
 
 std::vector<slice::Slice> groups_of(const std::string& text) {
-  return llvm::cantFail(llvm::cantFail(Slicer::of(text, false)).groups({}));
+  return llvm::cantFail(llvm::cantFail(Slicer::of(text, slice::Layout::by_words)).groups({}));
 }
 
 std::string sliced(std::string_view declarations, std::string_view body) {
@@ -31,7 +31,7 @@ std::string in_toolkit(std::string_view declarations) {
 }
 
 std::string why_uncut(const std::string& text) {
-  return toString(Slicer::of(text, false).takeError());
+  return toString(Slicer::of(text, slice::Layout::by_words).takeError());
 }
 
 std::string repeated(std::string_view text, int times) {

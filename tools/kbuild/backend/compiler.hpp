@@ -19,6 +19,9 @@
 
 namespace kbuild::tool {
 
+/// The memory that is set aside for nvcc itself or for NVRTC, whose input is not known beforehand.
+inline constexpr std::uint64_t bytes_of_whole_compiler = std::uint64_t{2} << 30;
+
 /// One source, for one architecture.
 struct Job {
   const Source& source;

@@ -41,7 +41,7 @@ What to build:
   --cuda-path DIR        the toolkit (default: CUDA_HOME, CUDA_PATH, PATH, /usr/local/cuda)
 
 How:
-  -j N                   compilers at once (default: one a core, and at most one for 2 GB of memory)
+  -j N                   compilers at once (default: one a core), as far as the memory allows
   --timeout SECONDS      stop a compiler that takes longer (default: never)
   --cache-dir DIR        (default: KBUILD_CACHE_DIR, else ~/.cache/kbuild)
   --cache-size SIZE      (default: KBUILD_CACHE_SIZE, else 5G)
@@ -128,9 +128,8 @@ Expected<BuildSettings> make_settings(const BuildOptions& options,
   return BuildSettings{
       .out_dir = options.out_dir,
       .cache = std::move(cache),
-      .jobs = options.jobs != 0 ? options.jobs
-                                : default_jobs(llvm::hardware_concurrency().compute_thread_count(),
-                                               available_memory()),
+      .jobs =
+          options.jobs != 0 ? options.jobs : llvm::hardware_concurrency().compute_thread_count(),
       .server = server,
       .remote_jobs = remote_jobs,
       .timeout = std::chrono::seconds(options.timeout),
@@ -139,6 +138,7 @@ Expected<BuildSettings> make_settings(const BuildOptions& options,
       .trace_file = options.trace,
       .depfile = options.depfile,
       .stamp = options.stamp,
+      .inputs_file = options.lazy,
       .watched_folders = folders_of_derived_files(options),
       .derive = [&options](const NameSet& files) { return write_derived_files(options, files); },
       .rebuild_command = options.rebuild_command.empty() ? typed : options.rebuild_command};

@@ -149,7 +149,11 @@ Expected<Plan> make_plan(const BuildOptions& options,
   }
   Plan plan{.package = artifacts::sanitize(options.package),
             .compiles_whole = options.whole,
-            .only = {options.only.begin(), options.only.end()}};
+            .only = {options.only.begin(), options.only.end()},
+            .is_lazy = !options.lazy.empty(),
+            .lists_only = !options.lazy.empty() && options.only.empty(),
+            .further_values = {options.further_values.begin(), options.further_values.end()}};
+  if (plan.lists_only) plan.only = {"*"};
   if (options.backend == "nvrtc") {
     plan.backend = Backend::nvrtc;
   } else if (options.backend != "auto" && options.backend != "nvcc") {

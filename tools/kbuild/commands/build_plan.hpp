@@ -42,6 +42,9 @@ struct BuildOptions : RemoteOptions {
   cl::opt<std::string> stamp = option<std::string>("stamp");
   cl::opt<std::string> depfile = option<std::string>("depfile");
   cl::opt<std::string> rebuild_command = option<std::string>("rebuild-command");
+  /// For Python's lazy builds: the file that gets a hash of all that the build has read.
+  cl::opt<std::string> lazy = option<std::string>("internal-lazy");
+  cl::list<std::string> further_values = list("internal-value");
 };
 
 /// `compiler_flags` are those after `--`.

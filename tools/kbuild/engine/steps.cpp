@@ -7,6 +7,29 @@
 #include "support/files.hpp"
 
 namespace kbuild::tool {
+namespace {
+
+struct StoredDemand {
+  std::uint64_t milliseconds = 0, bytes = 0;
+  static void fields(auto& self, auto& visit) { visit(self.milliseconds, self.bytes); }
+};
+
+Hash name_of_demand(const Step& step) {
+  return Hash::of(artifacts::encode(cat("demand of ", step.kind), step.subject, step.part));
+}
+
+}  // namespace
+
+std::optional<Demand> Steps::last_demand(const Step& step) const {
+  const auto stored = storage_.get<StoredDemand>(name_of_demand(step));
+  if (!stored) return std::nullopt;
+  return Demand{static_cast<double>(stored->milliseconds) / 1000, stored->bytes};
+}
+
+void Steps::note_demand(const Step& step, const Demand& demand) {
+  storage_.put(name_of_demand(step),
+               StoredDemand{static_cast<std::uint64_t>(demand.seconds * 1000), demand.bytes});
+}
 
 std::optional<StepFile> Steps::find_file(const Step& step) {
   const auto contents = storage_.get<Hash>(name_of(step));

@@ -20,8 +20,10 @@ namespace kbuild::tool {
 /// A piece of a build's work, whose result depends on nothing but `inputs`.
 struct Step {
   const char* kind;     ///< also its category in a trace
-  std::string subject;  ///< only for the trace
+  std::string subject;  ///< for the trace
   Key inputs;  ///< contents, never paths or times; the programs that it runs are among them
+  /// With `kind` and `subject`, tells the same work in the next build, whatever has been edited.
+  std::string part;
 };
 
 /// Only for telling the user.
@@ -69,7 +71,11 @@ class Steps {
         }
       }
       const Trace::Span span(trace_, step.kind, step.subject);
-      const ProgramOutput output = KBUILD_TRY(workspace.run(run));
+      const std::optional<Demand> last = last_demand(step);
+      // An edit may have added to it.
+      const std::uint64_t bytes = last ? last->bytes + last->bytes / 4 : run.expected_bytes;
+      const ProgramOutput output = KBUILD_TRY(workspace.run(run, bytes));
+      if (output.succeeded) note_demand(step, output.demand);
       Done<T> done{KBUILD_TRY(Expected<T>(read(output)))};
       if (answer.id && output.succeeded) remote_->keep(answer, &output);
       return done;
@@ -91,6 +97,10 @@ class Steps {
     if (!last || artifacts::encode(*last) != artifacts::encode(note)) storage_.put(name, note);
     return last;
   }
+
+  /// What a step took when it last ran here. Its inputs do not count.
+  std::optional<Demand> last_demand(const Step& step) const;
+  void note_demand(const Step& step, const Demand& demand);
 
   /// The hash of a program's or a library's contents, so that keys are the same on any machine with
   /// a copy of it. They are read again only when the file's size or times change.

@@ -4,6 +4,7 @@
 
 #include <sys/statvfs.h>
 
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 
@@ -57,6 +58,23 @@ llvm::Error or_lack_of_room(llvm::Error error) {
   return lack_of_room();
 }
 
+Expected<Exit> run_in_budget(const Command& command, std::uint64_t bytes, Supervisor& supervisor,
+                             MemoryBudget& budget) {
+  const std::uint64_t half = budget.total() / 2;
+  for (;; bytes = bytes < half ? half : budget.total()) {
+    const MemoryBudget::Claim claim(budget, bytes);
+    Expected<Exit> exit = supervisor.run(command);
+    // nvcc and shell scripts report the death of a program of theirs as a status.
+    const bool was_killed =
+        exit ? exit->status == 128 + SIGKILL ||
+                   (exit->status != 0 &&
+                    llvm::StringRef(exit->output).contains("died due to signal 9"))
+             : exit.errorIsA<Killed>();
+    if (!was_killed || bytes >= budget.total()) return exit;
+    llvm::consumeError(exit.takeError());
+  }
+}
+
 }  // namespace
 
 llvm::Error write_scratch(const std::string& path, std::string_view bytes) {
@@ -78,7 +96,8 @@ Expected<std::string> Workspace::scratch_path() {
 }
 
 Expected<Exit> Workspace::run(std::vector<std::string> arguments, const std::string& folder,
-                              const std::vector<std::string>& environment) {
+                              const std::vector<std::string>& environment,
+                              std::uint64_t expected_bytes) {
   // kbuild has made flags of the first seven, and the last two would have gcc write elsewhere.
   std::vector<std::string> changes{
       "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS",   "NVCC_CCBIN",
@@ -86,7 +105,8 @@ Expected<Exit> Workspace::run(std::vector<std::string> arguments, const std::str
       "CPLUS_INCLUDE_PATH", "DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES"};
   llvm::append_range(changes, fixed_environment());
   changes.insert(changes.end(), environment.begin(), environment.end());
-  Exit exit = KBUILD_TRY(supervisor_.run({std::move(arguments), folder, std::move(changes)}));
+  Exit exit = KBUILD_TRY(run_in_budget({std::move(arguments), folder, std::move(changes)},
+                                       expected_bytes, supervisor_, memory_));
   // Some programs do not notice, and others remove their output, which makes room again.
   const bool says_so =
       exit.status != 0 && llvm::StringRef(exit.output).contains(": No space left on device");
@@ -94,15 +114,16 @@ Expected<Exit> Workspace::run(std::vector<std::string> arguments, const std::str
   return exit;
 }
 
-Expected<ProgramOutput> Workspace::run(const ProgramRun& program) {
+Expected<ProgramOutput> Workspace::run(const ProgramRun& program, std::uint64_t expected_bytes) {
   const std::string folder = KBUILD_TRY(scratch_path());
   KBUILD_CHECK(make_folders(folder));
   if (program.reads_other_files && program.view != nullptr)
     KBUILD_CHECK(make_links(folder, *program.view));
   for (const auto& [name, bytes] : program.inputs)
     KBUILD_CHECK(write_scratch(cat(folder, '/', name), bytes));
-  Exit exit = KBUILD_TRY(run(program.arguments, folder, program.environment));
-  ProgramOutput output{exit.status == 0, std::move(exit.output), real_path(folder)};
+  Exit exit = KBUILD_TRY(run(program.arguments, folder, program.environment, expected_bytes));
+  ProgramOutput output{
+      exit.status == 0, std::move(exit.output), real_path(folder), {}, exit.demand};
   for (const std::string& name : program.outputs) {
     if (output.succeeded) output.files.push_back(KBUILD_TRY(read_file(cat(folder, '/', name))));
   }

@@ -4,7 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "engine/memory_budget.hpp"
 #include "engine/program_run.hpp"
+#include "support/machine.hpp"
 #include "support/memo.hpp"
 #include "support/process.hpp"
 
@@ -24,18 +26,23 @@ class Workspace {
   std::string scratch_name() { return cat("kbuild_", ++names_); }
 
   /// In an environment that holds no flags. `environment` has further `NAME=value` settings.
+  /// It waits until `expected_bytes` of memory are free. If the system kills it all the same, it is
+  /// run again with fewer programs beside it, and at last alone.
   Expected<Exit> run(std::vector<std::string> arguments, const std::string& folder,
-                     const std::vector<std::string>& environment = {});
+                     const std::vector<std::string>& environment = {},
+                     std::uint64_t expected_bytes = ProgramRun::least_bytes);
 
-  Expected<ProgramOutput> run(const ProgramRun& program);
+  Expected<ProgramOutput> run(const ProgramRun& program, std::uint64_t expected_bytes);
 
   /// What every program's environment gains.
   static std::vector<std::string> fixed_environment();
 
+  MemoryBudget& memory() { return memory_; }
   Supervisor& supervisor() const { return supervisor_; }
 
  private:
   Supervisor& supervisor_;
+  MemoryBudget memory_{available_memory()};
   Lazy<WorkFolder> scratch_;
   std::atomic<unsigned> names_ = 0;
   SharedMap<Lazy<std::string>> folders_;

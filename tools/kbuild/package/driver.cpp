@@ -37,6 +37,7 @@ Expected<std::vector<Arch>> choose_images(const Plan& plan, Console& console,
   }
   auto images = artifacts::parse_arch_list(list.empty() ? "native" : list, toolkit.archs, native);
   if (!images) return usage_error(images.problem().message);
+  if (plan.lists_only && !relocatable) return Plan{.images = *images}.targets();
   // The driver cannot link at load, so relocatable code has only cubins.
   if (relocatable) std::erase_if(*images, std::mem_fn(&Arch::is_ptx));
   if (images->empty())
@@ -236,6 +237,8 @@ Expected<bool> build(Plan plan, const BuildSettings& settings) {
     KBUILD_CHECK(update_output(settings.trace_file, trace.json(supervisor.peak_child_memory()),
                                Trace::json_start));
   }
+  if (!settings.inputs_file.empty())
+    KBUILD_CHECK(write_inputs_hash(context, settings, dependencies));
   if (succeeded && !settings.stamp.empty())
     KBUILD_CHECK(write_stamp(context, settings, std::move(dependencies)));
   return succeeded;

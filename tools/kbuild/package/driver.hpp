@@ -24,6 +24,7 @@ struct BuildSettings {
   std::string trace_file;
   std::string depfile;
   std::string stamp;
+  std::string inputs_file;                   ///< gets a hash of all that was read
   std::vector<std::string> watched_files;    ///< besides the sources and what they include
   std::vector<std::string> watched_folders;  ///< that hold what `derive` writes
   std::vector<std::string> source_folders;   ///< those among the inputs

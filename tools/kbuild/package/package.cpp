@@ -152,6 +152,7 @@ void bake_tuning(const Plan& plan, const Tuning& tuning, Console& console,
     }
     return;
   }
+  if (plan.lists_only) return;  // no code, and so none that was measured
   for (const std::string& note : baker.notes(has_all)) console.diagnostic(note);
 }
 

@@ -106,7 +106,7 @@ class Pipeline {
   Expected<bool> take_families(Compiler& compiler, const std::string& appendix, Reads& reads) {
     if (!product_.failure.empty()) return false;
     expansions_ = KBUILD_TRY(context_.scheduler.map<Expansion>(targets_.size(), [&](std::size_t i) {
-      return expand_families(targets_[i].module, *translations_[i]);
+      return expand_families(targets_[i].module, *translations_[i], plan_.further_values);
     }));
     for (const Expansion& expansion : expansions_) {
       add_diagnostics(expansion.errors);
@@ -129,7 +129,7 @@ class Pipeline {
 
   /// The symbols of the selected kernels, if any of them has only been listed.
   Wanted lacking_code() const {
-    if (!product_.failure.empty() || plan_.only.empty()) return std::nullopt;
+    if (!product_.failure.empty() || plan_.only.empty() || plan_.lists_only) return std::nullopt;
     NameSet wanted;
     bool any_is_absent = false;
     for (const NamedKernel& named : signatures_.named) {

@@ -8,6 +8,12 @@
 namespace kbuild::tool {
 namespace {
 
+// A guess at a source that has not been built before.
+constexpr double seconds_of_headers = 0.5;
+constexpr double seconds_of_byte = 5e-5;
+
+Step step_of(const Source& source) { return {"source", source.path()}; }
+
 /// A source that the cache does not have.
 struct Task {
   std::size_t index;
@@ -101,9 +107,10 @@ class SourceBuilder {
     const auto changed = latest ? key.differences(*latest) : std::vector<std::string>();
     outcome.why_built =
         changed.empty() ? manifest.explain_miss() : join(changed, " and ") + " changed";
-    // In bytes of source, roughly: its headers cost as much as a few pages of its own.
-    const std::size_t cost = 10'000 + context_.snapshot.get(source.path()).text.size();
-    task.emplace(Task{index, std::move(manifest), !changed.empty(), static_cast<double>(cost)});
+    const auto last = context_.steps.last_demand(step_of(source));
+    const auto bytes = static_cast<double>(context_.snapshot.get(source.path()).text.size());
+    const double seconds = last ? last->seconds : seconds_of_headers + bytes * seconds_of_byte;
+    task.emplace(Task{index, std::move(manifest), !changed.empty(), seconds});
   }
 
   /// The short cut past all of a source's steps. `key` identifies the back end and the assembler.
@@ -115,7 +122,8 @@ class SourceBuilder {
         .add("the source", source.relative, context_.snapshot.get(source.path()).state)
         .add("the architectures", plan.images)
         .add("the exports", appendices_[index])
-        .add("--only", plan.only, plan.only.empty() ? "" : plan.package);
+        .add("--only", plan.only_for(source), plan.only.empty() ? "" : plan.package,
+             plan.lists_only, plan.further_values);
     std::vector<std::string> programs = route.compiler.programs();
     std::erase(programs, "");  // clang has no front end of its own
     if (plan.flags.records_paths() || !plan.flags.named.contents.empty()) programs.clear();
@@ -155,6 +163,8 @@ class SourceBuilder {
     if (auto made =
             run_pipeline(route.context, route.compiler, source, appendices_[task.index], reads)) {
       product = std::move(*made);
+      context_.steps.note_demand(step_of(source),
+                                 {1e-9 * static_cast<double>(Snapshot::now() - started)});
     } else {
       product.fail("could not be compiled", "error: " + toString(made.takeError()));
     }

@@ -56,6 +56,15 @@ llvm::Error check_depfile_is_free(const std::string& path) {
       " is in the way, and is not a depfile that kbuild wrote; remove it, or choose another name");
 }
 
+llvm::Error write_inputs_hash(const Context& context, const BuildSettings& settings,
+                              Dependencies dependencies) {
+  dependencies.files.insert(settings.watched_files.begin(), settings.watched_files.end());
+  Key key;
+  for (const std::string& file : dependencies.files)
+    key.add(file, context.snapshot.get(file).state);
+  return write_file(settings.inputs_file, key.hash().hex());
+}
+
 llvm::Error write_stamp(const Context& context, const BuildSettings& settings,
                         Dependencies dependencies) {
   dependencies.files.insert(settings.watched_files.begin(), settings.watched_files.end());

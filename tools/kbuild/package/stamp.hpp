@@ -15,4 +15,8 @@ llvm::Error check_depfile_is_free(const std::string& path);
 llvm::Error write_stamp(const Context& context, const BuildSettings& settings,
                         Dependencies dependencies);
 
+/// By this a lazy build tells that it still compiles the sources that it listed.
+llvm::Error write_inputs_hash(const Context& context, const BuildSettings& settings,
+                              Dependencies dependencies);
+
 }  // namespace kbuild::tool

@@ -64,6 +64,13 @@ class Hindered : public llvm::ErrorInfo<Hindered, llvm::StringError> {
   static inline char ID = 0;
 };
 
+/// The system has ended a process, most likely for lack of memory.
+class Killed : public llvm::ErrorInfo<Killed, Hindered> {
+ public:
+  using ErrorInfo::ErrorInfo;
+  static inline char ID = 0;
+};
+
 template <class... Parts>
 llvm::Error hindered(const Parts&... parts) {
   return llvm::make_error<Hindered>(cat(parts...));

@@ -10,9 +10,6 @@ namespace {
 
 using llvm::StringRef;
 
-/// cicc takes about this much for a heavy template library.
-constexpr std::uint64_t bytes_per_job = std::uint64_t{2} << 30;
-
 std::string kernel_file(const std::string& path) {
   const auto file = llvm::MemoryBuffer::getFileAsStream(path);
   return file ? (*file)->getBuffer().str() : "";
@@ -38,10 +35,6 @@ std::uint64_t available_memory() {
     bytes = std::min(bytes, leading_number(limit).value_or(UINT64_MAX));
   }
   return bytes;
-}
-
-unsigned default_jobs(unsigned cores, std::uint64_t memory) {
-  return static_cast<unsigned>(std::clamp<std::uint64_t>(memory / bytes_per_job, 1, cores));
 }
 
 std::string environment_variable(const char* name) {

@@ -153,9 +153,11 @@ int Child::reap() {
   int status = 0;
   rusage usage{};
   RetryAfterSignal(-1, wait4, std::exchange(pid_, 0), &status, 0, &usage);
+  demand_.bytes = static_cast<std::uint64_t>(usage.ru_maxrss) * 1024;
+  for (const timeval& time : {usage.ru_utime, usage.ru_stime})
+    demand_.seconds += static_cast<double>(time.tv_sec) + 1e-6 * static_cast<double>(time.tv_usec);
   const std::lock_guard lock(supervisor_.mutex_);
-  supervisor_.peak_child_memory_ =
-      std::max(supervisor_.peak_child_memory_, static_cast<std::uint64_t>(usage.ru_maxrss) * 1024);
+  supervisor_.peak_child_memory_ = std::max(supervisor_.peak_child_memory_, demand_.bytes);
   return status;
 }
 
@@ -163,7 +165,8 @@ Expected<int> Child::wait() {
   const int status = reap();
   if (WIFEXITED(status)) return WEXITSTATUS(status);
   if (WTERMSIG(status) == SIGKILL) {
-    return hindered(name_, " was killed, most likely for lack of memory; try a smaller -j");
+    return llvm::make_error<Killed>(
+        name_ + " was killed, most likely for lack of memory; free some, or use a larger machine");
   }
   return failure(name_, " crashed: ", strsignal(WTERMSIG(status)));
 }
@@ -198,7 +201,7 @@ Expected<Exit> Supervisor::run(const Command& command) {
   std::string output = KBUILD_TRY(child.receive(SIZE_MAX, deadline()));
   const int status = KBUILD_TRY(child.wait());
   if (status == exec_failed && output.empty()) return failure("cannot run ", command.arguments[0]);
-  return Exit{status, std::move(output)};
+  return Exit{status, std::move(output), child.demand_};
 }
 
 Child::Deadline Supervisor::deadline() const {

@@ -24,9 +24,16 @@ struct Command {
   bool ends_itself = false;              ///< when the channel closes, so the janitor leaves it be
 };
 
+/// What a run of a program took.
+struct Demand {
+  double seconds = 0;
+  std::uint64_t bytes = 0;  ///< of memory, at most
+};
+
 struct Exit {
   int status = 0;
   std::string output;  ///< standard output and error together
+  Demand demand;
 };
 
 class Supervisor;
@@ -59,6 +66,7 @@ class Child {
   std::string name_;
   pid_t pid_;
   Descriptor channel_;
+  Demand demand_;  // once it has ended
 };
 
 /// Starts children, and sees that none outlives the tool however it ends: each leads a process

@@ -114,6 +114,15 @@ std::vector<std::string> Plan::device_libraries() const {
   return archives;
 }
 
+std::vector<std::string> Plan::only_for(const Source& source) const {
+  if (!is_lazy || llvm::is_contained(only, "*")) return only;
+  std::vector<std::string> own{""};
+  llvm::copy_if(only, std::back_inserter(own), [&](const std::string& name) {
+    return name.starts_with(cat(package, "::", source.module, "::"));
+  });
+  return own;
+}
+
 bool Plan::selects(const Source& source, const std::string& function) const {
   for (const std::string& glob : only) {
     for (const std::string& name : {function, cat(source.module, "::", function),

@@ -36,6 +36,12 @@ struct Plan {
   std::vector<Export> exports;
   std::vector<std::string> tuning_files;
   std::vector<std::string> only;
+  /// For Python's lazy builds, where `only` has whole names.
+  bool is_lazy = false;
+  /// Their first step, which gives every kernel an artifact with no code that could run.
+  bool lists_only = false;
+  /// Values that they add to `select` axes, each as `FAMILY AXIS VALUE`.
+  std::vector<std::string> further_values;
   Toolkit toolkit;
   std::uint32_t cuda_version = 0;
   std::string ptxas_version;  ///< as it says itself, which tells what runs behind a wrapper
@@ -61,6 +67,8 @@ struct Plan {
   std::string arch_list() const;
   /// The archives that relocatable code is linked with: those of -l, and the device runtime.
   std::vector<std::string> device_libraries() const;
+  /// As much of `only` as can bear on a source.
+  std::vector<std::string> only_for(const Source& source) const;
   /// Whether `--only` lets a kernel be built.
   bool selects(const Source& source, const std::string& function) const;
 };

@@ -5,13 +5,18 @@
 
 #include "artifacts/container.hpp"
 #include "artifacts/mangled.hpp"
+#include "backend/assemble/line_numbers.hpp"
 #include "backend/ptx/normalize.hpp"
 #include "backend/ptx/words.hpp"
+#include "source/slice/lexer.hpp"
 
 namespace kbuild::tool {
 namespace {
 
 using llvm::StringRef;
+
+/// Of memory.
+constexpr std::uint64_t bytes_per_byte_of_ptx = 500;
 
 void read_figure(StringRef line, StringRef label, std::uint32_t& figure) {
   const std::size_t end = line.find(label);
@@ -81,6 +86,21 @@ Key key_of(const Context& context, const std::vector<std::string>& command) {
            context.plan.flags.named.contents);
 }
 
+Expected<Assembly> run_ptxas(const Context& context, const std::string& ptx, artifacts::Arch arch,
+                             const std::string& subject, const Key& sources) {
+  const Flags& flags = context.plan.flags;
+  std::vector<std::string> arguments{context.plan.toolkit.ptxas, "-arch=" + arch.name(), "-m64"};
+  if (flags.relocatable) arguments.emplace_back("--compile-only");
+  llvm::append_range(arguments, flags.ptxas);
+  ProgramRun run = run_of(arguments, ptx, ".ptx");
+  run.expected_milliseconds = 15 + static_cast<std::uint32_t>(ptx.size() / 700);
+  run.expected_bytes += bytes_per_byte_of_ptx * ptx.size();
+  run.reads_other_files = !flags.named.contents.empty() || flags.records_paths();
+  const Key key = key_of(context, arguments).add("text", ptx).add("sources", sources);
+  const StringRef first_kernel = StringRef(ptx).split(".entry ").second.split('(').first;
+  return run_step(context, {"ptxas", subject, key, cat(arch.name(), ' ', first_kernel.str())}, run);
+}
+
 }  // namespace
 
 artifacts::Resources Assembly::resources_of(const std::string& symbol) const {
@@ -92,22 +112,22 @@ artifacts::Resources Assembly::resources_of(const std::string& symbol) const {
 Expected<Assembly> assemble(const Context& context, const std::string& ptx, artifacts::Arch arch,
                             const std::string& subject) {
   const Flags& flags = context.plan.flags;
-  std::vector<std::string> arguments{context.plan.toolkit.ptxas, "-arch=" + arch.name(), "-m64"};
-  if (flags.relocatable) arguments.emplace_back("--compile-only");
-  llvm::append_range(arguments, flags.ptxas);
-  ProgramRun run = run_of(arguments, ptx, ".ptx");
-  run.expected_milliseconds = 15 + static_cast<std::uint32_t>(ptx.size() / 700);
+  if (flags.line_info && !flags.keeps_whole()) {
+    LineNumbers numbers;
+    Assembly assembly = KBUILD_TRY(
+        run_ptxas(context, numbers.take_from(ptx, context.snapshot), arch, subject, Key()));
+    if (numbers.write_into(assembly.cubin)) return assembly;
+  }
   // Line information has each source's size and time, which ptxas looks up.
-  run.reads_other_files = !flags.named.contents.empty() || flags.records_paths();
-  Key key = key_of(context, arguments).add("text", ptx);
+  Key sources;
   if (flags.records_paths()) {
     ptx::with_paths(ptx, [&](std::string_view path) {
-      const Snapshot::File& file = context.snapshot.get(std::string(path));
-      key.add("a source", file.text.size(), file.modified_at);
+      const Snapshot::File& file = context.snapshot.get(slice::unescaped(path));
+      sources.add("a source", file.text.size(), file.modified_at);
       return std::string();
     });
   }
-  return run_step(context, {"ptxas", subject, key}, run);
+  return run_ptxas(context, ptx, arch, subject, sources);
 }
 
 Expected<Assembly> link(const Context& context, const std::vector<std::string>& objects,

@@ -12,8 +12,10 @@ namespace {
 using Kind = ptx::Symbol::Kind;
 using Unit = ptx::Unit::Part;
 
-/// In bytes of PTX: about twenty times what ptxas could assemble while it starts.
-constexpr double largest_batch = 200'000;
+/// In bytes of PTX, about what ptxas could assemble in the time that it takes to start.
+constexpr double weight_of_start = 10'000;
+/// In starts.
+constexpr RunLimits batch_limits{.smallest = 4, .largest = 20, .free_runs = 3};
 constexpr double weight_of_kernel = 600;
 constexpr std::uint64_t largest_literal = 2048;
 /// From here on, a cubin holds its code a second time, in a form that cannot be cut.
@@ -25,6 +27,12 @@ struct Batch {
   double weight = 0;
   bool is_cut = false;
 };
+
+/// The same for the instances of a template, and for the `extern "C"` kernels that a macro writes.
+std::string kin_of(const ptx::Symbol& kernel) {
+  return kernel.name.starts_with("_Z") ? artifacts::symbol_stem(kernel.name)
+                                       : cat(kernel.params.size());
+}
 
 class Assembler {
  public:
@@ -69,9 +77,9 @@ class Assembler {
            llvm::all_of(unit.symbols, can_be_copied);
   }
 
-  const std::string& kernel_of(const Unit& unit) const {
+  const ptx::Symbol& kernel_of(const Unit& unit) const {
     const auto is_kernel = [&](std::size_t i) { return module_.symbols()[i].kind == Kind::kernel; };
-    return module_.symbols()[*llvm::find_if(unit.symbols, is_kernel)].name;
+    return module_.symbols()[*llvm::find_if(unit.symbols, is_kernel)];
   }
 
   /// By the text alone, as slices are grouped.
@@ -91,15 +99,16 @@ class Assembler {
     for (const auto& [likeness, list] : lists) {
       std::vector<Weighed> weights;
       weights.reserve(list.size());
-      for (const std::size_t i : list)
-        weights.push_back({kernel_of(*units_[i]),
-                           weight_of_kernel + static_cast<double>(units_[i]->text.size())});
-      std::size_t next = 0;
-      for (const std::size_t end : stable_runs(weights, largest_batch)) {
+      for (const std::size_t i : list) {
+        const ptx::Symbol& kernel = kernel_of(*units_[i]);
+        const double bytes = weight_of_kernel + static_cast<double>(units_[i]->text.size());
+        weights.push_back({kernel.name, bytes / weight_of_start, kin_of(kernel)});
+      }
+      for (const std::vector<std::size_t>& run : plan_runs(weights, batch_limits)) {
         Batch& batch = batches.emplace_back(Batch{.is_cut = true});
-        for (; next < end; ++next) {
-          batch.units.push_back(list[next]);
-          batch.weight += weights[next].weight;
+        for (const std::size_t i : run) {
+          batch.units.push_back(list[i]);
+          batch.weight += weights[i].weight * weight_of_start;
         }
       }
     }
@@ -144,7 +153,7 @@ class Assembler {
     }
     std::vector<Assembly> assemblies;
     for (const std::size_t i : batch.units) {
-      const auto cubin = cubins.empty() ? cubins.end() : cubins.find(kernel_of(*units_[i]));
+      const auto cubin = cubins.empty() ? cubins.end() : cubins.find(kernel_of(*units_[i]).name);
       if (cubin == cubins.end()) {
         assemblies.push_back(KBUILD_TRY(assemble_alone(*units_[i], batch.is_cut)));
       } else {

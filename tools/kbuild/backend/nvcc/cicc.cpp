@@ -6,6 +6,9 @@
 
 namespace kbuild::tool::nvcc {
 
+/// Of memory. Heavy templates come to this, and most text takes a third of it.
+constexpr std::uint64_t bytes_per_byte_of_text = 300;
+
 std::vector<std::string> stub_flags(const std::string& stem) {
   return {"--orig_src_path_name",   std::string(Commands::source_name),
           "--stub_file_name",       stem + ".stub",
@@ -23,8 +26,18 @@ CiccOutput read_cicc_output(const ProgramOutput& raw) {
   return output;
 }
 
+Step cicc_step(const Toolchain& toolchain, const Source& source, Purpose purpose,
+               const std::string& part) {
+  static constexpr std::array kinds{"compile-whole", "compile", "census", "probe", "layouts"};
+  return {kinds[static_cast<std::size_t>(purpose)],
+          source.relative,
+          {},
+          cat(source.root, ' ', toolchain.target.name(), ' ', part)};
+}
+
 Expected<Done<CiccOutput>> run_cicc(const Context& context, const Toolchain& toolchain,
-                                    const Source& source, std::string_view text, Purpose purpose) {
+                                    const Source& source, std::string_view text, Purpose purpose,
+                                    const std::string& part) {
   const Commands& commands = *toolchain.commands;
   std::vector<std::string> arguments = commands.compiler;
   if (purpose != Purpose::whole) std::erase(arguments, "--promote_warnings");
@@ -38,8 +51,7 @@ Expected<Done<CiccOutput>> run_cicc(const Context& context, const Toolchain& too
     std::erase(arguments, "-generate-line-info");
     arguments.insert(arguments.end(), {"--debug_mode", "-g"});
   }
-  static constexpr std::array kinds{"compile-whole", "compile", "census", "probe", "layouts"};
-  Step step{kinds[static_cast<std::size_t>(purpose)], source.relative};
+  Step step = cicc_step(toolchain, source, purpose, part);
   step.inputs.add("programs", toolchain.compiler, compiler_environment())
       .add("flags", std::vector(arguments.begin() + 1, arguments.end()))
       .add("text", Hash::of(text));
@@ -58,6 +70,7 @@ Expected<Done<CiccOutput>> run_cicc(const Context& context, const Toolchain& too
       .expected_milliseconds = purpose <= Purpose::group
                                    ? UINT32_MAX
                                    : 30 + static_cast<std::uint32_t>(text.size() / 2000),
+      .expected_bytes = ProgramRun::least_bytes + bytes_per_byte_of_text * text.size(),
       .reads_other_files =
           !context.plan.flags.named.contents.empty() || llvm::any_of(arguments, copies_sources),
       .view = &context.plan.view_of(source)};

@@ -29,9 +29,14 @@ enum class Purpose : std::uint8_t {
   layouts,  ///< a probe with debug information
 };
 
-/// The step from preprocessed text to PTX. Its key is the compiler's whole input.
+/// The step from preprocessed text to PTX, without its inputs. `part` tells a source's groups
+/// apart.
+Step cicc_step(const Toolchain& toolchain, const Source& source, Purpose purpose,
+               const std::string& part);
+/// Runs that. Its key is the compiler's whole input.
 Expected<Done<CiccOutput>> run_cicc(const Context& context, const Toolchain& toolchain,
-                                    const Source& source, std::string_view text, Purpose purpose);
+                                    const Source& source, std::string_view text, Purpose purpose,
+                                    const std::string& part = "");
 
 /// The flags that have cicc write launch stubs, and make its output depend on no path.
 std::vector<std::string> stub_flags(const std::string& stem);

@@ -64,7 +64,8 @@ class PlainTranslation final : public Translation {
     llvm::append_range(cicc_flags, stub_flags(stem));
     for (const std::string& flag : cicc_flags)
       run.arguments.insert(run.arguments.end(), {"-Xcicc", flag});
-    Exit exit = KBUILD_TRY(context_.workspace.run(std::move(run.arguments), folder));
+    Exit exit = KBUILD_TRY(
+        context_.workspace.run(std::move(run.arguments), folder, {}, bytes_of_whole_compiler));
     ProgramOutput raw{exit.status == 0, std::move(exit.output), real_path(folder)};
     for (const std::string& name : {run.output, stem + ".stub"}) {
       if (raw.succeeded) raw.files.push_back(KBUILD_TRY(take_file(in_folder(folder, name))));

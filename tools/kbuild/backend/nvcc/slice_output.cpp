@@ -1,5 +1,7 @@
 #include "backend/nvcc/slice_output.hpp"
 
+#include "backend/ptx/lines.hpp"
+
 namespace kbuild::tool::nvcc {
 namespace {
 
@@ -39,6 +41,19 @@ void place(Diagnostic& diagnostic, const Printed& printed, const slice::Tokens& 
       StringRef(tokens.text).substr(origin + 1 - start.column).split('\n').first.str();
 }
 
+std::string with_source_places(std::string_view ptx, const Printed& printed,
+                               const slice::Tokens& tokens) {
+  llvm::DenseMap<std::uint32_t, slice::Place> starts;
+  return ptx::with_places(ptx, [&](ptx::Place place) {
+    const std::uint32_t origin = origin_of(place.line, printed);
+    if (origin == Printed::nowhere) return ptx::Place{place.file};
+    const auto [start, is_new] = starts.try_emplace(origin);
+    if (is_new) start->second = tokens.place_of(origin);
+    return ptx::Place{place.file, start->second.line,
+                      place.column == 0 ? 0 : start->second.column + place.column - 1};
+  });
+}
+
 bool is_in_a_body(const Diagnostic& diagnostic, const slice::Slice& slice,
                   const slice::Outline& outline) {
   const slice::Tokens& tokens = outline.tokens;
@@ -70,7 +85,10 @@ std::vector<Diagnostic> placed_in_source(std::vector<Diagnostic> diagnostics,
   return diagnostics;
 }
 
-std::string with_annotation_lines(std::string ptx, const slice::Slice& slice) {
+std::string with_source_lines(std::string ptx, const slice::Slice& slice,
+                              const slice::Outline& outline) {
+  if (!slice.printed.origins.empty() && StringRef(ptx).contains("\t.file\t"))
+    ptx = with_source_places(ptx, slice.printed, outline.tokens);
   const std::vector<std::string>& lines = slice.printed.annotation_lines;
   if (lines.empty()) return ptx;
   return with_numbers(ptx, "20KbuildAnnotationLineILi", [&](std::size_t position) {

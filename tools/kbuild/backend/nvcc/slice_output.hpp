@@ -15,6 +15,8 @@ namespace kbuild::tool::nvcc {
 std::vector<Diagnostic> placed_in_source(std::vector<Diagnostic> diagnostics,
                                          const slice::Slice& slice, const slice::Outline& outline);
 
-std::string with_annotation_lines(std::string ptx, const slice::Slice& slice);
+/// Those of annotations, and of line information.
+std::string with_source_lines(std::string ptx, const slice::Slice& slice,
+                              const slice::Outline& outline);
 
 }  // namespace kbuild::tool::nvcc

@@ -29,15 +29,16 @@ std::vector<slice::Instance> instances_in(const Compilation& census, const NameS
   return instances;
 }
 
-/// Kernels that share variables make one unit, so no group that has any can be left out.
-bool is_needed(const slice::Slice& group, const Wanted& wanted) {
-  return !wanted || group.has_state ||
-         llvm::any_of(group.subjects, [&](const std::string& subject) {
-           if (subject.starts_with("_Z")) return wanted->contains(subject);
-           return llvm::any_of(*wanted, [&](const std::string& symbol) {
-             return unqualified_name(symbol) == unqualified_name(subject);
-           });
-         });
+/// Whether a wanted kernel may have to load as one unit with others.
+bool may_share_unit(const ptx::Module& module, const NameSet& wanted) {
+  const std::vector<ptx::Symbol>& symbols = module.symbols();
+  std::vector<std::size_t> roots;
+  for (std::size_t i = 0; i < symbols.size(); ++i) {
+    if (wanted.contains(symbols[i].name)) roots.push_back(i);
+  }
+  return llvm::any_of(module.closure(std::move(roots)), [&](std::size_t i) {
+    return symbols[i].is_state() || symbols[i].has_function_pointers;
+  });
 }
 
 bool is_named_by_annotation(const ptx::Symbol& kernel, const ptx::Module& module) {
@@ -87,15 +88,12 @@ SlicedBuild::SlicedBuild(const Context& context, const Toolchain& toolchain, con
       explainer_(context.steps, job, slicer.outline()) {}
 
 Expected<SlicedBuild::Result> SlicedBuild::run(const Wanted& wanted) {
-  // Line information is numbered through a whole module, which joining would have to redo.
-  std::string why_together =
-      context_.plan.flags.line_info ? "line information is asked for" : slicer_.why_one_slice();
-  if (why_together.empty()) {
-    Result result = KBUILD_TRY(in_groups(wanted));
-    if (std::holds_alternative<Compilation>(result)) return result;
-    why_together = std::get<Refusal>(result).why;
-  }
-  explanation_ = {"one slice, because " + why_together};
+  Result result = KBUILD_TRY(in_groups(wanted, false));
+  const Compilation* alone = std::get_if<Compilation>(&result);
+  if (wanted && (alone == nullptr || may_share_unit(alone->module, *wanted)))
+    result = KBUILD_TRY(in_groups(wanted, true));
+  if (std::holds_alternative<Compilation>(result)) return result;
+  explanation_ = {"one slice, because " + std::get<Refusal>(result).why};
   std::vector<Part> parts;
   parts.push_back(KBUILD_TRY(compile_alone("all kernels", slicer_.everything(), Purpose::group)));
   return joined(std::move(parts), std::nullopt);
@@ -103,14 +101,16 @@ Expected<SlicedBuild::Result> SlicedBuild::run(const Wanted& wanted) {
 
 Expected<SlicedBuild::Part> SlicedBuild::compile(const slice::Slice& slice, Purpose purpose) const {
   Done<CiccOutput> done =
-      KBUILD_TRY(run_cicc(context_, toolchain_, job_.source, slice.printed.text, purpose));
+      KBUILD_TRY(run_cicc(context_, toolchain_, job_.source, slice.printed.text, purpose,
+                          slice.subjects.empty() ? "" : slice.subjects[0]));
   CiccOutput& output = done.value;
   Part part{
       {output.succeeded, placed_in_source(std::move(output.diagnostics), slice, slicer_.outline())},
       done.origin};
   if (!output.succeeded) return part;
-  part.compilation.module = KBUILD_TRY(read_ptx(with_annotation_lines(std::move(output.ptx), slice),
-                                                context_.plan, job_.source, is_users_));
+  part.compilation.module =
+      KBUILD_TRY(read_ptx(with_source_lines(std::move(output.ptx), slice, slicer_.outline()),
+                          context_.plan, job_.source, is_users_));
   part.compilation.stub = std::move(output.stub);
   return part;
 }
@@ -122,36 +122,49 @@ Expected<SlicedBuild::Part> SlicedBuild::compile_alone(const std::string& title,
   return part;
 }
 
-Expected<SlicedBuild::Result> SlicedBuild::in_groups(const Wanted& wanted) {
+Expected<SlicedBuild::Result> SlicedBuild::in_groups(const Wanted& wanted, bool takes_state) {
+  explanation_.clear();
   std::vector<Part> parts;
-  const bool only_lists = wanted && wanted->empty();
-  if (slicer_.needs_census() && !only_lists) {
-    parts.push_back(KBUILD_TRY(compile_alone("census", slicer_.census(), Purpose::census)));
-    if (!parts[0].compilation.succeeded) return joined(std::move(parts), wanted);
+  if (wanted || slicer_.needs_census()) {
+    parts.push_back(KBUILD_TRY(
+        compile_alone("census", wanted ? slicer_.listing() : slicer_.census(), Purpose::census)));
+    if (!parts[0].compilation.succeeded || (wanted && wanted->empty()))
+      return joined(std::move(parts), wanted);
   }
-  if (!only_lists) {
-    const auto instances = parts.empty() ? std::vector<slice::Instance>()
-                                         : instances_in(parts[0].compilation, job_.families);
-    auto groups = [&] {
-      const Trace::Span span(context_.steps.trace(), "slice", job_.source.relative);
-      return slicer_.groups(instances);
-    }();
-    if (!groups) return Refusal{toString(groups.takeError())};
-    for (Part& part : KBUILD_TRY(compile_groups(*groups, wanted))) parts.push_back(std::move(part));
-  }
-  if (wanted) parts.push_back(KBUILD_TRY(compile(slicer_.listing(), Purpose::census)));
+  const auto instances = parts.empty() ? std::vector<slice::Instance>()
+                                       : instances_in(parts[0].compilation, job_.families);
+  NameSet names;
+  for (const std::string& symbol : wanted.value_or(NameSet()))
+    names.insert(unqualified_name(symbol));
+  const auto is_wanted = [&](const std::string& subject) {
+    return subject.starts_with("_Z") ? wanted->contains(subject)
+                                     : names.contains(unqualified_name(subject));
+  };
+  auto groups = [&] {
+    const Trace::Span span(context_.steps.trace(), "slice", job_.source.relative);
+    return slicer_.groups(instances,
+                          wanted ? slice::Choice{is_wanted, takes_state} : slice::Choice{});
+  }();
+  if (!groups) return Refusal{toString(groups.takeError())};
+  for (Part& part : KBUILD_TRY(compile_groups(*groups))) parts.push_back(std::move(part));
   return joined(std::move(parts), wanted);
 }
 
 Expected<std::vector<SlicedBuild::Part>> SlicedBuild::compile_groups(
-    const std::vector<slice::Slice>& groups, const Wanted& wanted) {
+    const std::vector<slice::Slice>& groups) {
   std::vector<std::size_t> needed;
   for (std::size_t i = 0; i < groups.size(); ++i) {
-    if (is_needed(groups[i], wanted)) needed.push_back(i);
+    if (!groups[i].subjects.empty()) needed.push_back(i);
+  }
+  std::vector<double> seconds;
+  for (const std::size_t i : needed) {
+    const auto last = context_.steps.last_demand(
+        cicc_step(toolchain_, job_.source, Purpose::group, groups[i].subjects[0]));
+    seconds.push_back(last ? last->seconds : groups[i].cost);
   }
   auto parts = KBUILD_TRY(context_.scheduler.map<Part>(
       needed.size(), [&](std::size_t i) { return compile(groups[needed[i]], Purpose::group); },
-      [&](std::size_t i) { return groups[needed[i]].cost; }));
+      [&](std::size_t i) { return seconds[i]; }));
   for (std::size_t i = 0; i < needed.size(); ++i) {
     explanation_.push_back(explainer_.describe(cat("group ", needed[i] + 1, " of ", groups.size()),
                                                groups[needed[i]], parts[i].origin));

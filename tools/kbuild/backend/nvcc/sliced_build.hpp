@@ -33,9 +33,8 @@ class SlicedBuild {
   Expected<Part> compile(const slice::Slice& slice, Purpose purpose) const;
   Expected<Part> compile_alone(const std::string& title, const slice::Slice& slice,
                                Purpose purpose);
-  Expected<Result> in_groups(const Wanted& wanted);
-  Expected<std::vector<Part>> compile_groups(const std::vector<slice::Slice>& groups,
-                                             const Wanted& wanted);
+  Expected<Result> in_groups(const Wanted& wanted, bool takes_state);
+  Expected<std::vector<Part>> compile_groups(const std::vector<slice::Slice>& groups);
   Result joined(std::vector<Part> parts, const Wanted& wanted);
 
   const Context& context_;

@@ -94,8 +94,10 @@ class StepwiseTranslation final : public Translation {
     if (!text_) return llvm::Error::success();
 
     const Trace::Span span(context_.steps.trace(), "outline", job_.source.relative);
-    if (auto slicer = slice::Slicer::of(*text_, context_.plan.flags.line_info,
-                                        preprocessor_.toolchain.host.standard_folders)) {
+    const auto layout =
+        context_.plan.flags.line_info ? slice::Layout::by_lines : slice::Layout::by_words;
+    if (auto slicer =
+            slice::Slicer::of(*text_, layout, preprocessor_.toolchain.host.standard_folders)) {
       slicer_.emplace(std::move(*slicer));
       for (std::string& name : slicer_->own_names()) own_names_.insert(std::move(name));
     } else {

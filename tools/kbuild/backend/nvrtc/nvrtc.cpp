@@ -77,6 +77,7 @@ class NvrtcTranslation final : public Translation {
   }
 
   Expected<NvrtcReply> run(const Question& question) {
+    const MemoryBudget::Claim claim(context_.workspace.memory(), bytes_of_whole_compiler);
     NvrtcWorkers::Loan worker = KBUILD_TRY(shared_.workers.borrow());
     auto reply = run_on(worker.front(), question);
     if (!reply) return failure(toString(reply.takeError()), "\n--backend nvcc avoids NVRTC");

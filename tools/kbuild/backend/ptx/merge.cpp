@@ -35,6 +35,7 @@ class Module::Merger {
       return failure("several of its groups have pointers to functions");
     }
     KBUILD_CHECK(check_calls(module));
+    out_.line_tables_.merge(std::move(module.line_tables_));
     const std::size_t first_new = out_.symbols_.size();
     std::vector<std::size_t> places;
     places.reserve(module.symbols_.size());

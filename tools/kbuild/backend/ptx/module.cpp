@@ -145,8 +145,8 @@ bool is_called(std::string_view text, std::size_t at) {
 }  // namespace
 
 Expected<Module> Module::parse(std::string_view text, IsUsers is_users) {
-  const std::string plain = without_comments(text);
   Module module;
+  const std::string plain = module.line_tables_.take_from(without_comments(text));
   for (StringRef rest = StringRef(plain).ltrim(); !rest.empty(); rest = rest.ltrim()) {
     const std::size_t size = statement_size(rest);
     if (size == npos)
@@ -273,7 +273,7 @@ std::string Module::print(const std::vector<std::size_t>& symbols) const {
   wanted.erase(std::unique(wanted.begin(), wanted.end()), wanted.end());
   std::string text;
   for (const std::size_t statement : wanted) (text += statements_[statement].text) += '\n';
-  return text;
+  return line_tables_.added_to(std::move(text));
 }
 
 }  // namespace kbuild::tool::ptx

@@ -12,6 +12,7 @@
 
 #include "artifacts/canonical.hpp"
 #include "artifacts/metadata.hpp"
+#include "backend/ptx/lines.hpp"
 #include "support/error.hpp"
 
 namespace kbuild::tool::ptx {
@@ -80,6 +81,7 @@ class Module {
   void append(Statement statement);
   void link_uses();
 
+  LineTables line_tables_;
   std::vector<Statement> statements_;
   std::vector<Symbol> symbols_;
   llvm::StringMap<std::size_t> by_name_;

@@ -50,8 +50,7 @@ class Renumberer {
       if (symbol == nullptr && is_numbered(name, stem))
         return cat(stem, '0', StringRef(name.substr(stem.size())).drop_while(is_digit).str());
     }
-    for (const std::string_view stem :
-         {"$str$", "$str", "__unnamed_", "prototype_", "$L__info_string"}) {
+    for (const std::string_view stem : {"$str$", "$str", "__unnamed_", "prototype_"}) {
       const bool is_made_up = symbol == nullptr || symbol->is_toolkits;
       if (is_made_up && original.starts_with(stem) &&
           llvm::all_of(original.substr(stem.size()), is_digit))
@@ -115,29 +114,6 @@ std::string with_unique_locals(std::string_view text, const Module& module, std:
 
 std::string renumbered(std::string_view text, const Module& module) {
   return rename_all(text, Renumberer(module));
-}
-
-std::string without_unused_function_names(std::string_view text) {
-  constexpr StringRef label = "$L__info_string";
-  const std::size_t section = StringRef(text).find(".debug_str");
-  if (section == npos) return std::string(text);
-  std::set<std::string_view> used;
-  bool has_offsets = false;
-  for_each_name(text, [&](std::size_t at, std::string_view name) {
-    const StringRef after = StringRef(text.substr(at + name.size())).ltrim(' ');
-    if (!name.starts_with(label) || starts_with(after, ":")) return;
-    used.insert(name);
-    has_offsets = has_offsets || starts_with(after, "+");
-  });
-  std::string out(text.substr(0, section));
-  bool is_dropped = false;
-  for (const StringRef line : artifacts::split(text.substr(section), "\n")) {
-    if (!starts_with(line.trim(), ".b8"))
-      is_dropped =
-          !has_offsets && starts_with(line, label) && !used.contains(line.split(':').first);
-    if (!is_dropped) (out += line) += '\n';
-  }
-  return out;
 }
 
 std::string with_paths(std::string_view text,

@@ -27,7 +27,4 @@ std::string renumbered(std::string_view text, const Module& module);
 std::string with_paths(std::string_view text,
                        llvm::function_ref<std::string(std::string_view)> real);
 
-/// Line information lists the names of the functions that were inlined anywhere in the module.
-std::string without_unused_function_names(std::string_view text);
-
 }  // namespace kbuild::tool::ptx

@@ -29,6 +29,12 @@ std::vector<artifacts::Variable> variables(const Module& module,
   return list;
 }
 
+bool lacks_code(const Target& target) {
+  return llvm::any_of(target.kernels, [&](std::optional<std::size_t> kernel) {
+    return kernel && target.module->symbols()[*kernel].is_absent;
+  });
+}
+
 /// Which kernels belong together, and which variables that no kernel names go with them.
 class Grouping {
  public:
@@ -79,6 +85,8 @@ class Grouping {
   /// The host may still read them, as it does a table of functions to pass to a kernel.
   void adopt_unnamed_variables() {
     const auto pointers = first_kernel_.find(function_pointers);
+    // A kernel that --only has left without code may be the one that names them.
+    if (pointers == first_kernel_.end() && llvm::any_of(targets_, lacks_code)) return;
     const unsigned home = pointers != first_kernel_.end() ? pointers->second : 0;
     const auto named = first_kernel_;
     for (const Target& target : targets_) {
@@ -105,9 +113,8 @@ class Grouping {
         roots.push_back(static_cast<std::size_t>(variable - symbols.data()));
     }
     const std::vector<std::size_t> kept = target.module->closure(std::move(roots));
-    return Unit::Part{
-        renumbered(without_unused_function_names(target.module->print(kept)), *target.module),
-        variables(*target.module, kept), kept};
+    return Unit::Part{renumbered(target.module->print(kept), *target.module),
+                      variables(*target.module, kept), kept};
   }
 
   const std::vector<Target>& targets_;

@@ -142,9 +142,16 @@ class FamilyExpander {
   std::vector<std::vector<Point>> points_;  // by axis
 };
 
-llvm::Error expand(const FamilyRecord& record, Translation& translation, Expansion& expansion) {
-  return FamilyExpander(record, KBUILD_TRY(Axes::parse(record.axes)), translation)
-      .add_to(expansion);
+llvm::Error expand(const FamilyRecord& record, Translation& translation,
+                   llvm::ArrayRef<std::string> further_values, Expansion& expansion) {
+  Axes axes = KBUILD_TRY(Axes::parse(record.axes));
+  for (Axis& axis : axes.all) {
+    for (llvm::StringRef value : further_values) {
+      if (value.consume_front(cat(given_name(record.annotation.name), ' ', axis.name, ' ')))
+        axis.values.push_back(value.str());
+    }
+  }
+  return FamilyExpander(record, std::move(axes), translation).add_to(expansion);
 }
 
 }  // namespace
@@ -158,11 +165,12 @@ void Expansion::mark(std::vector<FoundKernel>& kernels) const {
   }
 }
 
-Expansion expand_families(const ptx::Module& module, Translation& translation) {
+Expansion expand_families(const ptx::Module& module, Translation& translation,
+                          llvm::ArrayRef<std::string> further_values) {
   Expansion expansion;
   for (FamilyRecord& record : read_families(module)) {
     record.annotation.path = translation.view_path_of(record.annotation.path);
-    if (llvm::Error error = expand(record, translation, expansion)) {
+    if (llvm::Error error = expand(record, translation, further_values, expansion)) {
       expansion.errors.push_back(error_at(
           record.annotation,
           cat("in the family ", record.annotation.name, ": ", toString(std::move(error)))));

@@ -29,7 +29,9 @@ struct Expansion {
 };
 
 /// Asks the compiler what the axes' values are, and which combinations `where` allows.
-Expansion expand_families(const ptx::Module& module, Translation& translation);
+/// `further_values` are those of `Plan`.
+Expansion expand_families(const ptx::Module& module, Translation& translation,
+                          llvm::ArrayRef<std::string> further_values);
 
 /// Sets each `Variant::order`, alike for all architectures.
 void order_variants(std::vector<Expansion>& expansions);

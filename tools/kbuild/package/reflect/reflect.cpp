@@ -22,6 +22,7 @@ struct Pending {
   bool is_extern_c;
   std::string_view address = "?";  ///< as the stub spells it
   bool has_types = false;
+  bool lacks_only_sizes = false;  ///< of what its pointers point to
   bool has_scope = true;
   std::optional<std::size_t> question;
   std::vector<std::pair<std::string, std::size_t>> scope_questions;
@@ -52,11 +53,12 @@ bool take_mangled_types(Pending& pending) {
   const auto params = params_of(*pending.entity);
   if (params.size() != pending.symbol->params.size()) return false;
   bool complete = true;
+  pending.lacks_only_sizes =
+      llvm::none_of(params, [](const TermPtr& param) { return param->contains(Kind::unresolved); });
   for (const TermPtr& param : params) {
     bool ignored = false;
     ParamType& known =
         pending.kernel.types.emplace_back(ParamType{artifacts::unqualified(param, ignored)});
-    complete = complete && !param->contains(Kind::unresolved);
     if (known.type->kind != Kind::indirect) continue;
     const TermPtr target = artifacts::unqualified(known.type->parts[0], ignored);
     const std::string element = canonical(*target);
@@ -64,7 +66,7 @@ bool take_mangled_types(Pending& pending) {
     known.pointee = layout.value_or(artifacts::Layout{});
     complete = complete && (layout || element == "void" || target->kind == Kind::function);
   }
-  return complete;
+  return complete && pending.lacks_only_sizes;
 }
 
 /// By C++ identity or, for an `extern "C"` kernel, by symbol.
@@ -146,16 +148,25 @@ std::vector<Pending> find_kernels(const Compilation& compilation) {
   return kernels;
 }
 
-llvm::Error learn_structs(std::vector<FoundKernel>& kernels, Translation& translation) {
-  TypeGraph graph;
-  for (const FoundKernel& kernel : kernels) {
-    for (const ParamType& param : kernel.types) {
+llvm::Error learn_structs(const std::vector<Pending>& kernels, TypeGraph& graph,
+                          Translation& translation) {
+  for (const Pending& pending : kernels) {
+    for (const ParamType& param : pending.kernel.types) {
       if (const TermPtr type = defined_type_of(param)) graph.add_root(*type);
     }
   }
-  KBUILD_CHECK(graph.learn(translation));
-  for (FoundKernel& kernel : kernels) kernel.structs = types_of(kernel.types, graph);
-  return llvm::Error::success();
+  return graph.learn(translation);
+}
+
+/// Whether the structs that have been learnt are all that its pointers lacked.
+bool take_sizes(Pending& pending, const TypeGraph& graph) {
+  return llvm::all_of(pending.kernel.types, [&](ParamType& param) {
+    if (param.type->kind != Kind::indirect || param.pointee.size != 0) return true;
+    bool ignored = false;
+    const TermPtr target = artifacts::unqualified(param.type->parts[0], ignored);
+    param.pointee = graph.layout_of(*target);
+    return param.pointee.size != 0 || canonical(*target) == "void";
+  });
 }
 
 }  // namespace
@@ -184,11 +195,18 @@ Expected<Reflection> reflect(const Compilation& compilation, Translation& transl
     return pending.kernel.annotations.empty() && pending.symbol->is_toolkits;
   });
 
-  Probe probe;
-  for (Pending& pending : kernels) {
+  for (Pending& pending : kernels)
     pending.has_types = pending.has_types || take_mangled_types(pending);
-    ask_about(pending, compilation.namespaces, probe);
+  // Each question costs a run of the compiler, and the one about structs tells their sizes too.
+  TypeGraph graph;
+  if (llvm::all_of(kernels,
+                   [](const Pending& one) { return one.has_types || one.lacks_only_sizes; })) {
+    KBUILD_CHECK(learn_structs(kernels, graph, translation));
+    for (Pending& pending : kernels)
+      pending.has_types = pending.has_types || take_sizes(pending, graph);
   }
+  Probe probe;
+  for (Pending& pending : kernels) ask_about(pending, compilation.namespaces, probe);
   KBUILD_CHECK(probe.run(translation));
 
   for (Pending& pending : kernels) {
@@ -204,9 +222,12 @@ Expected<Reflection> reflect(const Compilation& compilation, Translation& transl
     pending.kernel.types.resize(pending.symbol->params.size());
     if (pending.entity) pending.kernel.name = pending.entity->parts[0];
     pending.kernel.heading = heading_of(pending.kernel, compilation.headings);
+  }
+  KBUILD_CHECK(learn_structs(kernels, graph, translation));
+  for (Pending& pending : kernels) {
+    pending.kernel.structs = types_of(pending.kernel.types, graph);
     reflection.kernels.push_back(std::move(pending.kernel));
   }
-  KBUILD_CHECK(learn_structs(reflection.kernels, translation));
   KBUILD_CHECK(learn_constants(reflection.kernels, translation, users_names));
   return reflection;
 }

@@ -95,6 +95,12 @@ const Die* TypeGraph::root(const artifacts::Term& type) const {
   return found != roots_.end() ? found->second : nullptr;
 }
 
+artifacts::Layout TypeGraph::layout_of(const artifacts::Term& type) const {
+  const Die* die = root(type);
+  return size_of(die) != 0 ? artifacts::Layout{size_of(die), facts_of(die).align}
+                           : artifacts::Layout{};
+}
+
 TypeGraph::Facts TypeGraph::facts_of(const Die* type) const {
   if (const auto named = names_.find(type); named != names_.end())
     return by_name_.at(named->second);

@@ -43,6 +43,8 @@ class TypeGraph {
 
   /// Null where the compiler did not describe it.
   const Die* root(const artifacts::Term& type) const;
+  /// Of a root; its size is 0 there too.
+  artifacts::Layout layout_of(const artifacts::Term& type) const;
   Facts facts_of(const Die* type) const;
 
  private:

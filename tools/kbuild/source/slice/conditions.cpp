@@ -8,7 +8,7 @@ using Kind = Declaration::Kind;
 /// A parameter or template argument of the form `const ns::Class<...>&`.
 struct ClassMention {
   Word name = word::none;   ///< none where the form is any other
-  bool is_deduced = false;  ///< its first argument is a parameter of the template, as in `Class<T>`
+  bool is_deduced = false;  ///< an argument is a parameter of the template, as in `Class<char, T>`
   bool is_pointer = false;
 };
 
@@ -70,6 +70,7 @@ class ConditionFinder {
          llvm::ArrayRef<ClassMention>(operands).take_front(is_step ? 1 : 2)) {
       const auto sources = operand.is_pointer ? std::nullopt : sources_of(operand.name);
       const bool may_be_list = assigns && &operand != operands.data();
+      if (!may_be_list && operand.is_deduced) condition.deduced.push_back(operand.name);
       if (!may_be_list && (operand.is_deduced || (sources && sources->empty())))
         condition.all_of.push_back(operand.name);
       knows_all = knows_all && sources;
@@ -77,6 +78,8 @@ class ConditionFinder {
       condition.any_of.push_back(operand.name);
       llvm::copy_if(*sources, std::back_inserter(condition.any_of), is_identifier);
     }
+    const Word stream = tokens_.dictionary.find("ios_base");
+    if (stream != word::none && is_for_any_stream(operands)) condition.deduced.push_back(stream);
     // The standard library has no operator that is meant for operands which all need converting.
     if (!knows_all && is_standard(outline_, entry_)) {
       for (const ClassMention& operand : operands) {
@@ -109,6 +112,14 @@ class ConditionFinder {
     return mentions(entry_.params_at, tokens_.at(entry_.params_at).extent, true);
   }
 
+  /// `operator<<(Stream&&, const T&)` and its like, which take only what derives from `ios_base`.
+  bool is_for_any_stream(llvm::ArrayRef<ClassMention> operands) const {
+    const std::string_view first = tokens_.spelling(entry_.name_at + 1);
+    const bool is_shift = first == "<<" || (first == ">" && tokens_[entry_.name_at + 2] == '>');
+    return is_shift && is_standard(outline_, entry_) && operands.size() == 2 &&
+           is_template_param(tokens_[entry_.params_at + 1]) && operands[1].name == word::none;
+  }
+
   bool mentions_null(Index open) const {
     return tokens_.spelling(open + 1) == "nullptr_t" ||
            tokens_.spelling(tokens_.at(open).extent - 1) == "nullptr_t";
@@ -124,6 +135,17 @@ class ConditionFinder {
                                      : outline_.names_only_classes(tokens_[at]);
   }
 
+  bool has_deduced_argument(Index open, Index close) const {
+    // Past a nested list or an expression, a parameter may stand where nothing is deduced.
+    for (Index at = open + 1; at < close; at += 2) {
+      const Word next = tokens_[at + 1];
+      if (is_template_param(tokens_[at]) && (next == ',' || next == '>' || next == word::ellipsis))
+        return true;
+      if (next != ',') break;
+    }
+    return false;
+  }
+
   ClassMention mention(Index at, Index end, bool has_name) const {
     while (tokens_[at] == word::specifier || tokens_[at] == word::scope ||
            (tokens_[at + 1] == word::scope && !is_template_param(tokens_[at]) &&
@@ -135,10 +157,9 @@ class ConditionFinder {
       return {};
     }
     if (tokens_[at] == '<') {
-      found.is_deduced =
-          is_template_param(tokens_[at + 1]) &&
-          (tokens_[at + 2] == ',' || tokens_[at + 2] == '>' || tokens_[at + 2] == word::ellipsis);
-      at = outline_.reader.after_arguments(at).value_or(end + 1);
+      const Index open = at;
+      at = outline_.reader.after_arguments(open).value_or(end + 1);
+      found.is_deduced = at <= end && has_deduced_argument(open, at - 1);
     }
     for (; tokens_[at] == word::specifier || tokens_[at] == '&' || tokens_[at] == '*'; ++at)
       found.is_pointer = found.is_pointer || tokens_[at] == '*';

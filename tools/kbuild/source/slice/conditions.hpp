@@ -11,9 +11,11 @@ namespace kbuild::tool::slice {
 
 /// What a slice must hold before an entry whose name it uses can matter. Empty lists ask nothing.
 struct Condition {
+  /// No conversion helps where a parameter is deduced.
+  Words deduced;
   Words all_of;
   Words any_of;
-  /// A class that converts to any type could stand in for those.
+  /// A class that converts to any type could stand in for the last two.
   bool yields_to_conversion = false;
 };
 

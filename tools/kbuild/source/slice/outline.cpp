@@ -275,7 +275,8 @@ void Outline::place(Entry& entry) {
             ? (owner == entry.qualifiers.begin() && names_class(entry.qualifier_at, entry)) ||
                   names_only_classes(*owner)
             : owner + 1 == entry.qualifiers.end() && names_only_classes(*owner);
-    entry.is_always_kept = entry.is_always_kept || !is_certain;
+    const bool is_never_needed = entry.is_library && entry.kind == Kind::instantiation;
+    entry.is_always_kept = entry.is_always_kept || (!is_certain && !is_never_needed);
     if (owner != entry.qualifiers.begin() || !is_declared_here(*owner)) entry.space = unknown_space;
     return;
   }

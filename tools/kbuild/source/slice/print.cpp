@@ -7,11 +7,12 @@ namespace {
 
 class Printer {
  public:
-  Printer(const Outline& outline, const Reach& reach, bool keeps_lines)
+  Printer(const Outline& outline, const Reach& reach, Layout layout)
       : outline_(outline),
         tokens_(outline.tokens),
         reach_(reach),
-        keeps_lines_(keeps_lines),
+        keeps_lines_(layout == Layout::as_source),
+        joins_words_(layout == Layout::by_lines),
         annotation_line_(tokens_.dictionary.find("KbuildAnnotationLine")) {
     out_.text.reserve(reach.size() * 6);
   }
@@ -93,10 +94,7 @@ class Printer {
     for (Index at = begin; at < end;) {
       if (pragma_ < tokens_.pragmas.size() && tokens_.pragmas[pragma_].next == at) pass_pragmas(at);
       const Index first = at++;
-      while (at < end && tokens_.at(at).offset == tokens_.at(at - 1).end() &&
-             !is_annotation_line(at) && !is_annotation_line(at - 1)) {
-        ++at;
-      }
+      while (at < end && continues_line(at)) ++at;
       locate(tokens_.at(first).offset);
       if (is_annotation_line(first)) {
         line(cat(out_.annotation_lines.size()));
@@ -105,6 +103,15 @@ class Printer {
         line(between(first, at), tokens_.at(first).offset);
       }
     }
+  }
+
+  bool continues_line(Index at) const {
+    const Token& last = tokens_.at(at - 1);
+    const std::uint32_t offset = tokens_.at(at).offset;
+    const bool is_near =
+        joins_words_ ? !llvm::StringRef(tokens_.text).slice(last.offset, offset).contains('\n')
+                     : offset == last.end();
+    return is_near && !is_annotation_line(at) && !is_annotation_line(at - 1);
   }
 
   bool is_annotation_line(Index at) const {
@@ -145,6 +152,7 @@ class Printer {
   const Tokens& tokens_;
   const Reach& reach_;
   bool keeps_lines_;
+  bool joins_words_;
   Word annotation_line_;
   std::uint32_t block_ = 0;
   std::size_t pragma_ = 0;  // the first that has not been dealt with
@@ -157,8 +165,8 @@ class Printer {
 
 }  // namespace
 
-Printed print(const Outline& outline, const Reach& reach, bool keeps_lines) {
-  return Printer(outline, reach, keeps_lines).run();
+Printed print(const Outline& outline, const Reach& reach, Layout layout) {
+  return Printer(outline, reach, layout).run();
 }
 
 }  // namespace kbuild::tool::slice

@@ -23,8 +23,16 @@ struct Printed {
   std::vector<std::string> annotation_lines;
 };
 
-/// Unless `keeps_lines`, the text depends on no line number or indentation: each run of tokens with
-/// no space in it gets a line of its own, which also tells exactly what a message points to.
-Printed print(const Outline& outline, const Reach& reach, bool keeps_lines);
+/// What a line of a slice holds. Only with the last does its text depend on line numbers.
+enum class Layout : std::uint8_t {
+  /// A run of tokens with no space in it, which also tells exactly what a message points to.
+  by_words,
+  /// What one line of the source holds, since the compiler's line information can depend on that.
+  by_lines,
+  /// The same, with the source's own numbers and columns.
+  as_source,
+};
+
+Printed print(const Outline& outline, const Reach& reach, Layout layout);
 
 }  // namespace kbuild::tool::slice

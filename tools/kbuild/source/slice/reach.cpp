@@ -188,8 +188,8 @@ void Reach::offer_when(Fact fact, Offer offer) {
 
 void Reach::follow(const std::vector<Use>& uses) {
   for (const Use& one : uses) {
-    const unsigned manner = static_cast<unsigned>(one.way) * 2 + (one.ignores_types ? 1 : 0);
-    if (followed_.insert({one.name, one.space, manner}).second) follow(one);
+    if (followed_.insert({one.name, one.space, static_cast<unsigned>(one.way), one.symbol}).second)
+      follow(one);
   }
 }
 
@@ -200,7 +200,9 @@ void Reach::follow(const Use& use) {
     const Entry& entry = outline_->entries[id];
     if (entries_[id] || is_never_found(entry) || (use.way == Way::nowhere && entry.is_library))
       continue;
-    const Offer offer{id, use.ignores_types};
+    const bool ignores_types =
+        use.symbol != 0 && use.symbol == symbol_at(outline_->tokens, entry.name_at);
+    const Offer offer{id, ignores_types};
     if (is_in_sight(entry, use, *outline_)) {
       offers_.push_back(offer);
       continue;
@@ -214,8 +216,11 @@ void Reach::consider(Offer offer) {
   if (entries_[offer.id]) return;
   if (offer.ignores_types) return add(offer.id);
   const Condition& condition = links_->condition(offer.id);
-  if (condition.yields_to_conversion && holds({Fact::converts_to_any})) return add(offer.id);
   const auto is_declared = [&](Word name) { return holds({Fact::declares, name}); };
+  for (const Word name : condition.deduced) {
+    if (!is_declared(name)) return offer_when({Fact::declares, name}, offer);
+  }
+  if (condition.yields_to_conversion && holds({Fact::converts_to_any})) return add(offer.id);
   if (const auto* lacking = llvm::find_if_not(condition.all_of, is_declared);
       lacking != condition.all_of.end()) {
     offer_when({Fact::declares, *lacking}, offer);
@@ -254,14 +259,8 @@ void Reach::add(EntryId id) {
 
 void Reach::add_body(EntryId id, std::size_t body) {
   const Entry& entry = outline_->entries[id];
-  const Index size = outline_->tokens.at(entry.bodies[body].open).extent - entry.bodies[body].open;
-  size_ += size;
+  size_ += outline_->tokens.at(entry.bodies[body].open).extent - entry.bodies[body].open;
   follow(links_->uses_of(id, body));
-  if (entry.is_library) return;
-  code_size_ += size;
-  const Index open = entry.bodies[body].open;
-  for (Index at = open; at < open + size; ++at)
-    loops_ += outline_->tokens[at] == word::for_ ? 1 : 0;
 }
 
 }  // namespace kbuild::tool::slice

@@ -54,10 +54,6 @@ class Reach {
   }
   /// In tokens.
   std::size_t size() const { return size_; }
-  /// The tokens in function bodies outside the libraries: a measure of the code to be generated.
-  std::size_t code_size() const { return code_size_; }
-  /// The loops among those, which the optimizer may unroll.
-  std::size_t loops() const { return loops_; }
   /// Whether it needs the code of a kernel as an early use; see `Order`.
   bool has_early_kernel() const { return has_early_kernel_; }
 
@@ -98,7 +94,7 @@ class Reach {
   llvm::BitVector entries_;
   llvm::BitVector bodies_;
   // LLVM 14 hashes only the low half of a 64-bit key, so the parts are not packed into one.
-  llvm::DenseSet<std::tuple<Word, Space, unsigned>> followed_;
+  llvm::DenseSet<std::tuple<Word, Space, unsigned, std::uint32_t>> followed_;
   llvm::DenseSet<std::uint64_t> facts_;
   llvm::DenseMap<std::uint64_t, llvm::SmallVector<Offer, 2>> waiting_;
   std::vector<Offer> offers_;
@@ -106,8 +102,6 @@ class Reach {
   Order::Progress searched_;
   bool has_early_kernel_ = false;
   std::size_t size_ = 0;
-  std::size_t code_size_ = 0;
-  std::size_t loops_ = 0;
 };
 
 }  // namespace kbuild::tool::slice

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 
+#include "source/slice/costs.hpp"
 #include "source/slice/doubts.hpp"
 #include "support/runs.hpp"
 
@@ -12,32 +12,18 @@ namespace {
 
 using Kind = Declaration::Kind;
 
-// A rough model of the compiler, in seconds. It must stay a function of the text alone.
-constexpr double cost_of_start = 0.035;
-constexpr double cost_of_token_read = 2e-6;
-constexpr double cost_of_kernel = 0.002;
-constexpr double cost_of_token_compiled = 15e-6;
-constexpr double growth_per_loop = 0.3;
-constexpr std::size_t most_loops_counted = 12;
-/// Past this, the optimizer's time grows faster than the kernel.
-constexpr double tokens_of_large_kernel = 1400;
 /// How many times its own overhead a group may cost. Most cost half as much.
 constexpr double largest_group = 10;
-/// An edit to a template reaches all its instances, so small groups would save nothing then. And
-/// each instance discards many of its template's branches.
+/// A group with less work is not worth cutting.
+constexpr double least_work = 0.02;
+/// The seconds that further groups may add to any source. Slices save more than that on headers.
+constexpr double free_seconds = 0.3;
+/// Where headers are heavy, an edit would otherwise compile every kernel.
+constexpr double fewest_free_groups = 3;
+/// Past this work, the optimizer's time grows faster than the kernel.
+constexpr double work_of_large_kernel = 0.08;
+/// An instance discards many of its template's branches.
 constexpr double scale_of_instance = 0.2;
-constexpr std::size_t most_tokens_read_twice = 300'000;
-
-double overhead_of(const Reach& reach) {
-  return cost_of_start + cost_of_token_read * static_cast<double>(reach.size() - reach.code_size());
-}
-
-double work_of(const Reach& reach, const Reach& common) {
-  const auto tokens = static_cast<double>(reach.code_size() - common.code_size());
-  const auto loops =
-      static_cast<double>(std::min(reach.loops() - common.loops(), most_loops_counted));
-  return cost_of_kernel + cost_of_token_compiled * tokens * (1 + growth_per_loop * loops);
-}
 
 bool is_device_variable(const Outline& outline, const Entry& entry) {
   if (!entry.is_on_device || entry.is_kernel || entry.is_toolkits) return false;
@@ -73,19 +59,19 @@ bool asks_for_its_place(const Outline& outline, const Reach& reach) {
 
 }  // namespace
 
-Expected<Slicer> Slicer::of(std::string_view text, bool keeps_lines,
+Expected<Slicer> Slicer::of(std::string_view text, Layout layout,
                             llvm::ArrayRef<std::string> standard_folders) {
   std::unique_ptr<Outline> outline = KBUILD_TRY(Outline::of(text, standard_folders));
   KBUILD_CHECK(refuse_doubtful_text(*outline));
-  return Slicer(std::move(outline), keeps_lines);
+  return Slicer(std::move(outline), layout);
 }
 
-Slicer::Slicer(std::unique_ptr<Outline> outline, bool keeps_lines)
+Slicer::Slicer(std::unique_ptr<Outline> outline, Layout layout)
     : outline_(std::move(outline)),
       links_(std::make_unique<Links>(*outline_)),
       instantiators_(find_instantiators(*outline_)),
       device_bodies_(outline_->body_count),
-      keeps_lines_(keeps_lines) {
+      layout_(layout) {
   for (EntryId id = 0; id < outline_->entries.size(); ++id) {
     const Entry& entry = outline_->entries[id];
     for (std::size_t i = 0; i < entry.bodies.size(); ++i) {
@@ -112,11 +98,11 @@ const Reach& Slicer::host_reach() {
 }
 
 Slice Slicer::finish(const Reach& reach, const std::string& appendix) const {
-  Slice slice{print(*outline_, reach, keeps_lines_ || asks_for_its_place(*outline_, reach)),
-              reach.entries()};
+  Slice slice{
+      print(*outline_, reach, asks_for_its_place(*outline_, reach) ? Layout::as_source : layout_),
+      reach.entries()};
   if (!appendix.empty()) slice.printed.text += "# 1 \"kbuild-appendix\" 3\n" + appendix;
   slice.cost = overhead_of(reach);
-  slice.has_state = has_state(reach);
   return slice;
 }
 
@@ -133,11 +119,6 @@ bool Slicer::has_state(const Reach& reach) const {
     }
   }
   return false;
-}
-
-std::string Slicer::why_one_slice() {
-  if (!needs_census() || host_reach().size() < most_tokens_read_twice) return "";
-  return "its host code reaches too much of a template library to read it twice";
 }
 
 Slice Slicer::census() { return finish(host_reach()); }
@@ -204,11 +185,17 @@ std::vector<Slicer::Subject> Slicer::subjects(const std::vector<Instance>& insta
     if (const auto home = kernel ? ordered.find(*kernel) : ordered.end(); home != ordered.end()) {
       home->second.entries.push_back(id);
     } else {
-      ordered.emplace(id, Subject{outline_->qualified_name(entry), {id}, "", is_family});
+      ordered.emplace(id,
+                      Subject{outline_->qualified_name(entry),
+                              {id},
+                              "",
+                              is_family,
+                              defines_kernel ? stamp_of(entry, outline_->tokens) : "no kernel"});
     }
   }
   for (const Instance& instance : instances) {
-    Subject subject{.name = instance.symbol, .stands_alone = instance.stands_alone};
+    Subject subject{
+        .name = instance.symbol, .stands_alone = instance.stands_alone, .kin = instance.name};
     for (const EntryId id : outline_->named(outline_->tokens.dictionary.find(instance.name))) {
       const Entry& entry = outline_->entries[id];
       if (entry.is_kernel && entry.may_be_template() && !entry.is_toolkits)
@@ -223,62 +210,69 @@ std::vector<Slicer::Subject> Slicer::subjects(const std::vector<Instance>& insta
   return list;
 }
 
-void Slicer::add(const Subject& subject, Reach& reach) const {
-  for (const EntryId id : subject.entries) reach.keep_whole(id);
-  use_names_in(subject.appendix, reach);
-}
-
-Slice Slicer::slice_of(llvm::ArrayRef<const Subject*> members, double work) {
+Reach Slicer::reach_of(llvm::ArrayRef<const Subject*> members) {
   Reach reach = device_reach();
-  std::string mentions;
-  std::vector<std::string> names;
   for (const Subject* subject : members) {
-    add(*subject, reach);
-    mentions += subject->appendix;
-    names.push_back(subject->name);
+    for (const EntryId id : subject->entries) reach.keep_whole(id);
+    use_names_in(subject->appendix, reach);
   }
-  Slice slice =
-      finish(reach, mentions.empty() ? "" : cat("void kbuild_instantiate() {\n", mentions, "}\n"));
-  slice.subjects = std::move(names);
-  slice.cost += work;
-  return slice;
+  return reach;
 }
 
-Expected<std::vector<Slice>> Slicer::groups(const std::vector<Instance>& instances) {
-  const std::vector<Subject> all = subjects(instances);
-  const Reach common = device_reach();
-  std::vector<Slice> slices;
-  // Each weighs its work as a share of the overhead of the slice that it would need alone.
-  std::vector<const Subject*> sharing;
+std::vector<Slicer::Members> Slicer::plan_groups(std::vector<Subject>& all) {
+  std::vector<Members> groups;
+  Members sharing;
   std::vector<Weighed> weights;
-  std::vector<double> work;
   std::map<std::string_view, unsigned> namesakes;
-  for (const Subject& subject : all) {
-    Reach alone = common;
-    add(subject, alone);
-    // Each group would have to compile those kernels again.
-    if (alone.has_early_kernel()) {
-      return failure("a kernel uses a template before a declaration that may change its meaning");
+  double overhead = 0;
+  for (Subject& subject : all) {
+    // The instances of a template follow one another, and all count as the first does.
+    if (&subject != all.data() && (&subject)[-1].entries == subject.entries) {
+      subject.work = (&subject)[-1].work;
+    } else {
+      const double work = work_of(subject.entries, *links_, device_bodies_);
+      subject.work = work * (subject.appendix.empty() ? std::max(1.0, work / work_of_large_kernel)
+                                                      : scale_of_instance);
+      overhead = overhead_of(reach_of({&subject}));
     }
     if (subject.stands_alone) {
-      slices.push_back(slice_of({&subject}, work_of(alone, common)));
+      groups.push_back({&subject});
       continue;
     }
     sharing.push_back(&subject);
-    work.push_back(work_of(alone, common));
-    const double scale =
-        subject.appendix.empty()
-            ? std::max(1.0, static_cast<double>(alone.code_size()) / tokens_of_large_kernel)
-            : scale_of_instance;
-    weights.push_back({cat(subject.name, ' ', namesakes[subject.name]++),
-                       scale * work.back() / overhead_of(alone)});
+    weights.push_back(
+        {cat(subject.name, ' ', namesakes[subject.name]++), subject.work / overhead, subject.kin});
   }
-  std::size_t begin = 0;
-  for (const std::size_t end : stable_runs(weights, largest_group)) {
-    const auto its_work = llvm::ArrayRef<double>(work).slice(begin, end - begin);
-    slices.push_back(slice_of(llvm::ArrayRef<const Subject*>(sharing).slice(begin, end - begin),
-                              std::accumulate(its_work.begin(), its_work.end(), 0.0)));
-    begin = end;
+  const double least_overhead = overhead_of(device_reach());
+  const RunLimits limits{least_work / least_overhead, largest_group,
+                         std::max(fewest_free_groups, free_seconds / least_overhead)};
+  for (const std::vector<std::size_t>& run : plan_runs(weights, limits)) {
+    Members& group = groups.emplace_back();
+    for (const std::size_t i : run) group.push_back(sharing[i]);
+  }
+  return groups;
+}
+
+Expected<std::vector<Slice>> Slicer::groups(const std::vector<Instance>& instances,
+                                            const Choice& choice) {
+  std::vector<Subject> all = subjects(instances);
+  std::vector<Slice> slices;
+  for (Members& members : plan_groups(all)) {
+    Slice& slice = slices.emplace_back();
+    if (choice.is_wanted && !(choice.takes_state && has_state(reach_of(members))))
+      std::erase_if(members, [&](const Subject* one) { return !choice.is_wanted(one->name); });
+    if (members.empty()) continue;
+    const Reach reach = reach_of(members);
+    // Each group would have to compile those kernels again.
+    if (reach.has_early_kernel())
+      return failure("a kernel uses a template before a declaration that may change its meaning");
+    const std::string mentions = join(members, "", std::mem_fn(&Subject::appendix));
+    slice = finish(reach,
+                   mentions.empty() ? "" : cat("void kbuild_instantiate() {\n", mentions, "}\n"));
+    for (const Subject* subject : members) {
+      slice.subjects.push_back(subject->name);
+      slice.cost += subject->work;
+    }
   }
   return slices;
 }

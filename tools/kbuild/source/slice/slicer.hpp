@@ -27,31 +27,36 @@ struct Slice {
   std::vector<std::string> subjects;
   /// A guess at the seconds that it takes to compile.
   double cost = 0;
-  /// Whether it reaches a variable that kernels of other slices might share.
-  bool has_state = false;
+};
+
+/// Which of the subjects to make slices for.
+struct Choice {
+  /// Null for all.
+  llvm::function_ref<bool(const std::string&)> is_wanted;
+  /// Also the whole of each group that reaches a variable, which other kernels might share.
+  bool takes_state = false;
 };
 
 /// Makes the slices of one preprocessed source. It keeps views of the text, and is for one thread.
 class Slicer {
  public:
-  /// The error says why the text cannot be sliced safely. `keeps_lines` is for a compilation that
-  /// records where its code came from. `standard_folders` are those of the host's C++ library.
-  static Expected<Slicer> of(std::string_view text, bool keeps_lines,
+  /// The error says why the text cannot be sliced safely. `standard_folders` are those of the
+  /// host's C++ library.
+  static Expected<Slicer> of(std::string_view text, Layout layout,
                              llvm::ArrayRef<std::string> standard_folders = {});
 
   const Outline& outline() const { return *outline_; }
 
   /// Whether host code, an annotation or an explicit instantiation may instantiate a template.
   bool needs_census() const { return !instantiators_.roots.empty(); }
-  /// Why groups would only cost more than `everything`; empty where they may pay.
-  std::string why_one_slice();
   /// That code, with kernels' bodies cut. Compiling it is a quick way to list the instances.
   Slice census();
   /// The census, with every other kernel and annotation as well.
   Slice listing();
   /// All kernels, variables and annotations, in groups that depend on nothing but the text. The
-  /// error says why they must stay together.
-  Expected<std::vector<Slice>> groups(const std::vector<Instance>& instances);
+  /// error says why they must stay together. A group with nothing chosen stays in the list, empty.
+  Expected<std::vector<Slice>> groups(const std::vector<Instance>& instances,
+                                      const Choice& choice = {});
   /// All of it in one slice, which needs no census.
   Slice everything();
   /// The declarations that `appendix` needs, and then that text.
@@ -68,17 +73,20 @@ class Slicer {
     std::vector<EntryId> entries;
     std::string appendix;
     bool stands_alone = false;
+    std::string kin;  ///< its template, or its macro
+    double work = 0;
   };
+  using Members = std::vector<const Subject*>;
 
-  Slicer(std::unique_ptr<Outline> outline, bool keeps_lines);
+  Slicer(std::unique_ptr<Outline> outline, Layout layout);
 
   Reach device_reach();
   const Reach& host_reach();
   void use_names_in(std::string_view text, Reach& reach) const;
-  void add(const Subject& subject, Reach& reach) const;
+  Reach reach_of(llvm::ArrayRef<const Subject*> members);
   std::optional<EntryId> annotated_kernel(const Entry& annotation) const;
   std::vector<Subject> subjects(const std::vector<Instance>& instances) const;
-  Slice slice_of(llvm::ArrayRef<const Subject*> members, double work);
+  std::vector<Members> plan_groups(std::vector<Subject>& all);
   bool has_state(const Reach& reach) const;
   Slice finish(const Reach& reach, const std::string& appendix = "") const;
 
@@ -89,7 +97,7 @@ class Slicer {
   std::vector<EntryId> roots_;  // kernels that are no templates, variables and annotations
   std::optional<Reach> common_;
   std::optional<Reach> host_;
-  bool keeps_lines_;
+  Layout layout_;
 };
 
 }  // namespace kbuild::tool::slice

@@ -35,11 +35,11 @@ class UseFinder {
   }
 
  private:
-  void unqualified(Word name, bool ignores_types = false) {
+  void unqualified(Word name, std::uint32_t symbol = 0) {
     const bool is_lost =
         entry_.space == unknown_space || (!entry_.is_library && !entry_.qualifiers.empty());
     uses_.push_back({name, is_lost ? global_space : entry_.space,
-                     is_lost ? Way::anywhere : Way::unqualified, ignores_types});
+                     is_lost ? Way::anywhere : Way::unqualified, symbol});
   }
 
   void implied(std::initializer_list<std::string_view> names) {
@@ -48,16 +48,15 @@ class UseFinder {
     }
   }
 
-  void look_up(Word name, Index at, bool ignores_types = false) {
+  void look_up(Word name, Index at, std::uint32_t symbol = 0) {
     const Index lead = lead_of(tokens_, at);
-    if (tokens_[lead] != word::scope) return unqualified(name, ignores_types);
-    if (!entry_.is_library)
-      return uses_.push_back({name, global_space, Way::anywhere, ignores_types});
+    if (tokens_[lead] != word::scope) return unqualified(name, symbol);
+    if (!entry_.is_library) return uses_.push_back({name, global_space, Way::anywhere, symbol});
     // After `>` or `)` it is most likely a member, but `a > ::b` is not.
     if (!is_identifier(tokens_[lead - 1]))
-      return uses_.push_back({name, global_space, Way::within, ignores_types});
+      return uses_.push_back({name, global_space, Way::within, symbol});
     for (const Space space : outline_.spaces_at(lead - 1, entry_.space))
-      uses_.push_back({name, space, Way::within, ignores_types});
+      uses_.push_back({name, space, Way::within, symbol});
   }
 
   void identifier(Index at) {
@@ -96,7 +95,7 @@ class UseFinder {
                               (before == '>' || before == '&' || before == '*');
     if (at != entry_.name_at && !outline_.reader.declares_inner_name(at) && !is_only_member &&
         !follows_type && !is_member_access(tokens_, at)) {
-      look_up(word::operator_, at, true);
+      look_up(word::operator_, at, symbol_at(tokens_, at));
     }
   }
 
@@ -154,6 +153,13 @@ class UseFinder {
 };
 
 }  // namespace
+
+std::uint32_t symbol_at(const Tokens& tokens, Index at) {
+  std::uint32_t number = 1;
+  for (const char c : tokens.spelling(at + 1).substr(0, 3))
+    number = number << 8 | static_cast<unsigned char>(c);
+  return number;
+}
 
 bool is_member_access(const Tokens& tokens, Index at) {
   // `object.Base::f` and `object.~Alias()` do look a name up outside the class.

@@ -21,11 +21,15 @@ struct Use {
   Word name = word::none;
   Space space = global_space;
   Way way = Way::anywhere;
-  /// An operator that is called by name can take any arguments, so nothing rules it out.
-  bool ignores_types = false;
+  /// For an operator that is called by name, its `symbol_at`. Such a call can take any arguments,
+  /// so nothing rules out an operator that begins so.
+  std::uint32_t symbol = 0;
 
   friend auto operator<=>(const Use&, const Use&) = default;
 };
+
+/// The first token after the keyword `operator` at this index, as a number that is not 0.
+std::uint32_t symbol_at(const Tokens& tokens, Index at);
 
 /// Adds the uses in some tokens of an entry, and in the pragmas before and among them.
 void add_uses(const Outline& outline, const Entry& entry, Index begin, Index end,
