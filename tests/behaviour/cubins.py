@@ -4,6 +4,8 @@ import io
 import struct
 
 SYMBOLS, STRINGS, RELA, NO_BITS, REL, ATTRIBUTES = 2, 3, 4, 8, 9, 0x70000000
+# From sm_100 on, these sections have twins of other types.
+TWINS = {0x70000085: SYMBOLS, 0x70000082: RELA, 0x70000083: ATTRIBUTES}
 ATTRIBUTES_OF_SYMBOLS = (0x0A, 0x0F, 0x11, 0x12, 0x23, 0x2F)
 
 
@@ -78,17 +80,20 @@ def describe(file):
     )
     names, headers, contents = sections_of(file)
     strings = contents[names.index(".strtab")]
-    symbols = [
-        (text_at(strings, name), names[section], kind, rest)
-        for name, kind, section, rest in struct.iter_unpack(
-            "<I2sH16s", contents[names.index(".symtab")]
-        )
-    ]
+
+    def symbols_in(table):
+        entries = struct.iter_unpack("<I2sH16s", table)
+        return [(text_at(strings, name), names[at], kind, rest) for name, kind, at, rest in entries]
+
+    symbols = symbols_in(contents[names.index(".symtab")])
     parts = {"header": file[:32] + file[48:64]}
     for name, header, content in zip(names, headers, contents):
         _, kind, flags, address, offset, size, link, info, align, entry_size = header
-        if kind == SYMBOLS:
-            content, size, info = sorted(symbol for symbol in symbols if symbol[0]), None, None
+        kind = TWINS.get(kind, kind)
+        if name.startswith(".nv.capmerc.text."):
+            content = names[int.from_bytes(content[:4], "little")], content[4:]
+        elif kind == SYMBOLS:
+            content, size, info = sorted(one for one in symbols_in(content) if one[0]), None, None
         elif kind == STRINGS:
             content = size = None
         elif kind == ATTRIBUTES:
@@ -99,11 +104,20 @@ def describe(file):
         elif kind in (REL, RELA):
             entries = struct.iter_unpack(f"<12sI{entry_size - 16}s", content)
             content = [(place, symbols[symbol], addend) for place, symbol, addend in entries]
-        if name.startswith(".text."):
+        if name.startswith((".text.", ".nv.capmerc.text.")):
             info = info >> 24, symbols[info & 0xFFFFFF]
         elif kind != SYMBOLS:
             info = names[info]
-        parts[name] = kind, flags, address, offset % max(align, 1), size, names[link], info, content
+        parts[name] = (
+            header[1],
+            flags,
+            address,
+            offset % max(align, 1),
+            size,
+            names[link],
+            info,
+            content,
+        )
     for i in range(segment_count):
         kind, flags, start, _, _, size, memory, align = struct.unpack_from(
             "<IIQQQQQQ", file, segments_at + 56 * i

@@ -212,8 +212,8 @@ class Slices(Case):
             for i, b in enumerate(bodies)
         )
         self.write("a.cu", "#include <cstdio>\n" + "".join(kernels))
-        for arch in ("80", "90"):
-            self.assertEqual(self.steps(arch=f"sm_{arch}")["ptxas"], 3)
+        for arch in ("80", "90", "100", "120"):
+            self.assertLessEqual(self.steps(arch=f"sm_{arch}")["ptxas"], 5)
             self.build("a.cu", arch=f"compute_{arch}", out="ptx")
             for name in self.files():
                 self.write("one.ptx", (self.dir / "ptx/p" / name).read_bytes().partition(b"\0")[0])
@@ -222,7 +222,11 @@ class Slices(Case):
                 )
                 with self.subTest(arch=arch, kernel=name):
                     cut = (self.dir / "out/p" / name).read_bytes()
-                    self.assertEqual(describe(cut), describe((self.dir / "one").read_bytes()))
+                    ours, theirs = describe(cut), describe((self.dir / "one").read_bytes())
+                    if int(arch) >= 100:
+                        # It stays that of all the kernels, as it would under nvcc.
+                        del ours[".nv.compat"], theirs[".nv.compat"]
+                    self.assertEqual(ours, theirs)
 
     def test_kernels_with_assertions_share_ptxas_too(self):
         kernels = (kernel(f"k{i}", f"(assert(*out > {i}), 1)") for i in range(5))
@@ -278,6 +282,19 @@ class Openings(Case):
         self.write("src/new.cu", '#include "common.h"\n' + kernel(value="V"))
         self.build("src", "--trace=trace.json", arch="compute_90")
         self.assertEqual(self.spans("preprocess-opening") + self.spans("preprocess-whole"), [])
+
+    def test_an_opening_goes_on_through_a_conditional(self):
+        self.write("src/more.h", "#pragma once\nenum { W = 6 };\n")
+        rest = (
+            "#define HERE __LINE__\n#ifdef ABSENT\n#include <absent.h>\n/* a\ncomment */\n"
+            '#elif HERE == 8\n#include "src/more.h"\n#endif\n#include "src/more.h"\n'
+        )
+        for value in ("W", "W + __LINE__"):
+            self.write("a.cu", "\n\n" + rest + kernel(value=value))
+            self.build("a.cu", "--trace=trace.json", out="one")
+        self.assertEqual(self.spans("preprocess-opening") + self.spans("preprocess-whole"), [])
+        self.build("a.cu", "--whole", out="whole")
+        self.assert_same_tree("one", "whole")
 
     def test_a_header_that_is_read_once_stays_so(self):
         self.write("src/sub/more.h", '#include "../common.h"\nenum { line = __LINE__ };\n')

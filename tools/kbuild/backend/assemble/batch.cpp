@@ -18,8 +18,10 @@ constexpr double weight_of_start = 10'000;
 constexpr RunLimits batch_limits{.smallest = 4, .largest = 20, .free_runs = 3};
 constexpr double weight_of_kernel = 600;
 constexpr std::uint64_t largest_literal = 2048;
-/// From here on, a cubin holds its code a second time, in a form that cannot be cut.
-constexpr unsigned first_uncuttable_capability = 100;
+/// From here on, a cubin has two tables of its literals, which share their bytes and are not cut.
+constexpr unsigned first_capability_with_twins = 100;
+/// Its reserved shared memory has contents, which depend on all of the cubin.
+constexpr unsigned uncuttable_capability = 110;
 
 /// Units for one run of ptxas.
 struct Batch {
@@ -72,7 +74,9 @@ class Assembler {
              (symbol.is_toolkits && !symbol.initializer.empty() && symbol.size <= largest_literal);
     };
     const Flags& flags = context_.plan.flags;
-    return arch_.capability < first_uncuttable_capability && !flags.keeps_whole() &&
+    if (arch_.capability >= first_capability_with_twins && has_literals_or_calls(unit))
+      return false;
+    return arch_.capability != uncuttable_capability && !flags.keeps_whole() &&
            !flags.records_paths() && count(unit, Kind::kernel) == 1 &&
            llvm::all_of(unit.symbols, can_be_copied);
   }

@@ -10,12 +10,14 @@
 
 #include "artifacts/encoding.hpp"
 #include "artifacts/text.hpp"
-#include "backend/assemble/elf.hpp"
+#include "backend/assemble/frames.hpp"
+#include "support/error.hpp"
 
 namespace kbuild::tool {
 namespace {
 
 using artifacts::bytes_of;
+using artifacts::cat;
 using artifacts::read_at;
 using artifacts::string_at;
 using llvm::StringRef;
@@ -27,6 +29,16 @@ constexpr Owner no_one = SIZE_MAX;
 constexpr std::uint32_t dropped = UINT32_MAX;
 
 constexpr std::string_view literals_section = ".nv.global.init";
+/// From sm_100 on, a cubin holds its code a second time, in a form that later GPUs can take. The
+/// *twin* of a section has this before its name. Twins number their symbols as the others do.
+constexpr std::string_view twin_prefix = ".nv.merc";
+/// The twin of `.text.` begins with the index of that section.
+constexpr std::string_view twin_of_code = ".nv.capmerc.text.";
+constexpr std::array known_twins{".symtab",    ".debug_frame",          ".rela.debug_frame",
+                                 ".nv.info",   ".nv.shared.reserved.0", ".nv.info.",
+                                 ".rela.text."};
+/// What the driver provides, for code that uses shared memory.
+constexpr std::string_view shared_memory_cap = ".nv.reservedSmem.cap";
 /// The rest of such a name is the kernel's.
 constexpr std::array kernels_sections{".text.",      ".nv.info.",          ".nv.shared.",
                                       ".rel.text.",  ".nv.constant0.",     ".nv.constant2.",
@@ -51,8 +63,13 @@ constexpr std::array common_sections{"",
                                      ".rel.nv.constant4",
                                      ".rela.nv.constant4"};
 /// What the driver provides.
-constexpr std::array undefined_symbols{
-    "", ".nv.reservedSmem.offset0", "vprintf", "__assertfail", "malloc", "free"};
+constexpr std::array undefined_symbols{"",
+                                       ".nv.reservedSmem.offset0",
+                                       shared_memory_cap.data(),
+                                       "vprintf",
+                                       "__assertfail",
+                                       "malloc",
+                                       "free"};
 /// Older cubins keep the number of registers above the symbol in a code section's `sh_info`.
 constexpr std::uint32_t symbol_bits = 0xffffff;
 
@@ -63,9 +80,9 @@ constexpr std::array<char, 5> attributes_of_symbols{0x0a, 0x11, 0x12, 0x23, 0x2f
 /// This one is a list of the undefined symbols that a kernel calls.
 constexpr char externs_attribute = 0x0f;
 /// These hold only sizes, versions and offsets in the kernel's own code.
-constexpr std::array<char, 21> plain_attributes{0x05, 0x10, 0x17, 0x1c, 0x1d, 0x1e, 0x28,
-                                                0x29, 0x2e, 0x31, 0x34, 0x36, 0x37, 0x39,
-                                                0x3d, 0x3f, 0x44, 0x45, 0x46, 0x55, 0x66};
+constexpr std::array<char, 22> plain_attributes{0x05, 0x10, 0x17, 0x1c, 0x1d, 0x1e, 0x28, 0x29,
+                                                0x2e, 0x31, 0x34, 0x36, 0x37, 0x39, 0x3d, 0x3f,
+                                                0x44, 0x45, 0x46, 0x55, 0x5a, 0x66};
 
 template <class T>
 std::vector<T> records_in(std::string_view bytes, std::size_t size = sizeof(T)) {
@@ -77,6 +94,28 @@ std::vector<T> records_in(std::string_view bytes, std::size_t size = sizeof(T)) 
 template <class T>
 void write_at(std::string& bytes, std::size_t offset, T value) {
   bytes.replace(offset, sizeof value, bytes_of(value));
+}
+
+bool is_twin(const Elf::Section& section) {
+  return section.name.starts_with(twin_prefix) || section.name.starts_with(twin_of_code);
+}
+
+/// For a twin, the name of what it repeats.
+StringRef role_of(const Elf::Section& section) {
+  StringRef name = section.name;
+  return name.consume_front(twin_prefix) || name.consume_front(".nv.capmerc") ? name : section.name;
+}
+
+bool is_relocations(const Elf::Section& section) {
+  return starts_with(role_of(section), ".rel.") || starts_with(role_of(section), ".rela.");
+}
+
+std::size_t relocation_size(const Elf::Section& section) {
+  return section.header.sh_type == SHT_REL ? sizeof(Elf64_Rel) : sizeof(Elf64_Rela);
+}
+
+std::vector<Elf64_Rela> relocations_in(const Elf::Section& list) {
+  return records_in<Elf64_Rela>(list.bytes, relocation_size(list));
 }
 
 /// The sections or the symbols that one kernel's cubin has, in their new order.
@@ -127,23 +166,10 @@ class Cutter {
   }
 
  private:
-  /// A run of `.debug_frame`: a description of a frame, with the common part that goes before it.
-  struct Frame {
-    std::size_t begin, description, end;
-    Owner owner = everyone;
-  };
-
   const Elf::Section* find(std::string_view name) const {
     const auto found =
         llvm::find_if(elf_.sections, [&](const auto& one) { return one.name == name; });
     return found != elf_.sections.end() ? &*found : nullptr;
-  }
-
-  static bool is_relocations(const Elf::Section& section) {
-    return section.header.sh_type == SHT_REL || section.header.sh_type == SHT_RELA;
-  }
-  static std::size_t relocation_size(const Elf::Section& section) {
-    return section.header.sh_type == SHT_REL ? sizeof(Elf64_Rel) : sizeof(Elf64_Rela);
   }
 
   bool assign_sections() {
@@ -153,12 +179,25 @@ class Cutter {
     }
     for (const Elf::Section& section : elf_.sections) {
       Owner& owner = section_owners_.emplace_back(everyone);
-      for (const char* prefix : kernels_sections) {
-        StringRef name = section.name;
-        if (name.consume_front(prefix) && kernels_.contains(name.str()))
-          owner = kernels_[name.str()];
+      StringRef role = role_of(section);
+      for (const StringRef prefix : kernels_sections) {
+        if (starts_with(role, prefix) && kernels_.contains(role.substr(prefix.size()).str())) {
+          owner = kernels_[role.substr(prefix.size()).str()];
+          role = prefix;
+        }
       }
-      if (owner == everyone && !llvm::is_contained(common_sections, section.name)) return false;
+      const bool is_known =
+          is_twin(section)
+              ? llvm::is_contained(known_twins, role) || section.name.starts_with(twin_of_code)
+              : owner != everyone || llvm::is_contained(common_sections, role);
+      if (is_twin(section) && role == ".nv.shared.reserved.0" && !section.bytes.empty())
+        return false;
+      if (is_known) continue;
+      // Whatever it is, it spoils only the kernel that it is named for.
+      const auto kernel = kernels_.find(role_of(section).rsplit('.').second.str());
+      if (kernel == kernels_.end()) return false;
+      owner = kernel->second;
+      uncuttable_.insert(owner);
     }
     return section_owners_[elf_.header.e_shstrndx] == everyone;
   }
@@ -176,43 +215,38 @@ class Cutter {
       const bool is_remnant = !is_defined && name.empty() && !symbol_owners_.empty();
       symbol_owners_.push_back(is_remnant ? no_one : section_owners_[symbol.st_shndx]);
     }
+    if (const Elf::Section* twin = find(cat(twin_prefix, ".symtab")))
+      twin_symbols_ = records_in<Elf64_Sym>(twin->bytes);
+    for (std::size_t i = 0; i < twin_symbols_.size(); ++i) {
+      const Elf64_Sym& twin = twin_symbols_[i];
+      if (i >= symbols_.size() || twin.st_name != symbols_[i].st_name ||
+          twin.st_shndx >= elf_.sections.size() ||
+          section_owners_[twin.st_shndx] != section_owners_[symbols_[i].st_shndx])
+        return false;
+    }
     return true;
   }
 
   bool assign_frames() {
-    const Elf::Section* section = find(".debug_frame");
-    const std::string_view bytes = section != nullptr ? std::string_view(section->bytes) : "";
-    // In 64-bit DWARF an entry starts with a mark, its size, and where its common part is.
-    const auto after = [&](std::size_t at) {
-      const bool is_entry = at + 20 <= bytes.size() &&
-                            read_at<std::uint32_t>(bytes, at) == UINT32_MAX &&
-                            read_at<std::uint64_t>(bytes, at + 4) <= bytes.size() - at - 12;
-      return is_entry ? at + 12 + read_at<std::uint64_t>(bytes, at + 4) : 0;
-    };
-    for (std::size_t at = 0; at < bytes.size(); at = frames_.back().end) {
-      const Frame frame{at, after(at), after(at) == 0 ? 0 : after(after(at))};
-      if (frame.end < frame.description + 20) return false;
-      frames_.push_back(frame);
-    }
+    std::map<std::size_t, std::vector<Elf64_Rela>> by_section;
     for (const Elf::Section& list : elf_.sections) {
       if (!is_relocations(list) || !list.name.ends_with(".debug_frame")) continue;
-      for (const Elf64_Rela& one : records_in<Elf64_Rela>(list.bytes, relocation_size(list))) {
-        if (one.r_offset >= bytes.size() || ELF64_R_SYM(one.r_info) >= symbols_.size())
-          return false;
-        Owner& owner = frames_[frame_at(one.r_offset)].owner;
-        const Owner wanted = symbol_owners_[ELF64_R_SYM(one.r_info)];
-        if (wanted == everyone || wanted == no_one || (owner != everyone && owner != wanted))
-          return false;
-        owner = wanted;
-      }
+      const std::vector<Elf64_Rela> relocations = relocations_in(list);
+      const auto is_a_kernels = [&](const Elf64_Rela& one) {
+        const std::size_t symbol = ELF64_R_SYM(one.r_info);
+        return symbol < symbols_.size() && symbol_owners_[symbol] != everyone &&
+               symbol_owners_[symbol] != no_one;
+      };
+      if (list.header.sh_info >= elf_.sections.size() || !llvm::all_of(relocations, is_a_kernels))
+        return false;
+      llvm::append_range(by_section[list.header.sh_info], relocations);
     }
-    return llvm::none_of(frames_, [](const Frame& frame) { return frame.owner == everyone; });
-  }
-
-  std::size_t frame_at(std::size_t offset) const {
-    return static_cast<std::size_t>(
-        llvm::partition_point(frames_, [&](const Frame& one) { return one.end <= offset; }) -
-        frames_.begin());
+    for (const auto& [index, relocations] : by_section) {
+      auto frames = Frames::parse(elf_.sections[index].bytes, relocations);
+      if (!frames) return false;
+      frames_.emplace(index, std::move(*frames));
+    }
+    return true;
   }
 
   bool is_literal(std::size_t index) const {
@@ -221,15 +255,27 @@ class Cutter {
            ELF64_ST_TYPE(symbol.st_info) != STT_SECTION;
   }
 
+  bool refers_to(Owner kernel, std::size_t symbol) const {
+    const Elf::Section* list = find(cat(twin_prefix, ".rela", elf_.sections[kernel].name));
+    return list != nullptr && llvm::any_of(relocations_in(*list), [&](const Elf64_Rela& one) {
+             return ELF64_R_SYM(one.r_info) == symbol;
+           });
+  }
+
   void select(Owner kernel, const NameSet& literals) {
     std::vector<Owner> owners = symbol_owners_;
     for (std::size_t i = 0; i < symbols_.size(); ++i) {
       if (is_literal(i) && !literals.contains(string_at(names_, symbols_[i].st_name)))
         owners[i] = no_one;
+      if (string_at(names_, symbols_[i].st_name) == shared_memory_cap && !refers_to(kernel, i))
+        owners[i] = no_one;
     }
     const auto is_reserved = [](StringRef name) { return name.contains_insensitive("reserved"); };
     new_sections_ = Selection(
-        section_owners_, kernel, [&](std::size_t i) { return is_reserved(elf_.sections[i].name); },
+        section_owners_, kernel,
+        [&](std::size_t i) {
+          return !is_twin(elf_.sections[i]) && is_reserved(elf_.sections[i].name);
+        },
         [&](std::size_t i) { return elf_.sections[i].header.sh_type == SHT_NOBITS; });
     new_symbols_ = Selection(
         owners, kernel,
@@ -256,13 +302,14 @@ class Cutter {
     return out;
   }
 
-  /// Gives the symbol table, and leaves its strings in `new_names_`.
-  std::string cut_symbols() {
+  /// Gives the symbol table or its twin, and leaves the strings of the first in `new_names_`.
+  std::string cut_symbols(bool twins) {
     std::string table;
     new_names_.clear();
     unsigned helpers = 0;
     for (const std::size_t i : new_symbols_.old_indices()) {
-      Elf64_Sym symbol = symbols_[i];
+      const bool has_twin = i < twin_symbols_.size();
+      Elf64_Sym symbol = twins && has_twin ? twin_symbols_[i] : symbols_[i];
       std::string name(string_at(names_, symbol.st_name));
       // ptxas numbers its own routines, such as division, through the whole cubin.
       if (StringRef rest = name; rest.consume_front("$__internal_"))
@@ -271,52 +318,50 @@ class Cutter {
       symbol.st_name = add_string(new_names_, name);
       if (is_literal(i)) symbol.st_value = literal_offsets_[i];
       symbol.st_shndx = static_cast<Elf64_Half>(new_sections_[symbol.st_shndx]);
-      table += bytes_of(symbol);
+      if (!twins || has_twin) table += bytes_of(symbol);
     }
     return table;
   }
 
-  /// Gives the kernel's frames, and leaves in `frame_shifts_` how far back each has moved.
-  std::string cut_frames(Owner kernel) {
-    std::string out;
-    frame_shifts_.assign(frames_.size(), 0);
-    for (std::size_t i = 0; i < frames_.size(); ++i) {
-      const Frame& frame = frames_[i];
-      if (frame.owner != kernel) continue;
-      frame_shifts_[i] = frame.begin - out.size();
-      out.append(find(".debug_frame")->bytes, frame.begin, frame.end - frame.begin);
-      const std::size_t pointer = frame.description - frame_shifts_[i] + 12;
-      write_at(out, pointer, read_at<std::uint64_t>(out, pointer) - frame_shifts_[i]);
-    }
-    return out;
+  /// The kernel's part of a section of frames, or of a list of its relocations.
+  std::optional<std::string> cut_frames(std::size_t index) const {
+    const Elf::Section& section = elf_.sections[index];
+    const auto frames = frames_.find(is_relocations(section) ? section.header.sh_info : index);
+    if (frames == frames_.end())
+      return section.bytes.empty() ? std::optional(section.bytes) : std::nullopt;
+    const auto stays = [&](std::size_t symbol) { return new_symbols_[symbol] != dropped; };
+    if (!is_relocations(section)) return frames->second.bytes_of(stays);
+    return with_new_symbols(section, frames->second.moved(relocations_in(section), stays));
   }
 
-  std::string cut_frame_relocations(const Elf::Section& list) const {
+  std::optional<std::string> with_new_symbols(const Elf::Section& list,
+                                              const std::vector<Elf64_Rela>& relocations) const {
     std::string out;
-    for (Elf64_Rela one : records_in<Elf64_Rela>(list.bytes, relocation_size(list))) {
+    for (Elf64_Rela one : relocations) {
       const std::uint32_t symbol = new_symbols_[ELF64_R_SYM(one.r_info)];
-      if (symbol == dropped) continue;
-      one.r_offset -= frame_shifts_[frame_at(one.r_offset)];
-      one.r_info = ELF64_R_INFO(symbol, ELF64_R_TYPE(one.r_info));
-      out += bytes_of(one).substr(0, relocation_size(list));
-    }
-    return out;
-  }
-
-  /// The code finds each literal's address at a fixed place in one table, so no entry moves.
-  std::optional<std::string> address_relocations(const Elf::Section& list) const {
-    std::string out;
-    for (Elf64_Rela one : records_in<Elf64_Rela>(list.bytes, relocation_size(list))) {
-      const std::size_t old = ELF64_R_SYM(one.r_info);
-      if (old >= symbols_.size() || ELF64_ST_TYPE(symbols_[old].st_info) == STT_SECTION)
-        return std::nullopt;
-      const std::uint32_t symbol = new_symbols_[old];
-      if (symbol == dropped && is_literal(old)) continue;
       if (symbol == dropped) return std::nullopt;
       one.r_info = ELF64_R_INFO(symbol, ELF64_R_TYPE(one.r_info));
       out += bytes_of(one).substr(0, relocation_size(list));
     }
     return out;
+  }
+
+  std::optional<std::string> twin_code(std::string bytes, Owner kernel) const {
+    if (bytes.size() < 4 || read_at<std::uint32_t>(bytes, 0) != kernel) return std::nullopt;
+    write_at(bytes, 0, new_sections_[kernel]);
+    return bytes;
+  }
+
+  /// The code finds each literal's address at a fixed place in one table, so no entry moves.
+  std::optional<std::string> address_relocations(const Elf::Section& list) const {
+    std::vector<Elf64_Rela> kept;
+    for (const Elf64_Rela& one : relocations_in(list)) {
+      const std::size_t old = ELF64_R_SYM(one.r_info);
+      if (old >= symbols_.size() || ELF64_ST_TYPE(symbols_[old].st_info) == STT_SECTION)
+        return std::nullopt;
+      if (new_symbols_[old] != dropped || !is_literal(old)) kept.push_back(one);
+    }
+    return with_new_symbols(list, kept);
   }
 
   /// Pairs of a caller and a callee. One with no caller begins a list, and the first is of plain
@@ -366,11 +411,11 @@ class Cutter {
     Elf64_Shdr& header = section.header;
     const std::uint32_t info = header.sh_info;
     header.sh_link = new_sections_[header.sh_link];
-    if (section.name == ".symtab") {
+    if (role_of(section) == ".symtab") {
       // It counts the symbols of a first part of the table.
       header.sh_info = static_cast<std::uint32_t>(
           llvm::count_if(new_symbols_.old_indices(), [&](std::size_t i) { return i < info; }));
-    } else if (section.name.starts_with(".text.")) {
+    } else if (starts_with(role_of(section), ".text.")) {
       header.sh_info = (info & ~symbol_bits) | new_symbols_[info & symbol_bits];
     } else {
       header.sh_info = new_sections_[info];
@@ -379,26 +424,32 @@ class Cutter {
   }
 
   std::optional<std::string> cut(Owner kernel, const NameSet& literals) {
+    if (uncuttable_.contains(kernel)) return std::nullopt;
     select(kernel, literals);
     const std::optional<std::string> literal_bytes = cut_literals();
-    const std::string symbols = cut_symbols();
-    const std::string frames = cut_frames(kernel);
+    const std::string twin_symbols = cut_symbols(true), symbols = cut_symbols(false);
     Elf out{elf_.header};
     out.header.e_shstrndx = static_cast<Elf64_Half>(new_sections_[elf_.header.e_shstrndx]);
     for (const std::size_t i : new_sections_.old_indices()) {
       const Elf::Section& old = elf_.sections[i];
       std::optional<std::string> bytes;
-      if (old.name == ".symtab" || old.name == ".strtab") {
-        bytes = old.name == ".symtab" ? symbols : new_names_;
+      if (role_of(old) == ".symtab") {
+        bytes = is_twin(old) ? twin_symbols : symbols;
+      } else if (old.name == ".strtab") {
+        bytes = new_names_;
+      } else if (old.name.starts_with(twin_of_code)) {
+        bytes = twin_code(old.bytes, kernel);
       } else if (old.name == literals_section) {
         bytes = literal_bytes;
       } else if (old.name.ends_with(".debug_frame")) {
-        bytes = is_relocations(old) ? cut_frame_relocations(old) : frames;
+        bytes = cut_frames(i);
       } else if (old.name == ".nv.callgraph") {
         bytes = cut_calls(old.bytes);
       } else if (is_relocations(old) && old.name.ends_with(".nv.constant4")) {
         bytes = address_relocations(old);
-      } else if (old.name.starts_with(".nv.info")) {
+      } else if (is_relocations(old) && is_twin(old)) {
+        bytes = with_new_symbols(old, relocations_in(old));
+      } else if (starts_with(role_of(old), ".nv.info")) {
         bytes = cut_attributes(old.bytes, section_owners_[i] == everyone);
       } else if (!is_relocations(old) || old.bytes.empty()) {
         bytes = old.bytes;
@@ -424,13 +475,14 @@ class Cutter {
   std::vector<Elf64_Sym> symbols_;
   std::vector<Owner> symbol_owners_;
   std::string_view names_;
-  std::vector<Frame> frames_;
+  std::vector<Elf64_Sym> twin_symbols_;
+  std::map<std::size_t, Frames> frames_;  // by section
+  std::set<Owner> uncuttable_;
 
   // For the kernel that is being cut out.
   Selection new_sections_;
   Selection new_symbols_;
   std::string new_names_;
-  std::vector<std::size_t> frame_shifts_;
   std::map<std::size_t, std::size_t> literal_offsets_;  // by symbol
 };
 

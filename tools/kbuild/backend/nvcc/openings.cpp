@@ -37,11 +37,41 @@ class OpeningFinder {
   }
 
  private:
+  /// From `#if` to `#endif`. Its lines keep their numbers, which a macro in a condition may ask
+  /// for.
+  std::string conditional(const std::string& path, const Snapshot::File& file,
+                          llvm::ArrayRef<FileFacts::Leading> lines) {
+    const llvm::StringRef original = file.text;
+    std::size_t from = lines[0].begin;
+    std::string text = cat("#line ", original.take_front(from).count('\n') + 1, '\n');
+    for (const FileFacts::Leading& line : lines) {
+      if (!line.header) continue;
+      const HeaderUse& header = context_.facts.get(file, true).headers[*line.header];
+      text += original.slice(from, line.begin);
+      text += relocated(header, find_header(header, path, view_, inputs_));
+      text.append(std::max<std::size_t>(original.slice(line.begin, line.end).count('\n'), 1) - 1,
+                  '\n');
+      from = line.end;
+    }
+    return cat(text, original.slice(from, lines.back().end).str(), '\n');
+  }
+
   void enter(const std::string& path, const Snapshot::File& file, Opening opening) {
     const FileFacts& facts = context_.facts.get(file, true);
     opening.cuts.push_back({path});
-    for (const FileFacts::Leading& line : facts.leading) {
+    for (llvm::ArrayRef<FileFacts::Leading> rest = facts.leading; !rest.empty();) {
+      const auto lines = rest.take_front(
+          rest.take_while(std::mem_fn(&FileFacts::Leading::is_conditional)).size() + 1);
+      rest = rest.drop_front(lines.size());
+      const FileFacts::Leading& line = lines.back();
       opening.cuts.back().offset = line.end;
+      if (lines.size() > 1) {
+        opening.directives += conditional(path, file, lines);
+        opening.ends_in_users_header = false;
+        if (llvm::any_of(lines, [](const auto& one) { return one.header.has_value(); }))
+          openings_.push_back(opening);
+        continue;
+      }
       if (!line.header) {
         opening.directives += cat(file.text.substr(line.begin, line.end - line.begin), '\n');
         continue;

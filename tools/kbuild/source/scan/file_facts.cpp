@@ -77,6 +77,10 @@ void read_directive(const TokenLine& line, FileFacts& facts) {
   header.end = line.end;
 }
 
+bool is_conditional(std::string_view directive) {
+  return directive.starts_with("if") || directive.starts_with("el") || directive == "endif";
+}
+
 constexpr std::array time_macros{"__DATE__", "__TIME__", "__TIMESTAMP__"};
 constexpr std::array main_file_macros{"__INCLUDE_LEVEL__", "__BASE_FILE__"};
 
@@ -126,14 +130,20 @@ FileFacts FileFacts::of(std::string_view text) {
     if (directive == "endif") --depth;
     if (directive == "pragma" && line.tokens.size() == 3 && line.tokens[2] == "once") {
       facts.is_once = facts.is_once || depth == 0;
+      is_leading = is_leading && depth == 0;
       continue;
     }
     const bool includes = directive == "include" && facts.headers.size() > headers_before;
-    is_leading = is_leading && (includes || directive == "define" || directive == "undef");
+    // A test for a header depends on the file that it stands in.
+    const bool branches = is_conditional(directive) && facts.headers.size() == headers_before &&
+                          !facts.hides_lookup && depth >= 0;
+    is_leading =
+        is_leading && (includes || branches || directive == "define" || directive == "undef");
     if (is_leading)
-      facts.leading.push_back(
-          {line.begin, line.end, includes ? std::optional(headers_before) : std::nullopt});
+      facts.leading.push_back({line.begin, line.end,
+                               includes ? std::optional(headers_before) : std::nullopt, depth > 0});
   }
+  while (!facts.leading.empty() && facts.leading.back().is_conditional) facts.leading.pop_back();
   return facts;
 }
 

@@ -28,11 +28,12 @@ struct FileFacts {
   /// For the toolkit's and the system's: only `headers`, found quickly, and perhaps too many.
   static FileFacts headers_of(std::string_view text);
 
-  /// An `#include`, `#define` or `#undef` before any code or other directive but `#pragma once`.
+  /// A directive before any code, pragma or message, if any conditional around it ends there too.
   struct Leading {
     std::size_t begin = 0;
     std::size_t end = 0;
     std::optional<std::size_t> header;  ///< in `headers`
+    bool is_conditional = false;  ///< it opens a conditional, or stands in one and does not end it
   };
 
   std::vector<HeaderUse> headers;
