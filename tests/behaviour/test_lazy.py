@@ -81,6 +81,13 @@ class Lazy(PythonCase):
                 f"N = {value}", self.refusal("no_variant", self.ops.tile, self.x, N=value)
             )
 
+    def test_no_pack_is_made_of_kernels_without_code(self):
+        options = [f"--pack={self.dir}/a.kpack"]
+        self.assertIn(
+            "--pack",
+            self.refusal("compile_failed", kbuild.build, self.source, lazy=True, options=options),
+        )
+
     def test_a_source_that_has_changed_since_is_refused(self):
         self.source.write_text(SOURCE.replace("x[n] = 1", "x[n] = 2"))
         self.assertIn("has changed", self.refusal("mixed_builds", self.ops.fill, self.x, 3))

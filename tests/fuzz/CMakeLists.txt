@@ -1,8 +1,10 @@
 set(source "${CMAKE_CURRENT_SOURCE_DIR}/two_kernels.cu")
-add_custom_command(OUTPUT two_kernels.cubin COMMAND "${KBUILD_NVCC}" -cubin -arch=sm_90 "${source}"
-                   DEPENDS "${source}" VERBATIM)
-add_library(fuzz_targets STATIC targets.cpp two_kernels.cubin)
-target_compile_definitions(fuzz_targets PRIVATE SEED_CUBIN="${CMAKE_CURRENT_BINARY_DIR}/two_kernels.cubin")
+foreach(arch 90 100)
+  add_custom_command(OUTPUT sm_${arch}.cubin DEPENDS "${source}" VERBATIM
+                     COMMAND "${KBUILD_NVCC}" -cubin -arch=sm_${arch} "${source}" -o sm_${arch}.cubin)
+endforeach()
+add_library(fuzz_targets STATIC targets.cpp sm_90.cubin sm_100.cubin)
+target_compile_definitions(fuzz_targets PRIVATE SEED_FOLDER="${CMAKE_CURRENT_BINARY_DIR}")
 kbuild_configure_target(fuzz_targets)
 target_link_libraries(fuzz_targets PUBLIC kbuild_commands)
 

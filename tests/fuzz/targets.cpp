@@ -247,7 +247,10 @@ std::vector<Target> targets() {
                                                    {"pkg/b.bin", cubin.bytes()}};
   return {
       {"container", container, {artifact.bytes(), cubin.bytes(), with_struct.bytes()}},
-      {"cutter", cutter, {llvm::cantFail(tool::read_file(SEED_CUBIN))}},
+      {"cutter",
+       cutter,
+       {llvm::cantFail(tool::read_file(SEED_FOLDER "/sm_90.cubin")),
+        llvm::cantFail(tool::read_file(SEED_FOLDER "/sm_100.cubin"))}},
       {"dwarf", dwarf, {dwarf_seed}},
       {"pack", pack, {write_pack(members), *write_compressed_pack(members)}},
       {"foreign",

@@ -27,14 +27,16 @@ TEST_CASE("comments and strings hide nothing and show nothing") {
   CHECK(headers("int n = 1'000; char c = '\"'; auto s = \"/*\";\n#include <a>") == "a");
 }
 
-TEST_CASE("the leading directives end at code, or at a conditional") {
+TEST_CASE("the leading directives end at code, or at a conditional that is not all of them") {
   const std::string start = "// c\n#pragma once\n#define A 1\n#include <a>\n";
-  for (const char* rest : {"int x;\n#include <b>\n", "#if A\n#include <b>\n#endif\n"}) {
+  for (const char* rest : {"int x;\n#include <b>\n", "#if A\n#include <b>\nint x;\n#endif\n",
+                           "#if __has_include(\"b\")\n#include <b>\n#endif\n"}) {
     const FileFacts facts = FileFacts::of(start + rest);
     REQUIRE(facts.leading.size() == 2);
     CHECK(facts.leading[1].end == start.size());
     CHECK(facts.is_once);
   }
+  CHECK(FileFacts::of(start + "#if A\n#include <b>\n#endif\n").leading.size() == 5);
   CHECK(!FileFacts::of("#if A\n#pragma once\n#endif\n").is_once);
 }
 

@@ -164,6 +164,14 @@ TEST_CASE("changing one item moves no distant cut") {
   for (std::size_t i = 1; i < before.size(); ++i) CHECK(before[i] - before[i - 1] <= 20);
 }
 
+TEST_CASE("kin share a run, and runs are as small as the budget allows") {
+  const std::vector<Weighed> items{{"a1", 1, "a"}, {"b", 2}, {"a2", 1, "a"}, {"c", 2}};
+  using Runs = std::vector<std::vector<std::size_t>>;
+  CHECK(plan_runs(items, {.smallest = 1, .largest = 64, .free_runs = 3}) == Runs{{0, 2}, {1}, {3}});
+  CHECK(plan_runs(items, {.smallest = 1, .largest = 64, .free_runs = 1}) == Runs{{0, 2, 1, 3}});
+  CHECK(plan_runs(items, {.smallest = 1, .largest = 1.5, .free_runs = 1}).size() == 4);
+}
+
 TEST_CASE("nvcc's plan is taken only where all of it is understood") {
   const auto parse = [](std::string_view more_flags, std::string_view more_lines) {
     return nvcc::Commands::of(DryRun::parse(

@@ -108,6 +108,8 @@ Expected<BuildSettings> make_settings(const BuildOptions& options,
                                       const std::vector<std::string>& arguments) {
   if (!options.depfile.empty() && options.stamp.empty())
     return usage_error("--depfile needs --stamp, which is its target");
+  if (!options.lazy.empty() && !options.pack.empty())
+    return usage_error("a lazy build has no code to put in --pack; leave out lazy=True");
   if (options.jobs > 4096) return usage_error("-j is at most 4096");
   if (!options.embed.empty() && options.pack.empty())
     return usage_error("--embed needs --pack, which is what it embeds");

@@ -90,7 +90,7 @@ SlicedBuild::SlicedBuild(const Context& context, const Toolchain& toolchain, con
 Expected<SlicedBuild::Result> SlicedBuild::run(const Wanted& wanted) {
   Result result = KBUILD_TRY(in_groups(wanted, false));
   const Compilation* alone = std::get_if<Compilation>(&result);
-  if (wanted && (alone == nullptr || may_share_unit(alone->module, *wanted)))
+  if (wanted && alone != nullptr && may_share_unit(alone->module, *wanted))
     result = KBUILD_TRY(in_groups(wanted, true));
   if (std::holds_alternative<Compilation>(result)) return result;
   explanation_ = {"one slice, because " + std::get<Refusal>(result).why};

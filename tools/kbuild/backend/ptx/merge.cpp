@@ -53,6 +53,8 @@ class Module::Merger {
       const std::size_t symbol =
           statement.symbol == no_symbol ? no_symbol : places[statement.symbol];
       if (statement.symbol == no_symbol) {
+        if (statement.text.starts_with(".file"))
+          return failure("its line information has an unknown form");
         add_common(std::move(statement.text));
       } else if (symbol != no_symbol && symbol >= first_new) {
         out_.append({with_new_names(std::move(statement.text), symbol), symbol});

@@ -36,6 +36,11 @@ class Lexer {
     out_.text = text;
     out_.markers.push_back({0, 0, 1, "", false, ""});
     out_.list_.reserve(text.size() / 4);
+    std::size_t lines = 0;
+    for (std::size_t at = 0; at <= text.size(); at += Tokens::stretch_bytes) {
+      out_.lines_before_.push_back(static_cast<std::uint32_t>(lines));
+      lines += StringRef(text).substr(at, Tokens::stretch_bytes).count('\n');
+    }
   }
 
   Expected<Tokens> run() {
@@ -221,10 +226,16 @@ const Marker& Tokens::marker_at(std::uint32_t offset) const {
       llvm::partition_point(markers, [&](const Marker& one) { return one.offset <= offset; }));
 }
 
+std::size_t Tokens::lines_before(std::size_t offset) const {
+  return lines_before_[offset / stretch_bytes] +
+         StringRef(text).slice(offset - offset % stretch_bytes, offset).count('\n');
+}
+
 Place Tokens::place_of(std::uint32_t offset) const {
   const Marker& marker = marker_at(offset);
   const StringRef before = StringRef(text).slice(marker.offset, offset);
-  return {unescaped(marker.file), static_cast<unsigned>(marker.line + before.count('\n')),
+  const std::size_t lines = lines_before(offset) - lines_before(offset - before.size());
+  return {unescaped(marker.file), static_cast<unsigned>(marker.line + lines),
           static_cast<unsigned>(before.size() - before.rfind('\n'))};
 }
 

@@ -80,7 +80,13 @@ class Tokens {
 
  private:
   friend class Lexer;
+  static constexpr std::size_t stretch_bytes = 1024;
+
+  std::size_t lines_before(std::size_t offset) const;
+
   std::vector<Token> list_;
+  /// How many line breaks come before each stretch of `stretch_bytes`.
+  std::vector<std::uint32_t> lines_before_;
 };
 
 /// A marker's file without its escapes.
