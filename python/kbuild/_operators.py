@@ -23,6 +23,17 @@ _SCHEMA = "kbuild_schema"
 _registered: dict[str, tuple[Kernel, Callable[..., None], object]] = {}
 
 
+def _name_in_schema(parameter: Parameter, kernel: Kernel) -> str:
+    """PyTorch passes an operator's arguments by name to functions that have some of their own."""
+    name = parameter.name
+    if name not in ("self", "mode", "ctx") and not name.startswith("_"):
+        return name
+    name = f"arg_{name}"
+    while any(name == other.name for other in kernel.parameters):
+        name += "_"
+    return name
+
+
 def _declaration(parameter: Parameter, position: int) -> str:
     if parameter.kind != "pointer":
         return {"bool": "bool", "int": "SymInt", "enum": "int", "float": "float"}[parameter.kind]
@@ -34,7 +45,7 @@ def _needs_token(kernel: Kernel) -> bool:
 
 
 def _schema_of(kernel: Kernel) -> str:
-    items = [f"{_declaration(one, i)} {one.name}" for i, one in enumerate(kernel.parameters)]
+    items = [f"{_declaration(one, i)} {_name_in_schema(one, kernel)}" for i, one in enumerate(kernel.parameters)]
     items += [f"Tensor(token!)? {_TOKEN}=None"] * _needs_token(kernel)
     items += ["*", *(f"{kind} {kernel.options[key]}=None" for key, kind in _OPTIONS.items())]
     return f"({', '.join(items)}, str? {_SCHEMA}=None) -> ()"
@@ -93,6 +104,7 @@ def _caller_of(operator: Any, kernel: Kernel, schema_hash: str) -> Callable[...,
         (one.name, one.type == "u64", kernel._loaded.enumerators(i) if one.kind == "enum" else {})
         for i, one in enumerate(kernel.parameters)
     ]
+    names = [_name_in_schema(one, kernel) for one in kernel.parameters]
     sizes = [kernel.options[key] for key in _SIZES]
     hidden: dict[str, object] = {_SCHEMA: schema_hash}
     if _needs_token(kernel):
@@ -105,7 +117,7 @@ def _caller_of(operator: Any, kernel: Kernel, schema_hash: str) -> Callable[...,
             if position < len(values):
                 values[position] = _to_schema(values[position], *rule)
             elif rule[0] in keywords:
-                keywords[rule[0]] = _to_schema(keywords[rule[0]], *rule)
+                keywords[names[position]] = _to_schema(keywords.pop(rule[0]), *rule)
         for word in sizes:
             if word in keywords and not isinstance(keywords[word], (list, tuple, type(None))):
                 keywords[word] = [keywords[word]]

@@ -2,6 +2,10 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
+#include <memory>
+#include <span>
+
 namespace kbuild::python {
 namespace {
 
@@ -21,6 +25,7 @@ struct Functions {
            find(requires_grad, "_ZNK3c1010TensorImpl13requires_gradEv") &&
            find(is_grad_enabled, "_ZN3c108GradMode10is_enabledEv") &&
            find(bump_version, "_ZN5torch8autograd4impl12bump_versionERKN2at6TensorE") &&
+           find(tracing_state, "_ZN5torch3jit6tracer15getTracingStateEv") &&
            find(storage_size, "aoti_torch_get_storage_size") &&
            find(storage_offset, "aoti_torch_get_storage_offset");
   }
@@ -29,6 +34,7 @@ struct Functions {
   bool (*requires_grad)(const void* implementation);
   bool (*is_grad_enabled)();
   void (*bump_version)(const void* tensor);
+  const std::shared_ptr<void>& (*tracing_state)();
   Number storage_size, storage_offset;
 } functions;
 
@@ -54,7 +60,8 @@ void refuse_while_tracing(const std::string& kernel) {
   static const nb::handle fx_state = nb::getattr(ways, "fx_state").release();
   static const nb::handle fx_flag = interned("_is_fx_tracing_flag");
   if (PyDict_GetItem(fx_state.ptr(), fx_flag.ptr()) != Py_False ||
-      is_jit_tracing().ptr() != Py_False)
+      (TorchTensor::has_functions() ? functions.tracing_state() != nullptr
+                                    : is_jit_tracing().ptr() != Py_False))
     ways.attr("refuse_if_tracing")(kernel.c_str());
 }
 
@@ -64,9 +71,21 @@ bool TorchTensor::has_functions() {
 }
 
 TorchTensor::TorchTensor(nb::handle tensor) {
+  // Asking makes a Python integer each time, so the first tensor shows where all keep the pointer.
+  static std::ptrdiff_t place = 0;
+  void* const* const words = reinterpret_cast<void* const*>(tensor.ptr());
+  if (place != 0) {
+    implementation_ = words[place];
+    return;
+  }
   static const nb::handle name = interned("_cdata");
   implementation_ = PyLong_AsVoidPtr(nb::getattr(tensor, name).ptr());
   if (implementation_ == nullptr) throw nb::python_error();
+  const auto bytes =
+      nb::cast<std::size_t>(torch_ways().attr("Tensor").attr("__base__").attr("__basicsize__"));
+  const std::span own(words, bytes / sizeof(void*));
+  if (std::ranges::count(own, implementation_) == 1)
+    place = std::ranges::find(own, implementation_) - own.begin();
 }
 
 bool TorchTensor::is_negated() const { return functions.is_neg(this); }

@@ -108,6 +108,23 @@ class Edits(Case):
             self.build("a.cu", "--no-cache", "--", "-lineinfo", arch=f"sm_{arch}", out="clean")
             self.assert_same_tree("out", "clean")
 
+    def test_only_a_kernel_that_asks_for_its_line_is_compiled_when_it_moves(self):
+        head = """struct Place {
+          int line;
+          static constexpr __device__ Place here(int line = __builtin_LINE()) { return {line}; }
+        };
+        struct Mark { int line; __device__ Mark(int, int line = __builtin_LINE()) : line(line) {} };
+        __device__ int log(Place place = Place::here()) { return place.line; }
+        __device__ int marked(Mark mark) { return mark.line; }
+        """
+        for value, compiled in (("sizeof(Place)", 0), ("log()", 1), ("marked(0)", 1)):
+            for gap in ("", "\n"):
+                self.write("a.cu", head + gap + kernel(value=value))
+                runs = self.runs()
+                self.build("a.cu", "--whole", out="whole")
+                self.assert_same_tree("out", "whole")
+            self.assertEqual(runs[1], compiled, value)
+
     def test_a_line_number_too_large_to_write_in_is_still_right(self):
         self.write("a.cu", "#line 5000000\n" + kernel())
         self.assertEqual(self.runs("--", "-lineinfo")[2], 2)

@@ -133,11 +133,12 @@ class Torch(Case):
     def test_memory_that_is_gone_is_refused(self):
         whole = torch.zeros(4, 32, device="cuda")
         view, held = whole[2], kbuild.TensorMap(whole, (1, 32))
+        elsewhere = torch.zeros_like(whole)
         self.kernels.mapped(held, grid=1, block=1)
         for size in (16, 0):
             whole.untyped_storage().resize_(size)
             self.assertRaisesRegex(kbuild.Error, "storage", self.kernels.scale, filled(1), view)
-        whole.data = torch.zeros(4, 32, device="cuda")
+        whole.data = elsewhere
         self.assertRaisesRegex(kbuild.Error, "moved", self.kernels.mapped, held, grid=1, block=1)
 
     def test_a_second_operator_leaves_the_first_alone(self):
@@ -158,7 +159,7 @@ class Torch(Case):
             (note, enum.Enum("Mode", "low").low, (32,)),
             (compiled, "low", 16),
         ):
-            call(2**63 + 5, mode, grid=1, block=block, cooperative=True)
+            call(2**63 + 5, mode=mode, grid=1, block=block, cooperative=True)
             noted = int.from_bytes(self.kernels.note.read_variable("noted", 8), "little")
             self.assertEqual(noted, 2**63 + 3 + (block if isinstance(block, int) else block[0]))
         self.assertRaises(kbuild.Error, note, -1, "low", grid=1, block=1)

@@ -5,6 +5,7 @@
 
 #include "source/slice/costs.hpp"
 #include "source/slice/doubts.hpp"
+#include "source/slice/places.hpp"
 #include "support/runs.hpp"
 
 namespace kbuild::tool::slice {
@@ -40,21 +41,6 @@ bool is_root(const Outline& outline, const Entry& entry) {
   if (entry.is_toolkits || entry.is_template) return false;
   return is_device_variable(outline, entry) ||
          (entry.is_on_device && !entry.bodies.empty() && (entry.is_kernel || entry.is_marked_used));
-}
-
-/// These give the place where they stand, as `std::source_location` does.
-bool asks_for_its_place(const Outline& outline, const Reach& reach) {
-  Words builtins;
-  for (const char* name : {"__builtin_LINE", "__builtin_COLUMN", "__builtin_source_location"}) {
-    if (const Word known = outline.tokens.dictionary.find(name)) builtins.push_back(known);
-  }
-  if (builtins.empty()) return false;
-  for (const unsigned id : reach.entries().set_bits()) {
-    for (Index at = outline.entries[id].begin; at < outline.entries[id].end; ++at) {
-      if (llvm::is_contained(builtins, outline.tokens[at])) return true;
-    }
-  }
-  return false;
 }
 
 }  // namespace
