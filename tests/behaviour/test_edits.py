@@ -51,6 +51,11 @@ class Edits(Case):
         self.runs()
         self.assertIn("(a0, a1, a2, a3)", self.output)
 
+    def test_a_variable_that_every_slice_holds_takes_no_group(self):
+        head = "__device__ int n; struct S {}; __device__ int operator-(S) { return n; }\n"
+        self.write("a.cu", head + template("a") + launches("a", 1))
+        self.assertEqual(self.runs(), (1, 1, 1))
+
     def test_cub_in_host_code_is_read_once(self):
         sort = "void sort(int* p, size_t n) { cub::DeviceRadixSort::SortKeys(p, n, p, p, 9); }\n"
         for last, census in (("1", 1), ("2", 0)):

@@ -142,6 +142,7 @@ TEST_CASE("a friend that an instantiation defines is refused only if it is known
   const std::string promises = "struct Tag { friend auto f(Tag); friend auto operator+(Tag); };";
   CHECK(why_uncut(definer("f(Tag)")).empty());
   CHECK(why_uncut(promises + definer("f(const D&)") + definer("operator-(Tag)")).empty());
+  CHECK(why_uncut("int f(int);" + definer("f(Tag)")).empty());
   for (const char* head : {"f(Tag)", "f(Of<D>)", "f(Tag, D* = nullptr)", "operator+(Tag)"})
     CHECK_HAS(why_uncut(promises + definer(head)), "instantiating D defines a friend");
 }

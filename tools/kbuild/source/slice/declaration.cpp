@@ -56,7 +56,9 @@ class DeclarationReader::Parser {
     }
     const bool is_deleted = tokens_[at_ - 3] == '=';
     const bool lacks_body = out_.kind == Kind::function && out_.bodies.empty() && !is_deleted;
-    if (lacks_body && !is_member()) out_.promises.push_back(out_.name_at);
+    // Every declaration of a function must agree on these.
+    const bool is_eager = out_.is_constexpr || tokens_.mentions(out_.begin, at_, word::auto_);
+    if (lacks_body && is_eager && !is_member()) out_.promises.push_back(out_.name_at);
     for (const Parser* owner = outer_; owner != nullptr && out_.is_on_device; owner = owner->outer_)
       reader_.device_names_[owner->out_.class_name] = true;
     return std::move(out_);

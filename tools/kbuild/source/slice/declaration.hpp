@@ -72,7 +72,7 @@ struct Declaration {
   Words defined_friends;         ///< of those, the ones that can be called without the class
   /// The name tokens of those that a template defines with a constant or a deduced result.
   llvm::SmallVector<Index, 0> injected_friends;
-  /// The name tokens of the functions that it declares with no body, friends among them.
+  /// The name tokens of such functions that it declares with no body, friends among them.
   llvm::SmallVector<Index, 1> promises;
   Words template_params;
   Index name_at = 0;       ///< the first name's token
