@@ -45,7 +45,10 @@ def _needs_token(kernel: Kernel) -> bool:
 
 
 def _schema_of(kernel: Kernel) -> str:
-    items = [f"{_declaration(one, i)} {_name_in_schema(one, kernel)}" for i, one in enumerate(kernel.parameters)]
+    items = [
+        f"{_declaration(one, i)} {_name_in_schema(one, kernel)}"
+        for i, one in enumerate(kernel.parameters)
+    ]
     items += [f"Tensor(token!)? {_TOKEN}=None"] * _needs_token(kernel)
     items += ["*", *(f"{kind} {kernel.options[key]}=None" for key, kind in _OPTIONS.items())]
     return f"({', '.join(items)}, str? {_SCHEMA}=None) -> ()"

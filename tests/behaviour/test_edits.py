@@ -56,6 +56,18 @@ class Edits(Case):
         self.write("a.cu", head + template("a") + launches("a", 1))
         self.assertEqual(self.runs(), (1, 1, 1))
 
+    def test_a_template_before_a_late_specialization_is_not_compiled_by_the_census(self):
+        head = "template <class> struct Traits { enum { v = 1 }; };\n"
+        late = "template <class T> struct Traits<T*> { enum { v = 2 }; };\nTraits<int> host;\n"
+        calls = "void go() { Traits<long> t; a<0><<<t.v, 1>>>(0, 0); a<1><<<1, 1>>>(0, 0); }"
+        self.write("a.cu", head + template("a", "Traits<char[N + 1]>::v") + late + calls)
+        for standard in ("14", "20"):
+            self.runs("--", f"-std=c++{standard}")
+            self.assertIn("(a<0>, a<1>): compiled", self.output)
+            self.assertNotIn("warning", self.output)
+            self.build("a.cu", "--whole", "--", f"-std=c++{standard}", out="whole")
+            self.assert_same_tree("out", "whole")
+
     def test_cub_in_host_code_is_read_once(self):
         sort = "void sort(int* p, size_t n) { cub::DeviceRadixSort::SortKeys(p, n, p, p, 9); }\n"
         for last, census in (("1", 1), ("2", 0)):

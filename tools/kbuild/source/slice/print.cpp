@@ -23,9 +23,9 @@ class Printer {
       enter(entry.block);
       Index begin = entry.begin;
       for (std::size_t i = 0; i < entry.bodies.size(); ++i) {
-        if (reach_.has_body(entry, i)) continue;
+        if (reach_.has_body(entry, i) && !reach_.is_dormant(id)) continue;
         copy(begin, entry.bodies[i].open);
-        cut_body(entry.bodies[i]);
+        reach_.has_body(entry, i) ? copy_dormant(entry.bodies[i]) : cut_body(entry.bodies[i]);
         begin = tokens_.after(entry.bodies[i].open);
       }
       copy(begin, entry.end);
@@ -129,6 +129,13 @@ class Printer {
   void cut_body(const Body& body) {
     mark(file_, true, keeps_lines_ ? 1 : out_.origins.size() + 2);
     line(cat("{asm volatile(\"", cut_body_mark, body.is_kernel ? ";\");}" : ";\");for(;;);}"));
+  }
+
+  void copy_dormant(const Body& body) {
+    mark(file_, true, keeps_lines_ ? 1 : out_.origins.size() + 2);
+    line(cat("{asm volatile(\"", cut_body_mark, ";\");if constexpr(false)"));
+    copy(body.open, tokens_.after(body.open));
+    line("}");
   }
 
   bool is_within(std::uint32_t block, std::uint32_t outer) const {

@@ -126,6 +126,7 @@ void Reach::keep(EntryId id) {
 }
 
 void Reach::keep_whole(EntryId id) {
+  dormant_.erase(id);
   add(id);
   for (std::size_t body = 0; body < outline_->entries[id].bodies.size(); ++body)
     restore_body(id, body);
@@ -165,6 +166,8 @@ void Reach::keep_early_uses() {
       if (body == Order::no_body) continue;
       const Entry& entry = outline_->entries[dependent];
       has_early_kernel_ = has_early_kernel_ || (entry.is_kernel && !entry.is_template);
+      if (entry.is_kernel && entry.is_template && !has_body(entry, body))
+        dormant_.insert(dependent);
       restore_body(dependent, body);
     }
   }

@@ -52,6 +52,9 @@ class Reach {
   bool has_body(const Entry& entry, std::size_t body) const {
     return bodies_[entry.first_body + body];
   }
+  /// For a kernel template whose body is there only as an early use; see `Order`. The compiler must
+  /// read it, but need not instantiate it.
+  bool is_dormant(EntryId id) const { return dormant_.count(id) != 0; }
   /// In tokens.
   std::size_t size() const { return size_; }
   /// Whether it needs the code of a kernel as an early use; see `Order`.
@@ -99,6 +102,7 @@ class Reach {
   llvm::DenseMap<std::uint64_t, llvm::SmallVector<Offer, 2>> waiting_;
   std::vector<Offer> offers_;
   std::vector<EntryId> unordered_;  // added, but not yet searched for early uses
+  llvm::DenseSet<EntryId> dormant_;
   Order::Progress searched_;
   bool has_early_kernel_ = false;
   std::size_t size_ = 0;

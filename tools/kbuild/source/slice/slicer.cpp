@@ -242,12 +242,12 @@ std::vector<Slicer::Members> Slicer::plan_groups(std::vector<Subject>& all) {
 Expected<std::vector<Slice>> Slicer::groups(const std::vector<Instance>& instances,
                                             const Choice& choice) {
   std::vector<Subject> all = subjects(instances);
-  // Any group has the variables that every slice holds, so they need none of their own.
+  // The census and any group have the variables that every slice holds, so those need no group.
   const auto is_common = [this, common = device_reach().entries()](const Subject& subject) {
     return is_device_variable(*outline_, outline_->entries[subject.entries[0]]) &&
            common[subject.entries[0]];
   };
-  if (!llvm::all_of(all, is_common)) std::erase_if(all, is_common);
+  if (needs_census() || !llvm::all_of(all, is_common)) std::erase_if(all, is_common);
   std::vector<Slice> slices;
   for (Members& members : plan_groups(all)) {
     Slice& slice = slices.emplace_back();
