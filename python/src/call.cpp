@@ -173,7 +173,7 @@ std::optional<Argument> PythonCall::read_quickly(const ArrayType& type, const de
   if (type.exchange->dltensor_from_py_object_no_sync(array.ptr(), &tensor) != 0)
     throw nb::python_error();
   if (tensor.device.device_type == kDLCUDAManaged) return std::nullopt;
-  const Argument buffer = buffer_of(tensor, slot, is_real_);
+  Argument buffer = buffer_of(tensor, slot, is_real_);
   if (type.is_torch) {
     const TorchTensor torch(array);
     require_real_values(torch, tensor);

@@ -23,6 +23,7 @@ void Reads::add(const Reads& other) {
 Key& add_flags(Key& key, const Plan& plan, const View& view) {
   const Flags& flags = plan.flags;
   std::vector<std::string> places;
+  places.reserve(view.links.size());
   for (const View::Link& link : view.links)
     places.push_back(flags.records_paths() ? link.folder : link.name);
   return key.add("the compilers' environment", compiler_environment())

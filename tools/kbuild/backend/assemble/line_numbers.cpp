@@ -3,6 +3,7 @@
 #include <llvm/BinaryFormat/Dwarf.h>
 #include <llvm/Support/DataExtractor.h>
 #include <llvm/Support/LEB128.h>
+#include <llvm/Support/MathExtras.h>
 
 #include <map>
 
@@ -59,7 +60,7 @@ class LineNumbers::Table {
     const std::uint64_t size = in_.getU32(at_);
     const std::uint64_t end = at_.tell() + size;
     in_.skip(at_, 2);
-    line_base_ = static_cast<std::int8_t>(in_.getU8(at_));
+    line_base_ = llvm::SignExtend32<8>(in_.getU8(at_));
     line_range_ = in_.getU8(at_);
     first_special_ = in_.getU8(at_);
     if (line_range_ == 0 || first_special_ != llvm::dwarf::DW_LNS_fixed_advance_pc + 1)
