@@ -209,7 +209,8 @@ Expected<bool> build(Plan plan, const BuildSettings& settings) {
   const std::vector<std::string> appendices = KBUILD_TRY(place_exports(context));
   KBUILD_CHECK(make_folders(cat(settings.out_dir, '/', plan.package)));
 
-  auto [outcomes, dependencies] = compile(context, plan, console, appendices);
+  BuiltSources built = compile(context, plan, console, appendices);
+  std::vector<Outcome>& outcomes = built.outcomes;
   KBUILD_CHECK(check_entries(plan, outcomes));
   note_missing_kernels(context, outcomes);
   refuse_collisions(plan, outcomes);
@@ -238,9 +239,9 @@ Expected<bool> build(Plan plan, const BuildSettings& settings) {
                                Trace::json_start));
   }
   if (!settings.inputs_file.empty())
-    KBUILD_CHECK(write_inputs_hash(context, settings, dependencies));
+    KBUILD_CHECK(write_inputs_hash(context, settings, built.dependencies));
   if (succeeded && !settings.stamp.empty())
-    KBUILD_CHECK(write_stamp(context, settings, std::move(dependencies)));
+    KBUILD_CHECK(write_stamp(context, settings, std::move(built.dependencies)));
   return succeeded;
 }
 

@@ -68,8 +68,8 @@ Expected<std::vector<std::size_t>> Tuner::plan() {
   for (const std::size_t shape : open)
     KBUILD_CHECK(require_integers(signature_of(*rivals_[0]), table_.shapes[shape]));
   choose_probed_shapes(open);
-  std::ranges::stable_partition(open,
-                                [&](std::size_t shape) { return probed_shapes_.contains(shape); });
+  std::stable_partition(open.begin(), open.end(),
+                        [&](std::size_t shape) { return probed_shapes_.contains(shape); });
   return open;
 }
 

@@ -107,7 +107,7 @@ class UseFinder {
     std::string text;
     for (const Index end = tokens_.after(at); at < end; ++at) {
       const llvm::StringRef spelling = tokens_.spelling(at);
-      text += tokens_[at] == word::literal ? spelling.split('"').second.drop_back() : " ";
+      text += tokens_[at] == word::literal ? spelling.split('"').second.rsplit('"').first : " ";
     }
     // `\tname` is a tab and a name.
     for (std::size_t i = 0; (i = text.find('\\', i)) != std::string::npos;) text.replace(i, 2, " ");
