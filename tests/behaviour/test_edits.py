@@ -68,6 +68,13 @@ class Edits(Case):
             self.build("a.cu", "--whole", "--", f"-std=c++{standard}", out="whole")
             self.assert_same_tree("out", "whole")
 
+    def test_an_edit_to_a_device_function_repeats_no_census_and_no_question(self):
+        for value, census in ((1, 1), (2, 0)):
+            head = f"struct S {{ int v; __device__ int get() {{ return v + {value}; }} }};\n"
+            body = "template <class T> __global__ void k(T* s) { s->v = s->get(); }\n"
+            self.write("a.cu", head + body + "void go(S* s) { k<<<1, 1>>>(s); }")
+            self.assertEqual((*self.runs(), len(self.spans("layouts"))), (census, 1, 1, census))
+
     def test_cub_in_host_code_is_read_once(self):
         sort = "void sort(int* p, size_t n) { cub::DeviceRadixSort::SortKeys(p, n, p, p, 9); }\n"
         for last, census in (("1", 1), ("2", 0)):

@@ -57,13 +57,15 @@ Slicer::Slicer(std::unique_ptr<Outline> outline, Layout layout)
       links_(std::make_unique<Links>(*outline_)),
       instantiators_(find_instantiators(*outline_)),
       device_bodies_(outline_->body_count),
+      eager_bodies_(outline_->body_count),
       layout_(layout) {
   for (EntryId id = 0; id < outline_->entries.size(); ++id) {
     const Entry& entry = outline_->entries[id];
     for (std::size_t i = 0; i < entry.bodies.size(); ++i) {
       // The toolkit's kernels are left out of the artifacts, so they never need a body.
-      if (!entry.bodies[i].is_host_only && !entry.bodies[i].is_kernel)
-        device_bodies_.set(static_cast<unsigned>(entry.first_body + i));
+      if (entry.bodies[i].is_host_only || entry.bodies[i].is_kernel) continue;
+      device_bodies_.set(static_cast<unsigned>(entry.first_body + i));
+      eager_bodies_[static_cast<unsigned>(entry.first_body + i)] = entry.bodies[i].is_eager;
     }
     if (is_root(*outline_, entry)) roots_.push_back(id);
   }
@@ -74,13 +76,19 @@ Reach Slicer::device_reach() {
   return *common_;
 }
 
-const Reach& Slicer::host_reach() {
-  if (host_) return *host_;
-  llvm::BitVector bodies = device_bodies_;
+Reach Slicer::host_reach(llvm::BitVector bodies) {
   bodies |= instantiators_.bodies;
-  Reach& reach = host_.emplace(*links_, std::move(bodies));
+  Reach reach(*links_, std::move(bodies));
   for (const EntryId id : instantiators_.roots) reach.keep(id);
   return reach;
+}
+
+Reach Slicer::census_reach() {
+  // A kernel that may instantiate another is compiled by the census itself.
+  const bool makes_code = llvm::any_of(outline_->entries, [&](const Entry& entry) {
+    return entry.is_kernel && !entry.bodies.empty() && instantiators_.bodies[entry.first_body];
+  });
+  return host_reach(makes_code ? device_bodies_ : eager_bodies_);
 }
 
 Slice Slicer::finish(const Reach& reach, const std::string& appendix) const {
@@ -107,16 +115,16 @@ bool Slicer::has_state(const Reach& reach) const {
   return false;
 }
 
-Slice Slicer::census() { return finish(host_reach()); }
+Slice Slicer::census() { return finish(census_reach()); }
 
 Slice Slicer::listing() {
-  Reach reach = host_reach();
+  Reach reach = census_reach();
   for (const EntryId id : roots_) reach.keep(id);
   return finish(reach);
 }
 
 Slice Slicer::everything() {
-  Reach reach = host_reach();
+  Reach reach = host_reach(device_bodies_);
   for (const EntryId id : roots_) reach.keep_whole(id);
   // A kernel's body may reach further kernel templates.
   for (std::size_t size = 0; std::exchange(size, reach.size()) != reach.size();) {
@@ -129,7 +137,7 @@ Slice Slicer::everything() {
 }
 
 Slice Slicer::before(const std::string& appendix) {
-  Reach reach = device_reach();
+  Reach reach(*links_, eager_bodies_);
   use_names_in(appendix, reach);
   return finish(reach, appendix);
 }
@@ -242,12 +250,12 @@ std::vector<Slicer::Members> Slicer::plan_groups(std::vector<Subject>& all) {
 Expected<std::vector<Slice>> Slicer::groups(const std::vector<Instance>& instances,
                                             const Choice& choice) {
   std::vector<Subject> all = subjects(instances);
-  // The census and any group have the variables that every slice holds, so those need no group.
+  // Any group has the variables that all hold, so those need none of their own.
   const auto is_common = [this, common = device_reach().entries()](const Subject& subject) {
     return is_device_variable(*outline_, outline_->entries[subject.entries[0]]) &&
            common[subject.entries[0]];
   };
-  if (needs_census() || !llvm::all_of(all, is_common)) std::erase_if(all, is_common);
+  if (!llvm::all_of(all, is_common)) std::erase_if(all, is_common);
   std::vector<Slice> slices;
   for (Members& members : plan_groups(all)) {
     Slice& slice = slices.emplace_back();

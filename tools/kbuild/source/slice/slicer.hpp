@@ -81,7 +81,8 @@ class Slicer {
   Slicer(std::unique_ptr<Outline> outline, Layout layout);
 
   Reach device_reach();
-  const Reach& host_reach();
+  Reach host_reach(llvm::BitVector bodies);
+  Reach census_reach();
   void use_names_in(std::string_view text, Reach& reach) const;
   Reach reach_of(llvm::ArrayRef<const Subject*> members);
   std::optional<EntryId> annotated_kernel(const Entry& annotation) const;
@@ -94,9 +95,10 @@ class Slicer {
   std::unique_ptr<Links> links_;
   Instantiators instantiators_;
   llvm::BitVector device_bodies_;
+  /// Those of them on which a type or a constant may depend. A slice with no code needs no others.
+  llvm::BitVector eager_bodies_;
   std::vector<EntryId> roots_;  // kernels that are no templates, variables and annotations
   std::optional<Reach> common_;
-  std::optional<Reach> host_;
   Layout layout_;
 };
 
