@@ -8,6 +8,7 @@
 #include <array>
 #include <cstring>
 
+#include "artifacts/container.hpp"
 #include "artifacts/encoding.hpp"
 #include "artifacts/text.hpp"
 #include "backend/assemble/frames.hpp"
@@ -466,7 +467,9 @@ class Cutter {
       llvm::sort(segment.sections);
       if (segment.is_table || !segment.sections.empty()) out.segments.push_back(std::move(segment));
     }
-    return std::move(out).write();
+    std::string cubin = std::move(out).write();
+    // Headers that are copied as they were may point anywhere.
+    return artifacts::is_whole_image(cubin) ? std::optional(std::move(cubin)) : std::nullopt;
   }
 
   Elf elf_;
