@@ -95,7 +95,8 @@ class Slicer {
   std::unique_ptr<Links> links_;
   Instantiators instantiators_;
   llvm::BitVector device_bodies_;
-  /// Those of them on which a type or a constant may depend. A slice with no code needs no others.
+  /// Those of them that are always compiled, or on which a type or a constant may depend. A slice
+  /// with no kernel's code needs no others.
   llvm::BitVector eager_bodies_;
   std::vector<EntryId> roots_;  // kernels that are no templates, variables and annotations
   std::optional<Reach> common_;
