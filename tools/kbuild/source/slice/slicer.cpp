@@ -15,9 +15,6 @@ using Kind = Declaration::Kind;
 
 /// How many times its own overhead a group may cost. Most cost half as much.
 constexpr double largest_group = 10;
-/// Where the overhead is seconds, that would leave one core with minutes of work.
-constexpr double most_work = 8;
-constexpr double least_largest_group = 3;
 /// A group with less work is not worth cutting.
 constexpr double least_work = 0.02;
 /// The seconds that further groups may add to any source. Slices save more than that on headers.
@@ -242,8 +239,7 @@ std::vector<Slicer::Members> Slicer::plan_groups(std::vector<Subject>& all) {
         {cat(subject.name, ' ', namesakes[subject.name]++), subject.work / overhead, subject.kin});
   }
   const double least_overhead = overhead_of(device_reach());
-  const RunLimits limits{least_work / least_overhead,
-                         std::clamp(most_work / least_overhead, least_largest_group, largest_group),
+  const RunLimits limits{least_work / least_overhead, largest_group,
                          std::max(fewest_free_groups, free_seconds / least_overhead)};
   for (const std::vector<std::size_t>& run : plan_runs(weights, limits)) {
     Members& group = groups.emplace_back();
