@@ -7,13 +7,15 @@
 
 namespace kbuild::artifacts {
 
-/// Reads a cubin in place. Whatever its headers say, nothing outside the file is touched.
+/// Reads a cubin or an object in place. Whatever its headers say, nothing outside the file is
+/// touched.
 class ElfFile {
  public:
   /// Nothing unless the tables of sections and of segments are whole.
   static std::optional<ElfFile> open(std::string_view file);
 
   const Elf64_Ehdr& header() const { return header_; }
+  std::size_t section_count() const { return section_count_; }
   Elf64_Shdr section(std::size_t index) const;
   Elf64_Phdr segment(std::size_t index) const;
   std::string_view name_of(const Elf64_Shdr& section) const;
@@ -28,6 +30,7 @@ class ElfFile {
 
   std::string_view file_;
   Elf64_Ehdr header_;
+  std::size_t section_count_, names_index_;
 };
 
 /// The NUL-terminated text at an offset in a string table.

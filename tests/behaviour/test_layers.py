@@ -5,7 +5,7 @@ import unittest
 
 from harness import PROJECT
 
-TOOL = ("support", "engine", "toolchain", "source", "backend", "package", "commands")
+TOOL = ("support", "engine", "toolchain", "source", "backend", "launcher", "package", "commands")
 LOADER = ("cuda", "check", "call", "load", "family", "invoke")
 SHARED = ("artifacts/", "kbuild/")
 

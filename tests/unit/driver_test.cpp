@@ -67,7 +67,7 @@ struct Driver : TestFolder {
     Workspace workspace(supervisor);
     Snapshot snapshot;
     FactsCache facts;
-    Scheduler scheduler(4, std::nullopt);
+    Scheduler scheduler(4, nullptr);
     Console console;
     compiler.plan = &plan;
     compiler.snapshot = &snapshot;

@@ -77,7 +77,7 @@ TEST_CASE("both compilers' messages are read, without their summaries") {
 }
 
 TEST_CASE("nested loops run every item once, on no more threads than allowed") {
-  Scheduler scheduler(3, std::nullopt);
+  Scheduler scheduler(3, nullptr);
   std::vector<int> runs(400);
   std::atomic<int> running = 0;
   std::atomic<bool> too_many = false;
@@ -95,7 +95,7 @@ TEST_CASE("nested loops run every item once, on no more threads than allowed") {
 
 TEST_CASE("items that wait for another machine give up their turns") {
   constexpr int items = 6;
-  Scheduler scheduler(1, std::nullopt, items);
+  Scheduler scheduler(1, nullptr, items);
   std::latch all_waiting(items);  // it would never open if a waiting item kept the only turn
   std::atomic<int> running = 0, most_running = 0;
   scheduler.for_each(2, [&](std::size_t) {

@@ -24,7 +24,7 @@ set_target_properties(kbuild_json PROPERTIES CXX_STANDARD 17 CXX_EXTENSIONS OFF
 
 # Each layer is a library, and uses only those before it.
 set(below kbuild_loader_static kbuild_json kbuild_llvm_support)
-foreach(layer support engine toolchain source backend package commands)
+foreach(layer support engine toolchain source backend launcher package commands)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" ${layer}/*.cpp)
   list(REMOVE_ITEM sources support/json.cpp)
   add_library(kbuild_${layer} STATIC ${sources})
@@ -45,6 +45,9 @@ set_target_properties(kbuild_tool PROPERTIES
 target_compile_definitions(kbuild_tool PRIVATE KBUILD_VERSION="${PROJECT_VERSION}")
 target_link_libraries(kbuild_tool PRIVATE kbuild_commands)
 target_link_options(kbuild_tool PRIVATE LINKER:--gc-sections)
+# For places that take only a compiler's path.
+add_custom_command(TARGET kbuild_tool POST_BUILD
+  COMMAND "${CMAKE_COMMAND}" -E create_symlink kbuild "$<TARGET_FILE_DIR:kbuild_tool>/kbuild-nvcc")
 # A build starts the tool several times, and binding the C++ library takes a millisecond each.
 include(CheckLinkerFlag)
 check_linker_flag(CXX -static-libstdc++ KBUILD_HAS_STATIC_LIBSTDCXX)

@@ -13,9 +13,9 @@ namespace {
 
 enum class Status { success = 0, failed = 1, wrong_usage = 2 };
 
-const std::array subcommands{&build_command,  &inspect_command, &run_command,
-                             &tune_command,   &pack_command,    &extract_command,
-                             &header_command, &cache_command,   &doctor_command};
+const std::array subcommands{&build_command, &nvcc_command,  &inspect_command, &run_command,
+                             &tune_command,  &pack_command,  &extract_command, &header_command,
+                             &cache_command, &doctor_command};
 
 void print_overview(llvm::raw_ostream& out) {
   out << "kbuild compiles CUDA sources ahead of time into one checked file per kernel.\n\n"
@@ -26,6 +26,7 @@ void print_overview(llvm::raw_ostream& out) {
   }
   out << "\nExamples:\n"
          "  kbuild build blas.cu -o out -p demo --arch 90\n"
+         "  kbuild nvcc -c blas.cu -arch=sm_90\n"
          "  kbuild inspect out\n"
          "  kbuild run out/demo/blas__saxpy.bin n=4 a=2 x=iota y=ones\n\n"
          "'kbuild COMMAND --help' lists a command's options; 'kbuild --version' gives the "
@@ -73,11 +74,21 @@ Status run(const std::string& name, const std::vector<std::string>& arguments) {
   return is_usage ? Status::wrong_usage : Status::failed;
 }
 
+int launch(const std::string& compiler, const std::vector<std::string>& arguments) {
+  auto status = run_as_launcher(compiler, arguments);
+  if (status) return *status;
+  llvm::errs() << cat("kbuild: error: ", toString(status.takeError()), '\n');
+  return static_cast<int>(Status::failed);
+}
+
 }  // namespace
 }  // namespace kbuild::tool
 
 int main(int argc, char** argv) try {
   using namespace kbuild::tool;
+  // A limit on file size should give an error, as a full disk does.
+  std::signal(SIGXFSZ, SIG_IGN);
+  if (argc > 0 && ends_with(argv[0], "nvcc")) return launch("nvcc", {argv + 1, argv + argc});
   if (argc < 2) {
     print_overview(llvm::errs());
     return static_cast<int>(Status::wrong_usage);
@@ -89,8 +100,7 @@ int main(int argc, char** argv) try {
     return run_nvrtc_worker(arguments[0], arguments[1]);
   if (name == trial_worker_command && arguments.size() == 1)
     return run_trial_worker(std::stoi(arguments[0]));
-  // A limit on file size should give an error, as a full disk does.
-  std::signal(SIGXFSZ, SIG_IGN);
+  if (is_compiler(name)) return launch(name, arguments);
   const Status status = run(name, arguments);
   llvm::outs().flush();
   if (!llvm::outs().has_error()) return static_cast<int>(status);

@@ -42,6 +42,7 @@ struct Compilation {
   std::vector<Diagnostic> diagnostics;
   ptx::Module module;
   HostStub stub;
+  std::string stub_text;  ///< the stubs themselves, where a launcher has asked for them
   /// Without a stub, the namespaces that may hold an `extern "C"` kernel.
   NameSet namespaces;
   Headings headings;

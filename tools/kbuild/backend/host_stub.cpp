@@ -7,6 +7,7 @@
 
 #include "backend/ptx/normalize.hpp"
 #include "backend/ptx/words.hpp"
+#include "support/replace.hpp"
 
 namespace kbuild::tool {
 namespace {
@@ -18,13 +19,6 @@ template <class Visit>
 void for_each_after(StringRef text, StringRef marker, Visit visit) {
   for (std::size_t at = text.find(marker); at != StringRef::npos; at = text.find(marker, at + 1))
     visit(text.substr(at + marker.size()));
-}
-
-/// The stub has a name for unnamed namespaces, where C++ needs none.
-std::string without_unnamed_namespaces(StringRef address) {
-  llvm::SmallVector<StringRef> parts;
-  address.split(parts, "_NV_ANON_NAMESPACE::");
-  return join(parts, "", [](StringRef part) { return std::string_view(part); });
 }
 
 }  // namespace
@@ -49,8 +43,9 @@ HostStub HostStub::parse(std::string_view text) {
   for_each_after(plain, "__cudaRegisterEntry(", [&](StringRef call) {
     const StringRef arguments = call.split(';').first.split(',').second.rsplit(',').first;
     const auto [address, symbol] = arguments.rsplit(',');
-    stub.kernels.push_back(
-        {symbol.trim().str(), without_unnamed_namespaces(without_aliases(address.trim()))});
+    // The stub has a name for unnamed namespaces, where C++ needs none.
+    stub.kernels.push_back({symbol.trim().str(),
+                            replaced(without_aliases(address.trim()), "_NV_ANON_NAMESPACE::", "")});
   });
   std::set<StringRef> seen;
   for_each_after(plain, "__device_stub__Z", [&](StringRef rest) {

@@ -1,14 +1,16 @@
 #include "commands/commands.hpp"
 #include "commands/options.hpp"
 #include "engine/store.hpp"
+#include "launcher/statistics.hpp"
 
 namespace kbuild::tool {
 namespace {
 
 constexpr std::string_view cache_help = R"(Usage: kbuild cache stats|clear [--cache-dir DIR]
 
-  stats              show the cache's folder, entries, size and limit
-  clear              remove its entries, and nothing else in the folder
+  stats              show the cache's folder, entries, size and limit, and how the commands
+                     of 'kbuild nvcc' were served
+  clear              remove its entries and those counts, and nothing else in the folder
   --cache-dir DIR    (default: KBUILD_CACHE_DIR, else ~/.cache/kbuild)
 )";
 
@@ -32,11 +34,13 @@ Expected<bool> cache_main(const std::vector<std::string>& arguments) {
   const Store::Usage usage = action == "clear" ? KBUILD_TRY(store.clear()) : store.usage();
   const std::string size = artifacts::byte_size(usage.bytes);
   if (action == "clear") {
+    launcher::Statistics::clear(settings.folder);
     llvm::outs() << cat("removed ", usage.entries, " entries (", size, ") from ", settings.folder,
                         '\n');
   } else {
     llvm::outs() << cat("folder   ", settings.folder, "\nentries  ", usage.entries, "\nsize     ",
-                        size, "\nlimit    ", artifacts::byte_size(settings.limit), '\n');
+                        size, "\nlimit    ", artifacts::byte_size(settings.limit), '\n',
+                        launcher::Statistics::read(settings.folder).text());
   }
   return true;
 }

@@ -21,6 +21,12 @@ struct Subcommand {
 extern const Subcommand build_command, inspect_command, run_command, tune_command, pack_command,
     extract_command, header_command, cache_command, doctor_command;
 
+/// Only its help, since `run_as_launcher` has nvcc's exit status to give.
+extern const Subcommand nvcc_command;
+/// Whether a command's first word names a compiler to stand in for.
+bool is_compiler(const std::string& word);
+Expected<int> run_as_launcher(const std::string& compiler, std::vector<std::string> arguments);
+
 struct PackRequest {
   std::string output;
   std::string embedding;  ///< may be empty

@@ -128,7 +128,7 @@ class Doctor {
   }
 
   Expected<std::string> describe_remote(const remote::Server& server) {
-    Scheduler scheduler(1, std::nullopt);
+    Scheduler scheduler(1, nullptr);
     Trace trace;
     std::string complaint;
     const std::string description =

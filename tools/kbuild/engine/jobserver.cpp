@@ -50,7 +50,7 @@ void exchange(Move move) {
 
 }  // namespace
 
-std::optional<Jobserver> Jobserver::from_environment() {
+std::unique_ptr<TokenSource> Jobserver::from_environment() {
   constexpr std::string_view option = "--jobserver-auth=";
   const char* flags = std::getenv("MAKEFLAGS");
   std::string path;
@@ -62,17 +62,17 @@ std::optional<Jobserver> Jobserver::from_environment() {
                                      : cat("/proc/self/fd/", flag.substr(0, flag.find(',')));
   }
   struct stat status {};
-  if (stat(path.c_str(), &status) != 0 || !S_ISFIFO(status.st_mode)) return std::nullopt;
+  if (stat(path.c_str(), &status) != 0 || !S_ISFIFO(status.st_mode)) return nullptr;
   Descriptor pipe(open(path.c_str(), O_RDWR | O_NONBLOCK | O_CLOEXEC));
-  if (!pipe) return std::nullopt;
+  if (!pipe) return nullptr;
   token_pipe = pipe.get();
   for (const int signal : ending_signals) {
     if (std::signal(signal, give_back_and_end) == SIG_IGN) std::signal(signal, SIG_IGN);
   }
-  return Jobserver(std::move(pipe));
+  return std::make_unique<Jobserver>(std::move(pipe));
 }
 
-std::optional<char> Jobserver::try_acquire() const {
+std::optional<char> Jobserver::try_acquire() {
   pollfd readable{pipe_.get(), POLLIN, 0};
   std::optional<char> taken;
   if (poll(&readable, 1, 5) != 1) return taken;
@@ -86,7 +86,7 @@ std::optional<char> Jobserver::try_acquire() const {
   return taken;
 }
 
-void Jobserver::release(char token) const {
+void Jobserver::release(char token) {
   exchange([&] {
     llvm::sys::RetryAfterSignal(-1, write, pipe_.get(), &token, 1);
     --held_by_value[static_cast<unsigned char>(token)];

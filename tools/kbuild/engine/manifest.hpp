@@ -43,6 +43,7 @@ class Manifest {
     steps_->storage_.put(add_result(std::move(inputs)), value);
   }
 
+  bool is_empty() const { return results_.empty(); }
   /// After `find` has found nothing.
   std::string explain_miss() const;
   const Key& key() const { return step_.inputs; }

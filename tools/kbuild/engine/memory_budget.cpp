@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "engine/shared_slots.hpp"
+
 namespace kbuild::tool {
 
 MemoryBudget::Claim::Claim(MemoryBudget& budget, std::uint64_t bytes)
@@ -12,6 +14,9 @@ MemoryBudget::Claim::Claim(MemoryBudget& budget, std::uint64_t bytes)
   ++budget_.served_;
   budget_.free_ -= bytes_;
   budget_.changed_.notify_all();
+  lock.unlock();
+  if (!budget_.slots_.empty())
+    shared_part_ = claim_shared_memory(budget_.slots_, bytes_, budget_.total_);
 }
 
 MemoryBudget::Claim::~Claim() {

@@ -3,6 +3,9 @@
 #include <condition_variable>
 #include <cstdint>
 #include <mutex>
+#include <string>
+
+#include "support/files.hpp"
 
 namespace kbuild::tool {
 
@@ -21,14 +24,18 @@ class MemoryBudget {
    private:
     MemoryBudget& budget_;
     std::uint64_t bytes_;
+    Descriptor shared_part_;
   };
 
-  explicit MemoryBudget(std::uint64_t total) : total_(total), free_(total) {}
+  /// With `slots`, other processes draw on it too, through that file; see shared_slots.hpp.
+  explicit MemoryBudget(std::uint64_t total, std::string slots = "")
+      : total_(total), free_(total), slots_(std::move(slots)) {}
 
   std::uint64_t total() const { return total_; }
 
  private:
   std::uint64_t total_, free_;
+  std::string slots_;
   std::uint64_t tickets_ = 0, served_ = 0;
   std::mutex mutex_;
   std::condition_variable changed_;

@@ -43,6 +43,7 @@ struct ProgramOutput {
   std::string folder;              ///< the real path of where it ran
   std::vector<std::string> files;  ///< as `ProgramRun::outputs`, if it succeeded
   Demand demand;
+  int status = 0;
 };
 
 }  // namespace kbuild::tool

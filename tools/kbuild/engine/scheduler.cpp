@@ -47,9 +47,9 @@ bool Scheduler::may_start_item() {
 }
 
 bool Scheduler::try_take_turn(Lock& lock) {
-  if (jobserver_ && running_ > 0) {
+  if (token_source_ && running_ > 0) {
     lock.unlock();
-    const std::optional<char> token = jobserver_->try_acquire();
+    const std::optional<char> token = token_source_->try_acquire();
     lock.lock();
     if (!token) return false;
     tokens_.push_back(*token);
@@ -68,7 +68,7 @@ void Scheduler::end_turn() {
 
 void Scheduler::return_spare_tokens() {
   for (; !tokens_.empty() && tokens_.size() >= running_; tokens_.pop_back())
-    jobserver_->release(tokens_.back());
+    token_source_->release(tokens_.back());
 }
 
 // It wakes one thread, which calls it again.

@@ -31,8 +31,8 @@ class Scheduler {
   };
 
   /// The calling thread has the first turn. No new thread sets to work while `most_waiting` wait.
-  Scheduler(unsigned jobs, std::optional<Jobserver> jobserver, unsigned most_waiting = 1)
-      : jobs_(jobs), most_waiting_(most_waiting), jobserver_(std::move(jobserver)) {}
+  Scheduler(unsigned jobs, std::unique_ptr<TokenSource> tokens, unsigned most_waiting = 1)
+      : jobs_(jobs), most_waiting_(most_waiting), token_source_(std::move(tokens)) {}
   ~Scheduler();
 
   unsigned jobs() const { return jobs_; }
@@ -86,11 +86,11 @@ class Scheduler {
 
   unsigned jobs_;
   unsigned most_waiting_;
-  std::optional<Jobserver> jobserver_;
+  std::unique_ptr<TokenSource> token_source_;  // may be null
   std::mutex mutex_;
   std::condition_variable has_work_, has_turn_;
   std::list<Loop*> loops_;
-  std::vector<char> tokens_;  // the jobserver's: one for each turn but the first
+  std::vector<char> tokens_;  // one for each turn but the first
   unsigned running_ = 1;      // threads with a turn
   unsigned waiting_ = 0;
   unsigned returning_ = 0;  // from waiting; they go before any new item

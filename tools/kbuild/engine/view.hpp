@@ -16,6 +16,9 @@ struct View {
   struct Link {
     std::string name;
     std::string folder;
+
+    friend bool operator==(const Link&, const Link&) = default;
+    static void fields(auto& self, auto& visit) { visit(self.name, self.folder); }
   };
   /// What a source gets for `#include <PKG/kernels.hpp>` while that is being made from it.
   struct StandIn {

@@ -105,8 +105,11 @@ Expected<Exit> Workspace::run(std::vector<std::string> arguments, const std::str
       "CPLUS_INCLUDE_PATH", "DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES"};
   llvm::append_range(changes, fixed_environment());
   changes.insert(changes.end(), environment.begin(), environment.end());
-  Exit exit = KBUILD_TRY(run_in_budget({std::move(arguments), folder, std::move(changes)},
-                                       expected_bytes, supervisor_, memory_));
+  return run(Command{std::move(arguments), folder, std::move(changes)}, expected_bytes);
+}
+
+Expected<Exit> Workspace::run(const Command& command, std::uint64_t expected_bytes) {
+  Exit exit = KBUILD_TRY(run_in_budget(command, expected_bytes, supervisor_, memory_));
   // Some programs do not notice, and others remove their output, which makes room again.
   const bool says_so =
       exit.status != 0 && llvm::StringRef(exit.output).contains(": No space left on device");
@@ -122,8 +125,8 @@ Expected<ProgramOutput> Workspace::run(const ProgramRun& program, std::uint64_t 
   for (const auto& [name, bytes] : program.inputs)
     KBUILD_CHECK(write_scratch(cat(folder, '/', name), bytes));
   Exit exit = KBUILD_TRY(run(program.arguments, folder, program.environment, expected_bytes));
-  ProgramOutput output{
-      exit.status == 0, std::move(exit.output), real_path(folder), {}, exit.demand};
+  ProgramOutput output{exit.status == 0, std::move(exit.output), real_path(folder), {}, exit.demand,
+                       exit.status};
   for (const std::string& name : program.outputs) {
     if (output.succeeded) output.files.push_back(KBUILD_TRY(read_file(cat(folder, '/', name))));
   }

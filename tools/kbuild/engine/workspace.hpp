@@ -16,7 +16,12 @@ namespace kbuild::tool {
 /// that finds everything cached starts no process.
 class Workspace {
  public:
-  explicit Workspace(Supervisor& supervisor) : supervisor_(supervisor) {}
+  explicit Workspace(Supervisor& supervisor)
+      : supervisor_(supervisor), memory_(available_memory()) {}
+  /// Shares the machine's memory with other processes. What is free differs between their starts,
+  /// so all go by what is installed, and leave a part to the rest of the system.
+  Workspace(Supervisor& supervisor, std::string slots)
+      : supervisor_(supervisor), memory_(installed_memory() / 5 * 4, std::move(slots)) {}
 
   /// The folder of links in which compilers see a source; see View.
   Expected<std::string> folder_of(const View& view);
@@ -32,6 +37,8 @@ class Workspace {
                      const std::vector<std::string>& environment = {},
                      std::uint64_t expected_bytes = ProgramRun::least_bytes);
 
+  /// The same in the user's own environment.
+  Expected<Exit> run(const Command& command, std::uint64_t expected_bytes);
   Expected<ProgramOutput> run(const ProgramRun& program, std::uint64_t expected_bytes);
 
   /// What every program's environment gains.
@@ -42,7 +49,7 @@ class Workspace {
 
  private:
   Supervisor& supervisor_;
-  MemoryBudget memory_{available_memory()};
+  MemoryBudget memory_;
   Lazy<WorkFolder> scratch_;
   std::atomic<unsigned> names_ = 0;
   SharedMap<Lazy<std::string>> folders_;

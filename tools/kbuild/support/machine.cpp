@@ -1,8 +1,10 @@
 #include "support/machine.hpp"
 
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/MemoryBuffer.h>
 
 #include <algorithm>
+#include <array>
 #include <optional>
 
 namespace kbuild::tool {
@@ -20,12 +22,10 @@ std::optional<std::uint64_t> leading_number(StringRef text) {
   return text.ltrim().consumeInteger(10, number) ? std::nullopt : std::optional(number);
 }
 
-}  // namespace
-
-std::uint64_t available_memory() {
-  const auto free =
-      leading_number(StringRef(kernel_file("/proc/meminfo")).split("MemAvailable:").second);
-  std::uint64_t bytes = free ? *free * 1024 : UINT64_MAX;
+std::uint64_t memory_by(StringRef label) {
+  const auto kilobytes =
+      leading_number(StringRef(kernel_file("/proc/meminfo")).split(label).second);
+  std::uint64_t bytes = kilobytes ? *kilobytes * 1024 : UINT64_MAX;
   // A control group's limit holds for all the groups below it.
   const std::string groups = kernel_file("/proc/self/cgroup");
   StringRef group = StringRef(groups).split("0::").second.split('\n').first;
@@ -35,6 +35,23 @@ std::uint64_t available_memory() {
     bytes = std::min(bytes, leading_number(limit).value_or(UINT64_MAX));
   }
   return bytes;
+}
+
+}  // namespace
+
+std::uint64_t available_memory() { return memory_by("MemAvailable:"); }
+
+std::uint64_t installed_memory() { return memory_by("MemTotal:"); }
+
+std::string processor_features() {
+  const std::string processors = kernel_file("/proc/cpuinfo");
+  std::string features;
+  for (const StringRef line : llvm::split(StringRef(processors).split("\n\n").first, '\n')) {
+    const StringRef name = line.split(':').first.trim();
+    if (llvm::is_contained(std::array{"model name", "flags", "CPU part", "Features"}, name))
+      features += line;
+  }
+  return features;
 }
 
 std::string environment_variable(const char* name) {

@@ -230,6 +230,11 @@ int run_janitor(const std::vector<std::string>& work_parents) {
   return 0;
 }
 
+llvm::Error replace_process(const std::vector<std::string>& arguments) {
+  execv(arguments[0].c_str(), pointers(arguments).data());
+  return failure("cannot run ", arguments[0], ": ", llvm::sys::StrError());
+}
+
 std::vector<std::string> shell_words(const std::string& text) {
   llvm::BumpPtrAllocator memory;
   llvm::StringSaver saver(memory);

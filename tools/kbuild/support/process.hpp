@@ -108,6 +108,9 @@ inline constexpr std::string_view janitor_command = "--internal-janitor";
 /// The janitor's `main`.
 int run_janitor(const std::vector<std::string>& work_parents);
 
+/// Becomes another program. It returns only if that fails.
+llvm::Error replace_process(const std::vector<std::string>& arguments);
+
 /// Splits at spaces outside quotes, and expands nothing.
 std::vector<std::string> shell_words(const std::string& text);
 /// As a POSIX shell would need it.

@@ -9,6 +9,25 @@ namespace {
 
 using llvm::StringRef;
 
+/// Whether a shell would do more with these arguments than `shell_words` does.
+bool is_special_to_shell(StringRef text) {
+  char quote = 0;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    if (c == '\\') {
+      const bool escapes =
+          quote == 0 || (quote == '"' && text.substr(at + 1).find_first_of("\\\"$`") == 0);
+      if (!escapes) return true;
+      ++at;
+    } else if (c == quote || (quote == 0 && (c == '"' || c == '\''))) {
+      quote = quote == 0 ? c : '\0';
+    } else if (quote != '\'' && StringRef(quote == 0 ? "$`*?|;&<>~()#" : "$`").contains(c)) {
+      return true;
+    }
+  }
+  return quote != 0;
+}
+
 DryRun::Command command_of(StringRef line, const std::vector<std::string>& environment) {
   DryRun::Command command{shell_words(line.str())};
   std::string& program = command.arguments.at(0);
@@ -19,11 +38,8 @@ DryRun::Command command_of(StringRef line, const std::vector<std::string>& envir
   StringRef(path).split(folders, ':', -1, false);
   const auto found = llvm::sys::findProgramByName(program, folders);
   if (found) program = *found;
-  const auto is_special = [](StringRef word) {
-    return word.find_first_of("$`*?|;&<>~") != StringRef::npos;
-  };
-  command.needs_shell =
-      !found || !program.starts_with('/') || llvm::any_of(command.arguments, is_special);
+  line.consume_front("\"$CICC_PATH/cicc\"");
+  command.needs_shell = !found || !program.starts_with('/') || is_special_to_shell(line);
   return command;
 }
 

@@ -118,16 +118,18 @@ Expected<Assembly> assemble(const Context& context, const std::string& ptx, arti
         run_ptxas(context, numbers.take_from(ptx, context.snapshot), arch, subject, Key()));
     if (numbers.write_into(assembly.cubin)) return assembly;
   }
-  // Line information has each source's size and time, which ptxas looks up.
+  return run_ptxas(context, ptx, arch, subject,
+                   flags.records_paths() ? key_of_sources(ptx, context.snapshot) : Key());
+}
+
+Key key_of_sources(std::string_view ptx, Snapshot& snapshot) {
   Key sources;
-  if (flags.records_paths()) {
-    ptx::with_paths(ptx, [&](std::string_view path) {
-      const Snapshot::File& file = context.snapshot.get(slice::unescaped(path));
-      sources.add("a source", file.text.size(), file.modified_at);
-      return std::string();
-    });
-  }
-  return run_ptxas(context, ptx, arch, subject, sources);
+  ptx::with_paths(ptx, [&](std::string_view path) {
+    const Snapshot::File& file = snapshot.get(slice::unescaped(path));
+    sources.add("a source", file.text.size(), file.modified_at);
+    return std::string();
+  });
+  return sources;
 }
 
 Expected<Assembly> link(const Context& context, const std::vector<std::string>& objects,

@@ -27,6 +27,9 @@ struct Assembly {
 Expected<Assembly> assemble(const Context& context, const std::string& ptx, artifacts::Arch arch,
                             const std::string& subject);
 
+/// Line information has each source's size and time, which ptxas looks up.
+Key key_of_sources(std::string_view ptx, Snapshot& snapshot);
+
 /// Runs nvlink on relocatable cubins, with the device runtime.
 Expected<Assembly> link(const Context& context, const std::vector<std::string>& objects,
                         artifacts::Arch arch);

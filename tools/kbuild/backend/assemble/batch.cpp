@@ -101,18 +101,15 @@ class Assembler {
       }
     }
     for (const auto& [likeness, list] : lists) {
-      std::vector<Weighed> weights;
-      weights.reserve(list.size());
-      for (const std::size_t i : list) {
-        const ptx::Symbol& kernel = kernel_of(*units_[i]);
-        const double bytes = weight_of_kernel + static_cast<double>(units_[i]->text.size());
-        weights.push_back({kernel.name, bytes / weight_of_start, kin_of(kernel)});
-      }
-      for (const std::vector<std::size_t>& run : plan_runs(weights, batch_limits)) {
+      std::vector<SizedKernel> kernels;
+      kernels.reserve(list.size());
+      for (const std::size_t i : list)
+        kernels.push_back({&kernel_of(*units_[i]), units_[i]->text.size()});
+      for (const std::vector<std::size_t>& run : plan_ptxas_runs(kernels)) {
         Batch& batch = batches.emplace_back(Batch{.is_cut = true});
         for (const std::size_t i : run) {
           batch.units.push_back(list[i]);
-          batch.weight += weights[i].weight * weight_of_start;
+          batch.weight += weight_of_kernel + static_cast<double>(kernels[i].bytes);
         }
       }
     }
@@ -177,6 +174,17 @@ class Assembler {
 };
 
 }  // namespace
+
+std::vector<std::vector<std::size_t>> plan_ptxas_runs(llvm::ArrayRef<SizedKernel> kernels) {
+  std::vector<Weighed> weights;
+  weights.reserve(kernels.size());
+  for (const auto& [symbol, bytes] : kernels) {
+    weights.push_back({symbol->name,
+                       (weight_of_kernel + static_cast<double>(bytes)) / weight_of_start,
+                       kin_of(*symbol)});
+  }
+  return plan_runs(weights, batch_limits);
+}
 
 Expected<std::vector<Assembly>> assemble_units(const Context& context, const ptx::Module& module,
                                                const std::vector<const Unit*>& units,

@@ -6,8 +6,11 @@
 
 namespace kbuild::tool::nvcc {
 
-/// Of memory. Heavy templates come to this, and most text takes a third of it.
-constexpr std::uint64_t bytes_per_byte_of_text = 300;
+std::uint64_t bytes_to_compile(std::string_view text) {
+  // Heavy templates come to this, and most text takes a third of it.
+  constexpr std::uint64_t bytes_per_byte_of_text = 300;
+  return ProgramRun::least_bytes + bytes_per_byte_of_text * text.size();
+}
 
 std::vector<std::string> stub_flags(const std::string& stem) {
   return {"--orig_src_path_name",   std::string(Commands::source_name),
@@ -28,7 +31,8 @@ CiccOutput read_cicc_output(const ProgramOutput& raw) {
 
 Step cicc_step(const Toolchain& toolchain, const Source& source, Purpose purpose,
                const std::string& part) {
-  static constexpr std::array kinds{"compile-whole", "compile", "census", "probe", "layouts"};
+  static constexpr std::array kinds{"compile-whole", "compile", "census",
+                                    "stubs",         "probe",   "layouts"};
   return {kinds[static_cast<std::size_t>(purpose)],
           source.relative,
           {},
@@ -67,14 +71,19 @@ Expected<Done<CiccOutput>> run_cicc(const Context& context, const Toolchain& too
       .inputs = {{"unit.ii", text}},
       .outputs = {"unit.ptx", "unit.stub"},
       // The optimizer's time does not show in the text, and a probe has none.
-      .expected_milliseconds = purpose <= Purpose::group
+      .expected_milliseconds = purpose <= Purpose::group || purpose == Purpose::stubs
                                    ? UINT32_MAX
                                    : 30 + static_cast<std::uint32_t>(text.size() / 2000),
-      .expected_bytes = ProgramRun::least_bytes + bytes_per_byte_of_text * text.size(),
+      .expected_bytes = bytes_to_compile(text),
       .reads_other_files =
           !context.plan.flags.named.contents.empty() || llvm::any_of(arguments, copies_sources),
       .view = &context.plan.view_of(source)};
-  return context.steps.run<CiccOutput>(step, run, context.workspace, read_cicc_output);
+  return context.steps.run<CiccOutput>(step, run, context.workspace, [&](const ProgramOutput& raw) {
+    CiccOutput output = read_cicc_output(raw);
+    if (raw.succeeded && purpose == Purpose::stubs)
+      output.stub_text = ptx::without_file_ids(raw.files[1]);
+    return output;
+  });
 }
 
 Answer answer_from(CiccOutput output) {

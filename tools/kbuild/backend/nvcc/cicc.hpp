@@ -14,9 +14,10 @@ struct CiccOutput {
   std::vector<Diagnostic> diagnostics;
   std::string ptx;  ///< with view paths, and no ids of the file
   HostStub stub;
+  std::string stub_text;  ///< only for `Purpose::stubs`; it has no ids of the file either
 
   static void fields(auto& self, auto& visit) {
-    visit(self.succeeded, self.diagnostics, self.ptx, self.stub);
+    visit(self.succeeded, self.diagnostics, self.ptx, self.stub, self.stub_text);
   }
 };
 
@@ -25,9 +26,13 @@ enum class Purpose : std::uint8_t {
   /// For these, warnings stay warnings: a slice draws some that its source does not.
   group,
   census,
+  stubs,    ///< a census whose launch stubs go to the host compiler
   probe,    ///< not optimized
   layouts,  ///< a probe with debug information
 };
+
+/// The memory that a compiler may take for so much text.
+std::uint64_t bytes_to_compile(std::string_view text);
 
 /// The step from preprocessed text to PTX, without its inputs. `part` tells a source's groups
 /// apart.

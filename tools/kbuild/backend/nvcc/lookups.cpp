@@ -10,15 +10,7 @@
 
 namespace kbuild::tool::nvcc {
 
-namespace {
-
 using llvm::StringRef;
-
-bool is_scratch(std::string_view path) {
-  return path.starts_with("kbuild_") && path.find('/') == std::string_view::npos;
-}
-
-}  // namespace
 
 std::size_t line_size(std::string_view all) {
   const StringRef text = all;
@@ -45,9 +37,22 @@ std::size_t line_size(std::string_view all) {
   return std::min(at, text.size());
 }
 
-Lookups Lookups::take_from(std::string& text, const std::string& main_file) {
+const std::vector<std::string>& Lookups::telling_flags() {
+  static const std::vector<std::string> flags{"-dI", "-Wp,-v"};
+  return flags;
+}
+
+Lookups Lookups::take_from(std::string& text, const std::string& main_file, bool is_in_view) {
   Lookups lookups;
-  if (!is_scratch(main_file)) lookups.files_read.insert({main_file});
+  const auto is_scratch = [&](std::string_view path) {
+    return is_in_view && path.starts_with("kbuild_") && path.find('/') == std::string_view::npos;
+  };
+  std::set<File> seen;
+  const auto add = [&](File file) {
+    if (!is_scratch(file.path) && seen.insert(file).second)
+      lookups.files_read.push_back(std::move(file));
+  };
+  add({main_file});
   std::vector<std::string> open_files{main_file};
   bool follows_directive = false;
   for (std::size_t at = 0, size = 0; at < text.size(); at += size + 1) {
@@ -62,7 +67,7 @@ Lookups Lookups::take_from(std::string& text, const std::string& main_file) {
       const std::string name = line.slice(open + 1, line.rfind(is_quoted ? '"' : '>')).str();
       const std::string folder = is_quoted ? parent_of(open_files.back()) : "";
       if (!is_scratch(name)) lookups.names.insert(name);
-      if (!folder.empty()) lookups.names_beside.emplace(folder, name);
+      if (!folder.empty() || (is_quoted && !is_in_view)) lookups.names_beside.emplace(folder, name);
       std::fill_n(&text[at], size, ' ');
       follows_directive = true;
     } else if (starts_with(line, "# ")) {
@@ -73,8 +78,7 @@ Lookups Lookups::take_from(std::string& text, const std::string& main_file) {
       if (!flags.contains('1')) continue;
       const std::string& path = open_files.emplace_back(slice::unescaped(quoted));
       const bool is_named = std::exchange(follows_directive, false);
-      if (!path.starts_with('<') && !is_scratch(path))
-        lookups.files_read.insert({path, flags.contains('3'), is_named});
+      if (!path.starts_with('<')) add({path, flags.contains('3'), is_named});
     }
   }
   return lookups;

@@ -14,8 +14,12 @@
 namespace kbuild::tool::nvcc {
 
 struct Lookups {
+  /// These have a preprocessor tell the headers that it looks for, and the folders that it looks
+  /// in.
+  static const std::vector<std::string>& telling_flags();
   /// Blanks the `#include` lines, which leaves the text that `-E` alone gives.
-  static Lookups take_from(std::string& text, const std::string& main_file);
+  /// In a view, files whose names begin with `kbuild_` are kbuild's own.
+  static Lookups take_from(std::string& text, const std::string& main_file, bool is_in_view = true);
 
   struct File {
     std::string path;
@@ -25,8 +29,8 @@ struct Lookups {
     friend auto operator<=>(const File&, const File&) = default;
   };
 
-  std::set<File> files_read;    ///< without kbuild's own scratch files
-  std::set<std::string> names;  ///< that were looked for along the search list
+  std::vector<File> files_read;  ///< in the order of their first reading, without kbuild's own
+  std::set<std::string> names;   ///< that were looked for along the search list
   /// A folder and a name, for `#include "name"`.
   std::set<std::pair<std::string, std::string>> names_beside;
   bool has_markers = false;  ///< without them, as under `-P`, the rest is unknown

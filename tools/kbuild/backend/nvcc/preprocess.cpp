@@ -8,12 +8,6 @@ namespace {
 using Arguments = std::vector<std::string>;
 using Run = Preprocessor::Run;
 
-/// These have a preprocessor tell the headers that it looks for, and the folders that it looks in.
-const Arguments& telling_flags() {
-  static const Arguments flags{"-dI", "-Wp,-v"};
-  return flags;
-}
-
 std::string without_dots_in_markers(llvm::StringRef text) {
   constexpr llvm::StringRef start = " \"./";
   std::string out;
@@ -117,9 +111,10 @@ std::string Preprocessor::view_path_of(const std::string& file) const {
 
 Expected<Preprocessed> Preprocessor::run_source(const Job& job, Reads& reads) const {
   if (!toolchain.commands)
-    return carry_out_and_record(*this, KBUILD_TRY(nvcc_run(job, "-E", "", telling_flags())), reads);
+    return carry_out_and_record(
+        *this, KBUILD_TRY(nvcc_run(job, "-E", "", Lookups::telling_flags())), reads);
   Arguments flags = start_flags();
-  llvm::append_range(flags, telling_flags());
+  llvm::append_range(flags, Lookups::telling_flags());
   return carry_out_and_record(*this, host_run(*this, stem_of(job), job.source.view_path(), flags),
                               reads);
 }
@@ -134,7 +129,7 @@ Expected<Preprocessed> Preprocessor::run_text(const std::string& stem, std::stri
                                               Arguments flags, Reads& reads) const {
   KBUILD_CHECK(
       write_scratch(cat(KBUILD_TRY(context.workspace.folder_of(view)), '/', stem, ".cu"), text));
-  llvm::append_range(flags, telling_flags());
+  llvm::append_range(flags, Lookups::telling_flags());
   // To clang, a header beside our own files is `./src/a.h`.
   if (toolchain.host.is_clang)
     flags.insert(flags.end(), {"-fmacro-prefix-map=./=", "-fmacro-prefix-map=./src/="});

@@ -96,4 +96,14 @@ std::string with_source_lines(std::string ptx, const slice::Slice& slice,
   });
 }
 
+std::string stubs_with_source_lines(std::string_view stubs, const slice::Slice& slice,
+                                    const slice::Outline& outline) {
+  if (slice.printed.origins.empty()) return std::string(stubs);
+  return with_numbers(stubs, "\n# ", [&](std::size_t line) {
+    const std::uint32_t origin = origin_of(line, slice.printed);
+    // The stubs number their own text from 1, where a slice has a marker.
+    return cat(origin == Printed::nowhere ? line : outline.tokens.place_of(origin).line);
+  });
+}
+
 }  // namespace kbuild::tool::nvcc

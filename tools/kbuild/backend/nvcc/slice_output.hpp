@@ -19,4 +19,8 @@ std::vector<Diagnostic> placed_in_source(std::vector<Diagnostic> diagnostics,
 std::string with_source_lines(std::string ptx, const slice::Slice& slice,
                               const slice::Outline& outline);
 
+/// Those of the line markers in launch stubs.
+std::string stubs_with_source_lines(std::string_view stubs, const slice::Slice& slice,
+                                    const slice::Outline& outline);
+
 }  // namespace kbuild::tool::nvcc

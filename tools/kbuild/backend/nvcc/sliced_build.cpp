@@ -29,6 +29,19 @@ std::vector<slice::Instance> instances_in(const Compilation& census, const NameS
   return instances;
 }
 
+/// Removes the instances of templates that are given an extended lambda, whose type has a name only
+/// on the host's side. Gives those templates.
+NameSet take_unnameable(std::vector<slice::Instance>& instances) {
+  NameSet templates;
+  for (const slice::Instance& instance : instances) {
+    if (llvm::StringRef(instance.address).contains("dl_wrapper_t<"))
+      templates.insert(instance.name);
+  }
+  std::erase_if(instances,
+                [&](const slice::Instance& one) { return templates.contains(one.name); });
+  return templates;
+}
+
 /// Whether a wanted kernel may have to load as one unit with others.
 bool may_share_unit(const ptx::Module& module, const NameSet& wanted) {
   const std::vector<ptx::Symbol>& symbols = module.symbols();
@@ -51,9 +64,9 @@ bool is_named_by_annotation(const ptx::Symbol& kernel, const ptx::Module& module
 
 /// The first thing that the module needs and no slice has given it.
 std::optional<std::string> first_gap(const ptx::Module& module, const Wanted& wanted,
-                                     ptx::IsUsers is_users) {
+                                     bool needs_all, ptx::IsUsers is_users) {
   const auto is_needed = [&](const ptx::Symbol& symbol) {
-    if (symbol.kind != Kind::kernel) return true;
+    if (symbol.kind != Kind::kernel || needs_all) return true;
     if (symbol.is_toolkits) return is_named_by_annotation(symbol, module);
     return !wanted || wanted->contains(symbol.name);
   };
@@ -99,10 +112,42 @@ Expected<SlicedBuild::Result> SlicedBuild::run(const Wanted& wanted) {
   return joined(std::move(parts), std::nullopt);
 }
 
+Expected<SlicedBuild::Result> SlicedBuild::run_for_object(HostCode host_code,
+                                                          OwnPaths with_own_paths) {
+  with_own_paths_ = std::move(with_own_paths);
+  Result result = KBUILD_TRY(in_groups_for_object(host_code));
+  if (std::holds_alternative<Compilation>(result) || host_code == HostCode::all) return result;
+  explanation_ = {"one slice, because " + std::get<Refusal>(result).why};
+  const slice::Slice everything = slicer_.everything();
+  compiled_entries_ = everything.entries;
+  std::vector<Part> parts;
+  parts.push_back(KBUILD_TRY(compile_alone("all kernels", everything, Purpose::stubs)));
+  return joined(std::move(parts), std::nullopt);
+}
+
+Expected<SlicedBuild::Result> SlicedBuild::in_groups_for_object(HostCode host_code) {
+  std::vector<Part> parts;
+  parts.push_back(KBUILD_TRY(compile_alone(
+      "stubs", host_code == HostCode::all ? slicer_.all_but_kernels() : slicer_.listing(),
+      Purpose::stubs)));
+  if (!parts[0].compilation.succeeded) return joined(std::move(parts), std::nullopt);
+  std::vector<slice::Instance> instances = instances_in(parts[0].compilation, {});
+  const NameSet unnameable = take_unnameable(instances);
+  auto groups = slicer_.groups(instances);
+  if (!groups) return Refusal{toString(groups.takeError())};
+  if (!unnameable.empty()) groups->push_back(slicer_.with_instances_of(unnameable));
+  for (const slice::Slice& group : *groups) compiled_entries_ |= group.entries;
+  for (Part& part : KBUILD_TRY(compile_groups(*groups))) parts.push_back(std::move(part));
+  return joined(std::move(parts), std::nullopt);
+}
+
 Expected<SlicedBuild::Part> SlicedBuild::compile(const slice::Slice& slice, Purpose purpose) const {
-  Done<CiccOutput> done =
-      KBUILD_TRY(run_cicc(context_, toolchain_, job_.source, slice.printed.text, purpose,
-                          slice.subjects.empty() ? "" : slice.subjects[0]));
+  // It has the source's own lines because it asks for its place, and a file is part of that.
+  const bool needs_own_paths = with_own_paths_ && slice.printed.origins.empty();
+  Done<CiccOutput> done = KBUILD_TRY(
+      run_cicc(context_, toolchain_, job_.source,
+               needs_own_paths ? with_own_paths_(slice.printed.text) : slice.printed.text, purpose,
+               slice.subjects.empty() ? "" : slice.subjects[0]));
   CiccOutput& output = done.value;
   Part part{
       {output.succeeded, placed_in_source(std::move(output.diagnostics), slice, slicer_.outline())},
@@ -112,6 +157,7 @@ Expected<SlicedBuild::Part> SlicedBuild::compile(const slice::Slice& slice, Purp
       KBUILD_TRY(read_ptx(with_source_lines(std::move(output.ptx), slice, slicer_.outline()),
                           context_.plan, job_.source, is_users_));
   part.compilation.stub = std::move(output.stub);
+  part.compilation.stub_text = stubs_with_source_lines(output.stub_text, slice, slicer_.outline());
   return part;
 }
 
@@ -180,13 +226,14 @@ SlicedBuild::Result SlicedBuild::joined(std::vector<Part> parts, const Wanted& w
     if (!one.succeeded) return Refusal{"a slice does not compile" + first_error(one)};
     llvm::append_range(all.diagnostics, one.diagnostics);
     all.stub.append(one.stub);
+    all.stub_text += one.stub_text;
     modules.push_back(std::move(one.module));
   }
   if (context_.plan.flags.warnings_are_errors && !all.diagnostics.empty())
     return Refusal{"a slice has a warning, and warnings are errors"};
   auto module = ptx::Module::merge(std::move(modules));
   if (!module) return Refusal{toString(module.takeError())};
-  if (const auto gap = first_gap(*module, wanted, is_users_))
+  if (const auto gap = first_gap(*module, wanted, with_own_paths_ != nullptr, is_users_))
     return Refusal{"no slice defines " + *gap};
   all.module = std::move(*module);
   return all;

@@ -21,7 +21,8 @@ class PlaceSearch {
         asks_(tokens_.dictionary.size()) {}
 
   bool run() {
-    for (const char* name : {"__builtin_LINE", "__builtin_COLUMN", "__builtin_source_location"}) {
+    for (const char* name :
+         {"__builtin_LINE", "__builtin_COLUMN", "__builtin_FILE", "__builtin_source_location"}) {
       if (const Word known = tokens_.dictionary.find(name)) mark(known);
     }
     while (std::exchange(has_grown_, false)) {

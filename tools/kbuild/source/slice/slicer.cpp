@@ -124,6 +124,32 @@ Slice Slicer::listing() {
   return finish(reach);
 }
 
+Slice Slicer::all_but_kernels() {
+  llvm::BitVector bodies(outline_->body_count);
+  for (const Entry& entry : outline_->entries) {
+    for (std::size_t i = 0; i < entry.bodies.size(); ++i)
+      bodies[entry.first_body + i] = !entry.bodies[i].is_kernel || entry.is_toolkits;
+  }
+  Reach reach = host_reach(std::move(bodies));
+  for (EntryId id = 0; id < outline_->entries.size(); ++id) {
+    if (!outline_->entries[id].is_library) reach.keep(id);
+  }
+  return finish(reach);
+}
+
+Slice Slicer::with_instances_of(const NameSet& templates) {
+  Reach reach = host_reach(device_bodies_);
+  for (const std::string& name : templates) {
+    for (const EntryId id : outline_->named(outline_->tokens.dictionary.find(name))) {
+      const Entry& entry = outline_->entries[id];
+      if (entry.is_kernel && entry.may_be_template() && !entry.is_toolkits) reach.keep_whole(id);
+    }
+  }
+  Slice slice = finish(reach);
+  slice.subjects.assign(templates.begin(), templates.end());
+  return slice;
+}
+
 Slice Slicer::everything() {
   Reach reach = host_reach(device_bodies_);
   for (const EntryId id : roots_) reach.keep_whole(id);

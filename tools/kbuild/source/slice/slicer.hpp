@@ -8,6 +8,7 @@
 #include "source/scan/headings.hpp"
 #include "source/slice/instantiators.hpp"
 #include "source/slice/print.hpp"
+#include "support/names.hpp"
 
 namespace kbuild::tool::slice {
 
@@ -53,6 +54,11 @@ class Slicer {
   Slice census();
   /// The census, with every other kernel and annotation as well.
   Slice listing();
+  /// All of the user's text with all that it reaches, but for the bodies of the user's kernels. It
+  /// has the code of CUB's and Thrust's kernels, which only host code can instantiate.
+  Slice all_but_kernels();
+  /// The census with the code of these kernel templates, for instances that no text can name.
+  Slice with_instances_of(const NameSet& templates);
   /// All kernels, variables and annotations, in groups that depend on nothing but the text. The
   /// error says why they must stay together. A group with nothing chosen stays in the list, empty.
   Expected<std::vector<Slice>> groups(const std::vector<Instance>& instances,

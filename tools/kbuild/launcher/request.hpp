@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "support/error.hpp"
+
+namespace kbuild::tool::launcher {
+
+/// What a command line of nvcc's asks for, beyond the commands that `--dryrun` shows.
+struct Request {
+  /// The error says why only nvcc itself can serve it.
+  static Expected<Request> read(const std::vector<std::string>& words);
+
+  /// With what options files and the environment add.
+  std::vector<std::string> arguments;
+  /// They are taken only if nvcc hands them to the host compiler.
+  std::vector<std::string> unknown_flags;
+  std::string source;
+  std::string why_not_sliced;  ///< empty where the flags allow slices
+  bool asks_for_gpu = false;   ///< `-arch=native`
+
+  // For a depfile.
+  std::string target;
+  bool lists_system_headers = false;
+  bool adds_empty_rules = false;
+};
+
+}  // namespace kbuild::tool::launcher
