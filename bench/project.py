@@ -2,7 +2,7 @@
 
 import argparse
 import os
-import resource
+import re
 import subprocess
 import sys
 import time
@@ -19,20 +19,31 @@ class Run:
     output: str
     processor: float  # seconds, with all its children
     wall: float
+    memory: int  # bytes, of its largest process
 
 
-def run(command: Command) -> Run:
-    """For one thread at a time, since it reads the whole process's counters."""
+def run(command: Command, folder: Path | None = None) -> Run:
+    start = time.perf_counter()
+    with subprocess.Popen(
+        command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace"
+    ) as process:
+        output = process.stdout.read() if process.stdout else ""
+        _, status, usage = os.wait4(process.pid, 0)
+    processor = usage.ru_utime + usage.ru_stime
+    return Run(status == 0, output, processor, time.perf_counter() - start, usage.ru_maxrss * 1024)
 
-    def used() -> float:
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime
 
-    before, start = used(), time.perf_counter()
-    done = subprocess.run(
-        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"
-    )
-    return Run(done.returncode == 0, done.stdout, used() - before, time.perf_counter() - start)
+def kernel_bodies(text: str) -> list[int]:
+    """The offset after the opening brace of each."""
+    bodies = []
+    for match in re.finditer(r"^[^/\n]*\b__global__\b", text, re.M):
+        depth = 0
+        for at in range(match.end(), len(text)):
+            depth += (text[at] == "(") - (text[at] == ")")
+            if depth == 0 and text[at] in ";{":
+                bodies += [at + 1] * (text[at] == "{")
+                break
+    return bodies
 
 
 def checked(result: Run) -> Run:

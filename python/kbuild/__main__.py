@@ -14,5 +14,10 @@ def main() -> None:
     os.execve(tool_path(), ["kbuild", *sys.argv[1:]], tool_environment())
 
 
+def main_as_nvcc() -> None:
+    sys.argv.insert(1, "nvcc")
+    main()
+
+
 if __name__ == "__main__":
     main()

@@ -51,7 +51,9 @@ class LauncherCase(Case):
     def attempt(self, *command, **options):
         process = self.start(*command, **options)
         output = process.communicate()[0]
-        explanation = "".join(re.findall(r"^kbuild: (?!warning).*\n(?:  \S.*\n)*", output, re.M)[:1])
+        explanation = "".join(
+            re.findall(r"^kbuild: (?!warning).*\n(?:  \S.*\n)*", output, re.M)[:1]
+        )
         return Run(process.returncode, output.replace(explanation, ""), explanation)
 
     def launch(self, *arguments, env=None, **options):

@@ -8,7 +8,10 @@ from cubins import line_table
 from harness import CMAKE, CXX, KBUILD, NVCC, kernel
 from launchers import LAUNCHED, LauncherCase, code_in, cubins_in, heavy
 
-TWO_ARCHS = ("-gencode=arch=compute_80,code=sm_80", "-gencode=arch=compute_90,code=[sm_90,compute_90]")
+TWO_ARCHS = (
+    "-gencode=arch=compute_80,code=sm_80",
+    "-gencode=arch=compute_90,code=[sm_90,compute_90]",
+)
 LAUNCH = "void launch(float* p) { a<<<1, 1>>>(p); b<<<1, 1>>>(p); }\n"
 
 
@@ -140,7 +143,9 @@ class Levels(LauncherCase):
         extra = 'case $1 in --dryrun) echo "#$ true a new program" >&2;; esac'
         self.wrap_toolkit(nvcc=extra)
         command = KBUILD, self.dir / "toolkit/bin/nvcc", "-c", "b.cu"
-        self.assertIn("nvcc would run true", self.run_command(*command, env={"KBUILD_EXPLAIN": "1"}))
+        self.assertIn(
+            "nvcc would run true", self.run_command(*command, env={"KBUILD_EXPLAIN": "1"})
+        )
         self.assertTrue((self.dir / "b.o").exists())
 
     def test_every_way_to_name_the_compiler(self):
@@ -238,7 +243,11 @@ int host() { int z; }
         self.write("a.cu", '#include "h.h"\n#ifndef __CUDA_ARCH__\n#include "./host.h"\n#endif\n')
         self.write("flags.rsp", '-I"a b" -isystem system')
         (self.dir / "out").mkdir()
-        for flags in (["-MD", "-MT", "x y"], ["-MMD", "-MP", "-odir=out", "-t2"], ["-MD", "-o=b.o"]):
+        for flags in (
+            ["-MD", "-MT", "x y"],
+            ["-MMD", "-MP", "-odir=out", "-t2"],
+            ["-MD", "-o=b.o"],
+        ):
             command = "-c", "a.cu", "--options-file=flags.rsp", "-MF", "a.d", *flags
             self.run_command(NVCC, *command)
             theirs = (self.dir / "a.d").read_text()
@@ -260,7 +269,24 @@ int host() { int z; }
 
 
 class BuildSystems(LauncherCase):
+    def test_a_makefile_that_compiles_and_links_in_one_command(self):
+        self.write("a.cu", kernel() + "int other(); int main() { return other() + N; }")
+        self.write("other.cpp", "int other() { return 2; }")
+        rule = f"a: a.cu other.o\n\t+$(NVCC) -O2 -DN=$(N) $^ -L{NVCC.parents[1]}/lib -lm -o $@\n"
+        self.write("Makefile", rule)
+        for number, level in ((1, "in slices"), (1, "a hit"), (3, "host compiler: run")):
+            command = "make", "-Bj2", f"NVCC={KBUILD} {NVCC}", f"N={number}"
+            self.assertIn(level, self.run_command(*command, env={"KBUILD_EXPLAIN": "1"}))
+            self.run_command("./a", status=2 + number)
+        self.assertEqual([path.name for path in self.dir.glob("*.o")], ["other.o"])
+        self.assertIn(
+            "undefined reference", self.launch("a.cu", "-DN=1", f"-L{NVCC.parents[1]}/lib").messages
+        )
+
     def test_cmake_with_both_generators(self):
+        def build():
+            return self.run_command(CMAKE, "--build", "b", env={"KBUILD_EXPLAIN": "1"})
+
         self.write("p/a.cu", '#include "value.h"\n' + kernel("k", "VALUE") + "int main() {}")
         lists = "cmake_minimum_required(VERSION 3.25)\nproject(p CUDA)\nadd_library(a OBJECT a.cu)"
         self.write("p/CMakeLists.txt", lists)
@@ -272,7 +298,6 @@ class BuildSystems(LauncherCase):
                 *(CMAKE, "-S", "p", "-B", "b", "-G", generator, f"-DCMAKE_CUDA_COMPILER={NVCC}"),
                 *(f"-DCMAKE_CUDA_COMPILER_LAUNCHER={KBUILD}", libraries),
             )
-            build = lambda: self.run_command(CMAKE, "--build", "b", env={"KBUILD_EXPLAIN": "1"})  # noqa: E731
             self.assertIn("in slices", build())
             self.assertNotIn("kbuild: ", build())
             self.write("p/value.h", f"#define VALUE -{len(generator)}\n")

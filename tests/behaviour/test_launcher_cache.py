@@ -14,7 +14,9 @@ COMMAND = ("-c", "a.cu", "-arch=sm_90")
 
 
 def steps_run(explanation):
-    found = re.findall(r"^  (?:compute_\d+: )?([a-z+]+)[^:\n]*: (?:run|compiled)", explanation, re.M)
+    found = re.findall(
+        r"^  (?:compute_\d+: )?([a-z+]+)[^:\n]*: (?:run|compiled)", explanation, re.M
+    )
     return sorted(found)
 
 
@@ -49,7 +51,9 @@ class Edits(LauncherCase):
             lambda n, v: f"__global__ void k{n}(float* p) {{ *p = shared(*p) + {v}; }}\n",
             lambda n, v: heavy(f"k{n}", v),
             lambda n, v: f"__device__ int v{n} = {v}; __global__ void k{n}() {{ ++v{n}; }}\n",
-            lambda n, v: f"namespace {{ {kernel(f'k{n}', v)} }} void h{n}() {{ k{n}<<<1, 1>>>(0); }}\n",
+            lambda n, v: (
+                f"namespace {{ {kernel(f'k{n}', v)} }} void h{n}() {{ k{n}<<<1, 1>>>(0); }}\n"
+            ),
             lambda n, v: f"void h{n}() {{ any<{v}><<<1, 1>>>(); }}\n",
             lambda n, v: f"__global__ void k{n}(int x) {{ assert(x != {v}); }}\n",
             lambda n, v: "\n" * v,
@@ -59,7 +63,9 @@ class Edits(LauncherCase):
             n = choose.randrange(len(parts))
             parts[n] = choose.choice(pieces)(n, choose.randrange(1, 9))
             shared = f"__device__ float shared(float x) {{ return x * {choose.choice('2223')}; }}\n"
-            self.write("h.h", shared + "template <int N> __global__ void any() { __nanosleep(N); }\n")
+            self.write(
+                "h.h", shared + "template <int N> __global__ void any() { __nanosleep(N); }\n"
+            )
             self.write("a.cu", '#include <cassert>\n#include "h.h"\n' + "".join(parts))
             self.assertNotIn("whole steps", self.compile(*COMMAND, level=""))
             self.assert_as_clean(*COMMAND)
@@ -107,7 +113,10 @@ class Checkouts(LauncherCase):
         self.assertIn(f"{self.dir}/deeper/two/src/a.cu(4): warning", run.messages)
 
     def test_an_object_that_records_its_path_shares_only_its_kernels(self):
-        for value, text, flags in ((1, "const char* f() { return __FILE__; }", []), (2, "", ["-g"])):
+        for value, text, flags in (
+            (1, "const char* f() { return __FILE__; }", []),
+            (2, "", ["-g"]),
+        ):
             text += kernel("k", value)
             self.build_in("one", text, *flags, level="in slices")
             run, bytes = self.build_in("two", text, *flags, level="in slices")

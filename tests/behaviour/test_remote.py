@@ -8,6 +8,28 @@ from harness import KBUILD, NVCC, SOURCES, kernel, tree
 from remotes import Gateway, RemoteCase, Server, free_port, totals
 
 
+class Launchers(RemoteCase):
+    def compile_anew(self, checkout, server, **settings):
+        shutil.rmtree(self.dir / "cache", ignore_errors=True)
+        env = {"KBUILD_REMOTE": server.url, "KBUILD_EXPLAIN": "1", **settings}
+        command = KBUILD, NVCC, "-c", self.dir / checkout / "a.cu", "-arch=sm_90"
+        return self.run_command(*command, env=env), (self.dir / "a.o").read_bytes()
+
+    def test_workers_and_the_cache_serve_them(self):
+        server = Server(self)
+        shutil.copytree(self.dir / "src", self.dir / "other")
+        output, first = self.compile_anew("src", server, KBUILD_REMOTE_EXEC="1")
+        self.assertRegex(output, "group.*compiled remotely")
+        output, second = self.compile_anew("other", server)
+        self.assertIn("all of it: found in the remote cache", output)
+        self.assertTrue(first == second)
+        self.write("other/a.cu", (self.dir / "src/a.cu").read_text() + "int added;")
+        output, _ = self.compile_anew("other", server)
+        self.assertRegex(
+            output, "group.*found in the remote cache(.|\n)*ptxas.*found in the remote"
+        )
+
+
 class Sharing(RemoteCase):
     def test_another_checkout_with_the_toolkit_elsewhere_runs_no_compiler(self):
         server = Server(self, has_workers=False)

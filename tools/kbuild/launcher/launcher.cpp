@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "engine/shared_slots.hpp"
+#include "launcher/linking.hpp"
 #include "launcher/results.hpp"
 #include "launcher/slices.hpp"
 #include "launcher/statistics.hpp"
@@ -13,6 +14,12 @@
 
 namespace kbuild::tool::launcher {
 namespace {
+
+struct Invocation {
+  std::string nvcc;
+  std::vector<std::string> words;
+  std::string object_to_link;  ///< if not empty, it is written in place of the command's output
+};
 
 /// What has become of a command.
 struct Report {
@@ -109,9 +116,9 @@ Expected<Result> compile(Work& work, const Request& request, Results& results, R
   return result;
 }
 
-Expected<Report> serve(Context context, Store& store, const std::string& nvcc,
-                       const std::vector<std::string>& words, const Request& request) {
-  const Recipe recipe = KBUILD_TRY(Recipe::of(context, nvcc, words, request));
+Expected<Report> serve(Context context, Store& store, const Invocation& invocation,
+                       const Request& request) {
+  const Recipe recipe = KBUILD_TRY(Recipe::of(context, invocation.nvcc, invocation.words, request));
   for (const std::string& path : {recipe.output, recipe.depfile})
     KBUILD_CHECK(check_is_plain_file(path));
   const Places places(recipe);
@@ -136,16 +143,19 @@ Expected<Report> serve(Context context, Store& store, const std::string& nvcc,
   // from.
   if (!recipe.depfile.empty() && !result.dependencies.empty())
     KBUILD_CHECK(write_output(recipe.depfile, depfile_text(request, result.dependencies, places)));
-  if (report.status == 0) KBUILD_CHECK(write_output(recipe.output, result.bytes));
-  report.messages = recipe.warnings + places.unmasked(result.messages);
+  const bool is_linked = !invocation.object_to_link.empty();
+  if (report.status == 0)
+    KBUILD_CHECK(write_output(is_linked ? invocation.object_to_link : recipe.output, result.bytes));
+  // nvcc says its own again as it links.
+  report.messages =
+      (is_linked && report.status == 0 ? "" : recipe.warnings) + places.unmasked(result.messages);
   report.seconds_from_cold = static_cast<double>(result.milliseconds) / 1000;
   report.explanation = work.explanation();
   return report;
 }
 
-Expected<Report> serve(const std::string& nvcc, const std::vector<std::string>& words,
-                       const Settings& settings) {
-  const Request request = KBUILD_TRY(Request::read(words));
+Expected<Report> serve(const Invocation& invocation, const Settings& settings) {
+  const Request request = KBUILD_TRY(Request::read(invocation.words));
   if (settings.cache.folder.empty()) return failure("there is no cache");
   for (const char* name : {"DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES"}) {
     if (std::getenv(name) != nullptr) return failure(name, " is set");
@@ -170,7 +180,7 @@ Expected<Report> serve(const std::string& nvcc, const std::vector<std::string>& 
   Workspace workspace(supervisor, slots);
   const Plan no_plan;
   Expected<Report> report =
-      serve({no_plan, steps, workspace, snapshot, facts, scheduler}, store, nvcc, words, request);
+      serve({no_plan, steps, workspace, snapshot, facts, scheduler}, store, invocation, request);
   store.trim();
   const std::optional<std::string> remote_summary = remote ? remote->finish() : std::nullopt;
   if (report && remote_summary) report->explanation.push_back(*remote_summary);
@@ -179,6 +189,23 @@ Expected<Report> serve(const std::string& nvcc, const std::vector<std::string>& 
     if (llvm::Error error = update_output(settings.trace_file, json, Trace::json_start))
       warn(toString(std::move(error)));
   }
+  return report;
+}
+
+Expected<Report> serve_and_link(const std::string& nvcc, const CompileAndLink& command,
+                                const Settings& settings) {
+  const WorkFolder folder = KBUILD_TRY(WorkFolder::create(temporary_folder()));
+  const std::string object = in_folder(folder.path(), "source.o");
+  Report report = KBUILD_TRY(serve({nvcc, command.compile_words(), object}, settings));
+  if (report.status != 0) return report;
+  std::vector<std::string> words = command.link_words(object);
+  words.insert(words.begin(), nvcc);
+  const double before = processor_seconds();
+  Supervisor supervisor({}, {temporary_folder()});
+  const Exit exit = KBUILD_TRY(supervisor.run({std::move(words)}));
+  report.status = exit.status;
+  report.messages += exit.output;
+  report.seconds_from_cold += processor_seconds() - before;
   return report;
 }
 
@@ -195,7 +222,9 @@ std::string explanation_of(const Report& report, const std::vector<std::string>&
 
 std::optional<int> launch(const std::string& nvcc, const std::vector<std::string>& words,
                           const Settings& settings) {
-  Expected<Report> served = serve(nvcc, words, settings);
+  const std::optional<CompileAndLink> both = CompileAndLink::of(words);
+  Expected<Report> served =
+      both ? serve_and_link(nvcc, *both, settings) : serve({nvcc, words}, settings);
   const Report report =
       served ? std::move(*served) : Report{Level::nvcc, toString(served.takeError())};
   llvm::errs() << cat(settings.explain ? explanation_of(report, words) : "", report.messages);

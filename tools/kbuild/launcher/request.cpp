@@ -4,14 +4,9 @@
 
 #include "support/machine.hpp"
 #include "toolchain/named_paths.hpp"
-#include "toolchain/nvcc_arguments.hpp"
 
 namespace kbuild::tool::launcher {
 namespace {
-
-bool is_compiling_phase(const NvccArgument& argument) {
-  return argument.is({"compile", "device-c", "device-w", "cubin", "ptx", "fatbin"});
-}
 
 /// These make other things, show nvcc's own work, or read or write files beside the usual ones.
 bool is_for_nvcc_alone(const NvccArgument& argument) {
@@ -84,6 +79,10 @@ Expected<std::vector<NvccArgument>> all_arguments(const std::vector<std::string>
 }
 
 }  // namespace
+
+bool is_compiling_phase(const NvccArgument& argument) {
+  return argument.is({"compile", "device-c", "device-w", "cubin", "ptx", "fatbin"});
+}
 
 Expected<Request> Request::read(const std::vector<std::string>& words) {
   const std::vector<NvccArgument> arguments = KBUILD_TRY(all_arguments(words));

@@ -3,9 +3,12 @@
 #include <string>
 #include <vector>
 
-#include "support/error.hpp"
+#include "toolchain/nvcc_arguments.hpp"
 
 namespace kbuild::tool::launcher {
+
+/// Whether it has nvcc stop at an object or at device code.
+bool is_compiling_phase(const NvccArgument& argument);
 
 /// What a command line of nvcc's asks for, beyond the commands that `--dryrun` shows.
 struct Request {
