@@ -130,7 +130,7 @@ class SlicedCommand {
 
   /// For `-ptx`, `-cubin` and `-fatbin`, whose output is one module.
   Expected<Product> make_image() {
-    std::vector<Packed> packed{KBUILD_TRY(pack(Modules::whole(targets()).ptx[0], ""))};
+    std::vector<Packed> packed{KBUILD_TRY(pack(Modules::whole(targets()), 0))};
     return finish(std::move(packed[0].bytes), packed, "");
   }
 
@@ -153,8 +153,7 @@ class SlicedCommand {
       if (i == 0) {
         compiled = KBUILD_TRY(compile_host(work_, text.files));
       } else {
-        packed[i - 1] =
-            KBUILD_TRY(pack(modules.ptx[i - 1], cat("module ", i, " of ", packed.size())));
+        packed[i - 1] = KBUILD_TRY(pack(modules, i - 1));
       }
       return llvm::Error::success();
     }));
@@ -190,8 +189,10 @@ class SlicedCommand {
     return work_.run(stage, files, part, key_of_sources(ptx, work_.context.snapshot));
   }
 
-  /// Runs the stages after cicc on a module, whose PTX is by target.
-  Expected<Packed> pack(const std::vector<std::string>& ptx, const std::string& part) {
+  /// Runs the stages after cicc on one module.
+  Expected<Packed> pack(const Modules& modules, std::size_t number) {
+    const std::vector<std::string>& ptx = modules.ptx[number];
+    const std::string part = cat("module ", number + 1, " of ", modules.ptx.size());
     Files files;
     for (std::size_t i = 0; i < compilers_.size(); ++i) {
       // A slice that has the source's own paths may have left relative ones.
@@ -212,7 +213,7 @@ class SlicedCommand {
       packed.logs[assemblers[i]] = std::move(outcomes[i].log);
     }
     if (const Stage* packer = recipe_.first(Role::fatbinary)) {
-      Outcome outcome = KBUILD_TRY(work_.run(without_wrapper(*packer), files, part));
+      Outcome outcome = KBUILD_TRY(work_.run(for_module(*packer, number), files, part));
       if (!outcome.succeeded) return failure("fatbinary fails");
       files[Recipe::result_name] = std::move(outcome.files[0]);
       packed.logs[packer] = std::move(outcome.log);
@@ -222,7 +223,12 @@ class SlicedCommand {
   }
 
   /// Has fatbinary write the fatbin itself, and no C around it.
-  static Stage without_wrapper(Stage stage) {
+  static Stage for_module(Stage stage, std::size_t number) {
+    for (std::string& word : stage.arguments) {
+      // cuobjdump names the files that it extracts after this.
+      if (number > 0 && word.starts_with("--ident="))
+        word.insert(std::min(word.rfind('.'), word.size()), cat('_', number + 1));
+    }
     std::erase_if(stage.arguments, [](const std::string& word) {
       return word.starts_with("--embedded-fatbin=") || word.starts_with("--create=");
     });
