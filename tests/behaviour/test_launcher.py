@@ -198,6 +198,13 @@ int host() { int z; }
         self.assertNotIn("177", self.assert_as_nvcc(text, "-c", "-diag-suppress=177").messages)
         self.assertEqual(self.assert_as_nvcc(text, "-c", "-w").messages, "")
 
+    def test_what_nvcc_does_not_mind_being_unused_draws_no_warning(self):
+        self.write("h.h", "static int in_header() { return 1; }\nstruct Guard { Guard(int = 0); };\n")
+        text = '#include "h.h"\nint f();\nstatic int registered = f();\n'
+        text += "void host() {\n  Guard one(1);\n  Guard two;\n  int result = f();\n}\n"
+        for flags in ([], ["-Werror=all-warnings"]):
+            self.assertEqual(self.assert_as_nvcc(text, "-c", *flags, level="in slices")[:2], (0, ""))
+
     def test_a_warning_that_only_the_device_sees(self):
         text = "template <int N> __global__ void k() {\n#ifdef __CUDA_ARCH__\n  unsigned u = N;\n"
         text += "#endif\n}\ntemplate __global__ void k<-1>();\n"
@@ -237,6 +244,11 @@ int host() { int z; }
         self.assertEqual(ours, theirs)
 
     def test_depfiles_are_nvccs(self):
+        def rules():
+            """nvcc's order of headers changes from run to run."""
+            first, *rest = (self.dir / "a.d").read_text().replace(" \\\n", "\n").split("\n")
+            return first, sorted(rest)
+
         self.write("a b/h.h", '#include <s.h>\n#line 5 "made_up.y"\n')
         self.write("system/s.h", "")
         self.write("host.h", "")
@@ -250,11 +262,11 @@ int host() { int z; }
         ):
             command = "-c", "a.cu", "--options-file=flags.rsp", "-MF", "a.d", *flags
             self.run_command(NVCC, *command)
-            theirs = (self.dir / "a.d").read_text()
+            theirs = rules()
             for _ in range(2):
                 (self.dir / "a.d").unlink()
                 self.assertNotIn("nvcc itself", self.launch(*command).explanation)
-                self.assertEqual((self.dir / "a.d").read_text(), theirs)
+                self.assertEqual(rules(), theirs)
 
     def test_definitions_reach_the_compiler_as_under_nvcc(self):
         self.write("a.cu", "__device__ char text[] = TEXT;\n" + kernel("k", "sizeof text + N"))

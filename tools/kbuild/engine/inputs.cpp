@@ -61,8 +61,9 @@ std::optional<std::string> first_twins(const std::vector<Input>& inputs, Snapsho
     if (&first == &input || (View::is_toolkit(first.path) && View::is_toolkit(input.path)))
       continue;
     const std::string one = view.real(first.path), other = view.real(input.path);
-    if (snapshot.get(one).stamp != snapshot.get(other).stamp &&
-        llvm::StringRef(snapshot.get(one).text).contains_insensitive("once")) {
+    if (snapshot.get(one).stamp == snapshot.get(other).stamp) continue;
+    const auto text = llvm::expectedToOptional(read_file(one));
+    if (!text || llvm::StringRef(*text).contains_insensitive("once")) {
       return cat(display_path(one), " and ", display_path(other),
                  " are equal, which '#pragma once' may or may not notice");
     }

@@ -1,8 +1,10 @@
 #include "engine/snapshot.hpp"
 
+#include <fcntl.h>
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/SHA256.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <ctime>
 
@@ -27,13 +29,23 @@ Snapshot::File look_at(const std::string& path) {
   if (stat(path.c_str(), &status) != 0) return file;
   file.state.kind = S_ISREG(status.st_mode) ? Kind::file : Kind::folder;
   if (!file.exists()) return file;
+  file.size = static_cast<std::size_t>(status.st_size);
   file.changed_at = nanoseconds(status.st_ctim);
   file.modified_at = nanoseconds(status.st_mtim);
   file.stamp = cat(status.st_ino, ' ', status.st_size, ' ', file.changed_at);
   return file;
 }
 
-Snapshot::File read_state(const std::string& path) {
+/// All files go through one buffer, since fresh memory costs more than reading does.
+Hash hash_of_contents(const std::string& path, std::size_t size) {
+  thread_local std::string buffer;
+  buffer.resize(std::max(buffer.size(), size + 1));
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const bool is_whole = read(file.get(), buffer.data(), size + 1) == static_cast<ssize_t>(size);
+  return is_whole ? Hash::of({buffer.data(), size}) : Hash{};
+}
+
+Snapshot::File read_state(const std::string& path, bool keeps_text) {
   Snapshot::File file;
   if (const std::string_view name = below(built_in_folder, path); !name.empty()) {
     for (const BuiltInHeader& header : built_in_headers()) {
@@ -43,7 +55,9 @@ Snapshot::File read_state(const std::string& path) {
   }
   file = look_at(path);
   if (!file.exists()) return file;
-  if (auto buffer = llvm::expectedToOptional(read_buffer(path))) {
+  if (!keeps_text) {
+    file.state.contents = hash_of_contents(path, file.size);
+  } else if (auto buffer = llvm::expectedToOptional(read_buffer(path))) {
     file.text = (*buffer)->getBuffer();
     file.storage = std::move(*buffer);
     file.state.contents = Hash::of(file.text);
@@ -54,7 +68,7 @@ Snapshot::File read_state(const std::string& path) {
 }  // namespace
 
 const Snapshot::File& Snapshot::get(const std::string& path) {
-  return files_.get(path, [&] { return read_state(path); });
+  return files_.get(path, [&] { return read_state(path, keeps_texts_); });
 }
 
 const std::string& Snapshot::strong_digest(const std::string& path) {
@@ -72,7 +86,7 @@ bool Snapshot::held_still(const std::string& path, std::int64_t since) {
   if (!seen.exists() || seen.changed_at + clock_tick < std::min(seen.seen_at, since)) return true;
   // It changed at about the time we looked, or we looked only after the compiler had begun.
   if (seen.seen_at > since && seen.changed_at <= now()) return false;
-  return read_state(path).state == seen.state;
+  return read_state(path, false).state == seen.state;
 }
 
 std::optional<std::int64_t> Snapshot::last_change(const std::string& path) {

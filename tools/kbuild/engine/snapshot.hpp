@@ -29,12 +29,16 @@ class Snapshot {
     std::string_view text;
     std::shared_ptr<const void> storage;  // of the text
     std::string stamp;                    // changes with any write, even one that is later undone
+    std::size_t size = 0;
     std::int64_t changed_at = 0;
     std::int64_t modified_at = 0;
     std::int64_t seen_at = 0;
 
     bool exists() const { return state.kind == FileState::Kind::file; }
   };
+
+  /// Where only states are compared, it is quicker to keep no texts.
+  explicit Snapshot(bool keeps_texts = true) : keeps_texts_(keeps_texts) {}
 
   const File& get(const std::string& path);
 
@@ -52,6 +56,7 @@ class Snapshot {
   static std::optional<std::int64_t> last_change(const std::string& path);
 
  private:
+  bool keeps_texts_;
   Memo<File> files_;
   Memo<std::string> strong_digests_;
 };

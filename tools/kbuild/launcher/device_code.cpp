@@ -1,5 +1,6 @@
 #include "launcher/device_code.hpp"
 
+#include "backend/nvcc/slice_output.hpp"
 #include "launcher/messages.hpp"
 
 namespace kbuild::tool::launcher {
@@ -92,9 +93,22 @@ llvm::Error DeviceCode::compile(HostCode host_code) {
   return llvm::Error::success();
 }
 
-std::string DeviceCode::log(std::string_view front_end_log) const {
-  return cicc_log(front_end_log, compilation_.diagnostics, slicer_->outline(), compiled_entries_,
-                  work_.places);
+Expected<std::string> DeviceCode::log(std::string_view front_end_log) {
+  const Context& context = work_.context;
+  const bool warnings_are_errors = context.plan.flags.warnings_are_errors;
+  const CiccLog log(front_end_log, compilation_.diagnostics, slicer_->outline(), compiled_entries_,
+                    work_.places, warnings_are_errors);
+  if (log.suspects().empty()) return log.text({});
+  const slice::Slice slice = slicer_->with_bodies_of(log.suspects());
+  // The first marker tells cicc which file is the source, where it minds more than in a header.
+  const std::string text = text_.substr(0, text_.find('\n') + 1) + slice.printed.text;
+  const nvcc::Toolchain tools = KBUILD_TRY(toolchain());
+  auto [output, origin] = KBUILD_TRY(
+      nvcc::run_cicc(context, tools, context.plan.sources[0], text, nvcc::Purpose::probe));
+  work_.explain(tools.target.name() + ": check for unused things", origin);
+  if (!output.succeeded && warnings_are_errors)
+    return failure("it may have a warning, and warnings are errors");
+  return log.text(nvcc::placed_in_source(std::move(output.diagnostics), slice, slicer_->outline()));
 }
 
 }  // namespace kbuild::tool::launcher

@@ -22,7 +22,8 @@ class DeviceCode {
 
   // After that.
   const Compilation& compilation() const { return compilation_; }
-  std::string log(std::string_view front_end_log) const;
+  /// What cicc would have said of the whole source.
+  Expected<std::string> log(std::string_view front_end_log);
 
  private:
   DeviceCode(Work& work, const Stage& stage, std::string text)

@@ -54,55 +54,78 @@ std::string in_nvccs_form(const Diagnostic& diagnostic, const Places& places) {
   return text + '\n';
 }
 
-/// Decides which of cudafe++'s messages cicc would have given too, of those that no slice has.
-class Judge {
- public:
-  Judge(const slice::Outline& outline, const llvm::BitVector& compiled)
-      : outline_(outline), tokens_(outline.tokens), compiled_(compiled) {}
+std::string_view name_in(const Diagnostic& diagnostic) {
+  const StringRef name = StringRef(diagnostic.message).split('"').second.split('"').first;
+  return name.substr(name.rfind(':') + 1);
+}
 
-  bool holds_on_device(const Diagnostic& diagnostic, const std::string& path) const {
+/// Tells where in the device's text a message of cudafe++'s belongs.
+class Locator {
+ public:
+  Locator(const slice::Outline& outline, const Diagnostic& diagnostic, std::string view_path)
+      : outline_(outline),
+        tokens_(outline.tokens),
+        diagnostic_(diagnostic),
+        path_(std::move(view_path)) {}
+
+  /// Nothing where only the host has that text. Of several in a line, the one that has its name.
+  std::optional<slice::EntryId> entry() const {
+    const slice::Word name = tokens_.dictionary.find(name_in(diagnostic_));
+    std::optional<slice::EntryId> found;
     for (slice::EntryId id = 0; id < outline_.entries.size(); ++id) {
       const slice::Entry& entry = outline_.entries[id];
-      if (entry.begin == entry.end || !spans(entry.begin, entry.end - 1, path, diagnostic.line))
+      if (entry.is_library || entry.begin == entry.end || !spans(entry.begin, entry.end - 1))
         continue;
-      if (id >= compiled_.size() || !compiled_[id]) return true;
-      const bool is_about_use = diagnostic.is_about_unused();
-      if (is_about_use && name_in(diagnostic) == tokens_.spelling(entry.name_at))
-        return is_spelt_once(name_in(diagnostic));
-      for (const slice::Body& body : entry.bodies) {
-        if (spans(body.open, tokens_.at(body.open).extent, path, diagnostic.line))
-          return body.is_host_only;
-      }
-      return is_about_use && is_spelt_once(name_in(diagnostic));
+      if (!found || tokens_.mentions(entry.begin, entry.end, name)) found = id;
     }
-    return false;
+    return found;
   }
 
- private:
-  static std::string_view name_in(const Diagnostic& diagnostic) {
-    const StringRef name = StringRef(diagnostic.message).split('"').second.split('"').first;
-    return name.substr(name.rfind(':') + 1);
+  bool is_about_itself(const slice::Entry& entry) const {
+    return diagnostic_.is_about_unused() &&
+           llvm::is_contained(entry.names, tokens_.dictionary.find(name_in(diagnostic_)));
   }
 
-  bool spans(slice::Index first, slice::Index last, const std::string& path, unsigned line) const {
-    const std::uint32_t begin = tokens_.at(first).offset;
-    return slice::unescaped(tokens_.marker_at(begin).file) == path &&
-           tokens_.place_of(begin).line <= line &&
-           line <= tokens_.place_of(tokens_.at(last).offset).line;
+  bool is_in_host_body(const slice::Entry& entry) const {
+    return llvm::any_of(entry.bodies, [&](const slice::Body& body) {
+      return body.is_host_only && spans(body.open, tokens_.at(body.open).extent);
+    });
   }
 
-  bool is_spelt_once(std::string_view name) const {
-    const slice::Word word = tokens_.dictionary.find(name);
+  /// cicc does not mind what a header declares in vain.
+  bool is_in_source(const slice::Entry& entry) const {
+    return tokens_.marker_at(tokens_.at(entry.begin).offset).found_at.empty();
+  }
+
+  bool is_name_spelt_once() const {
+    const slice::Word word = tokens_.dictionary.find(name_in(diagnostic_));
     unsigned count = 0;
     for (slice::Index at = 0; at < tokens_.size() && count < 2; ++at)
       count += tokens_[at] == word ? 1 : 0;
     return count == 1;
   }
 
+ private:
+  bool spans(slice::Index first, slice::Index last) const {
+    const std::uint32_t begin = tokens_.at(first).offset;
+    return slice::unescaped(tokens_.marker_at(begin).file) == path_ &&
+           tokens_.place_of(begin).line <= diagnostic_.line &&
+           diagnostic_.line <= tokens_.place_of(tokens_.at(last).offset).line;
+  }
+
   const slice::Outline& outline_;
   const slice::Tokens& tokens_;
-  const llvm::BitVector& compiled_;
+  const Diagnostic& diagnostic_;
+  std::string path_;
 };
+
+/// As in `std::lock_guard lock(mutex);`.
+bool looks_like_guard(StringRef message, const Diagnostic& diagnostic) {
+  const StringRef quoted = message.split('\n').second;
+  return StringRef(diagnostic.message).contains(": variable ") &&
+         (quoted.contains(cat(' ', name_in(diagnostic), '(')) ||
+          quoted.contains(cat(' ', name_in(diagnostic), '{')));
+}
 
 }  // namespace
 
@@ -113,28 +136,51 @@ std::string without_unused(std::string_view front_end_log) {
   return log_of(messages);
 }
 
-std::string cicc_log(std::string_view front_end_log, const std::vector<Diagnostic>& of_slices,
-                     const slice::Outline& outline, const llvm::BitVector& compiled,
-                     const Places& places) {
-  Messages from_slices;
+CiccLog::CiccLog(std::string_view front_end_log, const std::vector<Diagnostic>& of_slices,
+                 const slice::Outline& outline, const llvm::BitVector& compiled,
+                 const Places& places, bool is_thorough)
+    : places_(places) {
+  Messages untold;
   NameSet headings;
   for (const Diagnostic& diagnostic : of_slices) {
     std::string message = in_nvccs_form(diagnostic, places);
-    if (headings.emplace(heading_of(message)).second) from_slices.push_back(std::move(message));
+    if (headings.emplace(heading_of(message)).second) untold.push_back(std::move(message));
   }
-  const Judge judge(outline, compiled);
-  Messages messages;
-  NameSet told;
-  for (std::string& message : messages_in(front_end_log)) {
-    const Diagnostic diagnostic = diagnostic_of(message);
-    if (headings.contains(heading_of(message)) ||
-        judge.holds_on_device(diagnostic, places.view_path(diagnostic.path))) {
-      told.emplace(heading_of(message));
-      messages.push_back(std::move(message));
+  // cudafe++ has the messages in the order of the source, as cicc would.
+  for (const std::string& message : messages_in(front_end_log)) {
+    if (headings.contains(heading_of(message))) {
+      std::erase_if(untold,
+                    [&](const std::string& one) { return heading_of(one) == heading_of(message); });
+      messages_.push_back({message});
+      continue;
     }
+    const Diagnostic diagnostic = diagnostic_of(message);
+    const bool is_suspicion = diagnostic.is_about_unused();
+    if (is_suspicion && !is_thorough && looks_like_guard(message, diagnostic)) continue;
+    const Locator locator(outline, diagnostic, places.view_path(diagnostic.path));
+    const std::optional<slice::EntryId> id = locator.entry();
+    if (!id) continue;
+    const slice::Entry& entry = outline.entries[*id];
+    const bool is_in_slice = *id < compiled.size() && compiled[*id];
+    const bool may_hold =
+        locator.is_about_itself(entry)
+            ? locator.is_in_source(entry) && (!is_in_slice || locator.is_name_spelt_once())
+            : !is_in_slice || locator.is_in_host_body(entry);
+    if (!may_hold) continue;
+    messages_.push_back({message, is_suspicion});
+    if (is_suspicion) suspects_.push_back(*id);
   }
-  llvm::copy_if(from_slices, std::back_inserter(messages),
-                [&](const std::string& message) { return !told.contains(heading_of(message)); });
+  for (std::string& message : untold) messages_.push_back({std::move(message)});
+}
+
+std::string CiccLog::text(const std::vector<Diagnostic>& of_suspects) const {
+  NameSet confirmed;
+  for (const Diagnostic& diagnostic : of_suspects)
+    confirmed.emplace(heading_of(in_nvccs_form(diagnostic, places_)));
+  Messages messages;
+  for (const auto& [message, is_suspicion] : messages_) {
+    if (!is_suspicion || confirmed.contains(heading_of(message))) messages.push_back(message);
+  }
   return log_of(messages);
 }
 

@@ -5,8 +5,8 @@
 // of device code from the slices, and of the rest from cudafe++.
 //
 // cudafe++ keeps quiet about unused things, since device code under `__CUDA_ARCH__` may use them.
-// `flag_for_unused` has it speak, and each such message is believed only where no slice knows
-// better.
+// `flag_for_unused` has it speak, but then also of much that cicc would pass over, such as a lock
+// guard. So those messages are only suspicions, which cicc confirms on a slice of their own.
 
 #include <string>
 #include <vector>
@@ -22,10 +22,29 @@ inline constexpr const char* flag_for_unused = "--diag_warning=177,550";
 /// cudafe++'s log, as it would be without that flag.
 std::string without_unused(std::string_view front_end_log);
 
-/// What cicc would say of one architecture. `compiled` are the entries that slices with code held.
-std::string cicc_log(std::string_view front_end_log, const std::vector<Diagnostic>& of_slices,
-                     const slice::Outline& outline, const llvm::BitVector& compiled,
-                     const Places& places);
+/// What cicc would say of one architecture.
+class CiccLog {
+ public:
+  /// `compiled` are the entries that slices with code have held. With `is_thorough`, even the
+  /// variables that look like guards are suspected.
+  CiccLog(std::string_view front_end_log, const std::vector<Diagnostic>& of_slices,
+          const slice::Outline& outline, const llvm::BitVector& compiled, const Places& places,
+          bool is_thorough);
+
+  const std::vector<slice::EntryId>& suspects() const { return suspects_; }
+  /// Takes what cicc has said of those.
+  std::string text(const std::vector<Diagnostic>& of_suspects) const;
+
+ private:
+  struct Message {
+    std::string text;
+    bool is_suspicion = false;
+  };
+
+  const Places& places_;
+  std::vector<Message> messages_;
+  std::vector<slice::EntryId> suspects_;
+};
 
 /// What ptxas would say of all modules together.
 std::string ptxas_log(const std::vector<std::string>& logs);

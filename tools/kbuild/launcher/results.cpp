@@ -34,12 +34,12 @@ Results::Results(Work& work) : work_(work) {
            real_path(recipe.source), recipe.output);
 }
 
-Manifest Results::manifest(const Key& key, bool is_shared) const {
+Manifest Results::manifest(const Key& key, bool is_shared, Snapshot& snapshot) const {
   const Context& context = work_.context;
   // Line information has the times of this machine's files.
   const bool may_share = is_shared && !work_.recipe.has_lines();
   return {context.steps,
-          context.snapshot,
+          snapshot,
           work_.places.view(),
           {"command", work_.recipe.source, key},
           may_share ? programs_of(work_) : std::vector<std::string>()};
@@ -54,9 +54,10 @@ bool Results::fits(const Result& result) const {
 }
 
 std::optional<Done<Result>> Results::find() {
+  Snapshot states(false);
   for (const bool is_shared : {false, true}) {
     for (const Key* key : {&own_, &portable_}) {
-      Manifest candidates = manifest(*key, is_shared);
+      Manifest candidates = manifest(*key, is_shared, is_shared ? work_.context.snapshot : states);
       auto hit = candidates.find<Result>();
       if (hit && fits(hit->value)) return Done<Result>{std::move(hit->value), hit->origin};
       if (why_missed_.empty() && !candidates.is_empty()) why_missed_ = candidates.explain_miss();
@@ -82,7 +83,7 @@ void Results::store(const Result& result, std::int64_t started) {
   const bool records_source = llvm::any_of(
       result.recorded, [&](const View::Link& link) { return !below(link.name, source).empty(); });
   const bool is_own = work_.has_own_place() || work_.recipe.has_lines() || records_source;
-  manifest(is_own ? own_ : portable_, true).store(result, std::move(inputs));
+  manifest(is_own ? own_ : portable_, true, snapshot).store(result, std::move(inputs));
 }
 
 }  // namespace kbuild::tool::launcher

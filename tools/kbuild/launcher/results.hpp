@@ -34,7 +34,7 @@ class Results {
   void store(const Result& result, std::int64_t started);
 
  private:
-  Manifest manifest(const Key& key, bool is_shared) const;
+  Manifest manifest(const Key& key, bool is_shared, Snapshot& snapshot) const;
   bool fits(const Result& result) const;
 
   Work& work_;

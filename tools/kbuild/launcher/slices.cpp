@@ -107,7 +107,8 @@ class SlicedCommand {
                            const std::string& host_log) const {
     std::map<const Stage*, std::string> logs;
     if (front_end_ != nullptr) logs[front_end_] = without_unused(host_.log);
-    for (std::size_t i = 0; i < codes_.size(); ++i) logs[compilers_[i]] = codes_[i]->log(host_.log);
+    for (std::size_t i = 0; i < codes_.size(); ++i)
+      logs[compilers_[i]] = KBUILD_TRY(codes_[i]->log(host_.log));
     if (warnings_are_errors() &&
         llvm::any_of(logs, [](const auto& one) { return !one.second.empty(); }))
       return failure("it has a warning, and warnings are errors");

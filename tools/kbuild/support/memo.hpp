@@ -52,13 +52,15 @@ class Memo {
  public:
   template <class Make>
   const T& get(const std::string& key, Make make) {
-    auto& [once, value] = slots_[key];
-    std::call_once(once, [&slot = value, &make] { slot = make(); });
-    return value;
+    // `call_once` would make a system call for each value, and a build looks at thousands of paths.
+    auto& [mutex, value] = slots_[key];
+    const std::lock_guard lock(mutex);
+    if (!value) value.emplace(make());
+    return *value;
   }
 
  private:
-  SharedMap<std::pair<std::once_flag, T>> slots_;
+  SharedMap<std::pair<std::mutex, std::optional<T>>> slots_;
 };
 
 }  // namespace kbuild::tool

@@ -78,6 +78,11 @@ std::vector<Diagnostic> placed_in_source(std::vector<Diagnostic> diagnostics,
   for (Diagnostic& diagnostic : diagnostics) {
     if (!slice.printed.origins.empty()) place(diagnostic, slice.printed, outline.tokens);
   }
+  return diagnostics;
+}
+
+std::vector<Diagnostic> true_of_source(std::vector<Diagnostic> diagnostics,
+                                       const slice::Slice& slice, const slice::Outline& outline) {
   // Outside a function, what uses the thing may simply be in another slice.
   std::erase_if(diagnostics, [&](const Diagnostic& diagnostic) {
     return diagnostic.is_about_unused() && !is_in_a_body(diagnostic, slice, outline);

@@ -11,9 +11,11 @@
 
 namespace kbuild::tool::nvcc {
 
-/// Also drops those that are true only of the slice.
 std::vector<Diagnostic> placed_in_source(std::vector<Diagnostic> diagnostics,
                                          const slice::Slice& slice, const slice::Outline& outline);
+/// After that, drops those that are true only of the slice.
+std::vector<Diagnostic> true_of_source(std::vector<Diagnostic> diagnostics,
+                                       const slice::Slice& slice, const slice::Outline& outline);
 
 /// Those of annotations, and of line information.
 std::string with_source_lines(std::string ptx, const slice::Slice& slice,

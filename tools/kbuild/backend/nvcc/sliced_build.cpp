@@ -149,9 +149,9 @@ Expected<SlicedBuild::Part> SlicedBuild::compile(const slice::Slice& slice, Purp
                needs_own_paths ? with_own_paths_(slice.printed.text) : slice.printed.text, purpose,
                slice.subjects.empty() ? "" : slice.subjects[0]));
   CiccOutput& output = done.value;
-  Part part{
-      {output.succeeded, placed_in_source(std::move(output.diagnostics), slice, slicer_.outline())},
-      done.origin};
+  const slice::Outline& outline = slicer_.outline();
+  std::vector<Diagnostic> placed = placed_in_source(std::move(output.diagnostics), slice, outline);
+  Part part{{output.succeeded, true_of_source(std::move(placed), slice, outline)}, done.origin};
   if (!output.succeeded) return part;
   part.compilation.module =
       KBUILD_TRY(read_ptx(with_source_lines(std::move(output.ptx), slice, slicer_.outline()),

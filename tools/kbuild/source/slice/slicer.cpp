@@ -163,6 +163,12 @@ Slice Slicer::everything() {
   return finish(reach);
 }
 
+Slice Slicer::with_bodies_of(llvm::ArrayRef<EntryId> entries) {
+  Reach reach(*links_, eager_bodies_);
+  for (const EntryId id : entries) reach.keep_whole(id);
+  return finish(reach);
+}
+
 Slice Slicer::before(const std::string& appendix) {
   Reach reach(*links_, eager_bodies_);
   use_names_in(appendix, reach);

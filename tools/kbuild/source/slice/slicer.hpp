@@ -65,6 +65,8 @@ class Slicer {
                                       const Choice& choice = {});
   /// All of it in one slice, which needs no census.
   Slice everything();
+  /// These entries with their bodies, for the compiler's messages about them.
+  Slice with_bodies_of(llvm::ArrayRef<EntryId> entries);
   /// The declarations that `appendix` needs, and then that text.
   Slice before(const std::string& appendix);
 
