@@ -68,6 +68,11 @@ class Objects(LauncherCase):
             program = self.program(main, self.dir / "liba.so", "-rdynamic")
             self.assertEqual(program.launches, ["_Z1aPf", "_Z1bPf"])
 
+    def test_an_object_with_more_sections_than_its_header_can_count(self):
+        many = r'asm(".macro one\n.pushsection .s\\@\n.popsection\n.endm\n.rept 66000\none\n.endr");'
+        self.compile("-c", self.write("a.cu", many + heavy("a") + heavy("b")))
+        self.assertEqual(len(self.program("a.o", runs_main=False).code), 2)
+
     def test_a_source_without_kernels(self):
         ours, theirs = self.both([self.write("a.cu", "int main() {}")])
         self.assertEqual(ours, theirs)
@@ -294,6 +299,17 @@ class BuildSystems(LauncherCase):
         self.assertIn(
             "undefined reference", self.launch("a.cu", "-DN=1", f"-L{NVCC.parents[1]}/lib").messages
         )
+
+    def test_beside_ccache(self):
+        self.write("a.cu", kernel())
+        self.env["CCACHE_DIR"] = str(self.dir / "ccache")
+        (self.dir / "links").mkdir()
+        (self.dir / "links/g++").symlink_to(shutil.which("ccache"))
+        flags = "-forward-unknown-to-host-compiler", "-x", "cu", "-c", "a.cu", "-o", "a.o"
+        for command in (["ccache", KBUILD, NVCC], [KBUILD, NVCC, "-ccbin", self.dir / "links/g++"]):
+            run = self.attempt(*command, *flags, env={"KBUILD_EXPLAIN": "1"})
+            self.assertIn("in slices", run.explanation, run)
+            self.assertEqual(self.program("a.o", runs_main=False).registered, [("kernel", "_Z1kPi")])
 
     def test_cmake_with_both_generators(self):
         def build():

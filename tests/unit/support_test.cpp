@@ -3,10 +3,13 @@
 #include <thread>
 
 #include "backend/diagnostics.hpp"
+#include "engine/memory_budget.hpp"
 #include "engine/scheduler.hpp"
+#include "engine/shared_slots.hpp"
 #include "support/depfile.hpp"
 #include "support/process.hpp"
 #include "tests/support/checks.hpp"
+#include "toolchain/dry_run.hpp"
 #include "toolchain/flags.hpp"
 
 using namespace kbuild::tool;
@@ -110,6 +113,49 @@ TEST_CASE("items that wait for another machine give up their turns") {
     });
   });
   CHECK(most_running == 1);
+}
+
+TEST_CASE("launchers share the idle cores through a file") {
+  const WorkFolder folder = llvm::cantFail(WorkFolder::create(temporary_folder()));
+  const std::string slots = folder.path() + "/slots";
+  IdleCores first(slots, 3);
+  std::optional<IdleCores> second(std::in_place, slots, 3);
+  const std::optional<char> last = first.try_acquire();
+  REQUIRE(last);
+  CHECK((!first.try_acquire() && !second->try_acquire()));
+  first.release(*last);
+  CHECK(second->try_acquire());
+  second.reset();
+  CHECK((first.try_acquire() && first.try_acquire()));
+}
+
+TEST_CASE("launchers wait for one another's memory") {
+  const WorkFolder folder = llvm::cantFail(WorkFolder::create(temporary_folder()));
+  constexpr std::uint64_t gigabyte = 1 << 30;
+  std::atomic<int> holders = 0;
+  std::atomic<bool> too_many = false;
+  std::vector<std::thread> launchers(6);
+  for (std::thread& launcher : launchers) {
+    launcher = std::thread([&] {
+      MemoryBudget own(5 * gigabyte, folder.path() + "/slots");
+      const MemoryBudget::Claim claim(own, 2 * gigabyte);
+      if (++holders > 2) too_many = true;
+      std::this_thread::sleep_for(std::chrono::milliseconds(30));
+      --holders;
+    });
+  }
+  for (std::thread& launcher : launchers) launcher.join();
+  CHECK(!too_many);
+}
+
+TEST_CASE("a command of nvcc's needs a shell only where one would change its words") {
+  const auto needs_shell = [](std::string_view words) {
+    return DryRun::parse(cat("#$ /bin/sh ", words)).commands.at(0).needs_shell;
+  };
+  for (const char* plain : {R"x(-D "A=a<b;(c)")x", R"(-D "A=\"x\"")", "'$A'", R"(a\;b)"})
+    CHECK_MESSAGE(!needs_shell(plain), plain);
+  for (const char* special : {R"("$A")", "a;b", R"("a\n")", "*.h", R"("open)"})
+    CHECK_MESSAGE(needs_shell(special), special);
 }
 
 TEST_CASE("arguments are quoted for a shell only where they need it") {

@@ -1,6 +1,7 @@
 #include "launcher/launcher.hpp"
 
 #include <llvm/Support/FileSystem.h>
+#include <llvm/Support/Threading.h>
 #include <llvm/Support/raw_ostream.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -163,7 +164,9 @@ Expected<Report> serve(const Invocation& invocation, const Settings& settings) {
   std::unique_ptr<TokenSource> tokens = Jobserver::from_environment();
   llvm::consumeError(make_folders(settings.cache.folder));
   const std::string slots = slots_path(settings.cache);
-  if (!tokens) tokens = std::make_unique<IdleCores>(slots, std::thread::hardware_concurrency());
+  if (!tokens)
+    tokens =
+        std::make_unique<IdleCores>(slots, llvm::hardware_concurrency().compute_thread_count());
 
   Trace trace;
   Snapshot snapshot;

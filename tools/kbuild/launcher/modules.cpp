@@ -106,6 +106,9 @@ Modules Modules::divide(const std::vector<const ptx::Module*>& targets,
 
   std::vector<std::vector<std::size_t>> runs = plan_ptxas_runs(sizes);
   std::ranges::stable_partition(runs, [](const auto& run) { return llvm::is_contained(run, 0U); });
+  const auto lacks_strays = [](const auto& by_unit) { return by_unit[0].empty(); };
+  if (runs.size() > 1 && runs[0].size() == 1 && llvm::all_of(members, lacks_strays))
+    runs.erase(runs.begin());
   Modules modules;
   std::vector<std::uint32_t> module_of_unit(units.count());
   for (const std::vector<std::size_t>& run : runs) {
