@@ -50,7 +50,8 @@ def line_table(file, section=".debug_line"):
     def text():
         return b"".join(iter(lambda: table.read(1), b"\0"))
 
-    size, header_size, base, span, first_special = struct.unpack("<I2xI2xbBB9x", table.read(24))
+    size, header_size, base, span, first_special = struct.unpack("<I2xI2xbBB", table.read(15))
+    table.read(first_special - 1)
     list(iter(text, b""))
     files = [(name, number(), number(), number()) for name in iter(text, b"")]
     table.seek(10 + header_size)

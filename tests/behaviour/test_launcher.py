@@ -96,7 +96,9 @@ class Objects(LauncherCase):
             self.run_command(NVCC, "-cubin", "a.cu", "-arch=sm_90", "-lineinfo")
             self.program("a.o", runs_main=False)
             ((_, cubin),) = cubins_in((self.dir / "1.fatbin").read_bytes())
-            self.assertEqual(line_table(cubin), line_table((self.dir / "a.cubin").read_bytes()))
+            theirs = line_table((self.dir / "a.cubin").read_bytes())
+            known = 5 if theirs[0][4] else 3  # the newest ptxas records no time and no size
+            self.assertEqual([r[:known] for r in line_table(cubin)], [r[:known] for r in theirs])
         self.assertNotRegex(explanation, "ptxas.*: run|: compiled")
 
     def test_a_file_that_asks_for_its_name_gets_nvccs_answer(self):
@@ -202,6 +204,7 @@ int host() { int z; }
             self.assertIn(f"a.cu({4 + len(above)}): warning #177-D", run.messages)
         self.assertNotIn("177", self.assert_as_nvcc(text, "-c", "-diag-suppress=177").messages)
         self.assertEqual(self.assert_as_nvcc(text, "-c", "-w").messages, "")
+        self.assert_as_nvcc(text, "-c", "--threads=4", level="in slices")
 
     def test_what_nvcc_does_not_mind_being_unused_draws_no_warning(self):
         self.write("h.h", "static int in_header() { return 1; }\nstruct Guard { Guard(int = 0); };\n")
@@ -215,11 +218,20 @@ int host() { int z; }
         text += "#endif\n}\ntemplate __global__ void k<-1>();\n"
         self.assertIn("#68-D", self.assert_as_nvcc(text, "-c", level="in slices").messages)
 
+    def test_warnings_without_a_column_and_in_code_that_no_kernel_reaches(self):
+        for text in (
+            "extern __device__ int e;\n" + kernel("k", "e"),
+            "int on_host();\n__host__ __device__ int unreached() { return on_host(); }",
+        ):
+            self.assertIn("warning", self.assert_as_nvcc(text, "-c", level="in slices").messages)
+
     def test_errors_are_nvccs(self):
         for text in (
             "#error no\n",
             kernel() + "int host() { return missing; }",
             "__device__ void unreached() { missing(); }",
+            "int on_host(); __device__ int unreached() { return on_host(); }",
+            "\0 int i;\n@",
             "__global__ void k() {\n#ifdef __CUDA_ARCH__\nmissing();\n#endif\n}",
             '__global__ void k() { asm("no.such.instruction;"); }',
             '__global__ void k() {}\nvoid host() { asm("" :: "i"(k) , "?!"(1)); }',

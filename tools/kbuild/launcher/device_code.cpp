@@ -105,9 +105,8 @@ Expected<std::string> DeviceCode::log(std::string_view front_end_log) {
   const nvcc::Toolchain tools = KBUILD_TRY(toolchain());
   auto [output, origin] = KBUILD_TRY(
       nvcc::run_cicc(context, tools, context.plan.sources[0], text, nvcc::Purpose::probe));
-  work_.explain(tools.target.name() + ": check for unused things", origin);
-  if (!output.succeeded && warnings_are_errors)
-    return failure("it may have a warning, and warnings are errors");
+  work_.explain(tools.target.name() + ": check of code that no kernel reaches", origin);
+  if (!output.succeeded) return failure("code that no kernel reaches does not compile alone");
   return log.text(nvcc::placed_in_source(std::move(output.diagnostics), slice, slicer_->outline()));
 }
 

@@ -47,7 +47,7 @@ std::string in_nvccs_form(const Diagnostic& diagnostic, const Places& places) {
   if (diagnostic.path.empty()) return diagnostic.message + '\n';
   std::string text = cat(places.own_path(diagnostic.path), '(', diagnostic.line,
                          "): ", places.unmasked(diagnostic.message), '\n');
-  if (!diagnostic.quoted.empty())
+  if (diagnostic.column != 0)
     text += cat("  ", diagnostic.quoted, '\n', std::string(diagnostic.column + 1, ' '), "^\n");
   for (const std::string& note : diagnostic.notes)
     text += cat(note.starts_with("  ") ? "        " : "", places.unmasked(note), '\n');
@@ -57,6 +57,11 @@ std::string in_nvccs_form(const Diagnostic& diagnostic, const Places& places) {
 std::string_view name_in(const Diagnostic& diagnostic) {
   const StringRef name = StringRef(diagnostic.message).split('"').second.split('"').first;
   return name.substr(name.rfind(':') + 1);
+}
+
+/// And not in a header.
+bool is_in_source(const slice::Entry& entry, const slice::Tokens& tokens) {
+  return tokens.marker_at(tokens.at(entry.begin).offset).found_at.empty();
 }
 
 /// Tells where in the device's text a message of cudafe++'s belongs.
@@ -90,11 +95,6 @@ class Locator {
     return llvm::any_of(entry.bodies, [&](const slice::Body& body) {
       return body.is_host_only && spans(body.open, tokens_.at(body.open).extent);
     });
-  }
-
-  /// cicc does not mind what a header declares in vain.
-  bool is_in_source(const slice::Entry& entry) const {
-    return tokens_.marker_at(tokens_.at(entry.begin).offset).found_at.empty();
   }
 
   bool is_name_spelt_once() const {
@@ -162,15 +162,23 @@ CiccLog::CiccLog(std::string_view front_end_log, const std::vector<Diagnostic>& 
     if (!id) continue;
     const slice::Entry& entry = outline.entries[*id];
     const bool is_in_slice = *id < compiled.size() && compiled[*id];
+    // cicc does not mind what a header declares in vain.
     const bool may_hold =
         locator.is_about_itself(entry)
-            ? locator.is_in_source(entry) && (!is_in_slice || locator.is_name_spelt_once())
+            ? is_in_source(entry, outline.tokens) && (!is_in_slice || locator.is_name_spelt_once())
             : !is_in_slice || locator.is_in_host_body(entry);
     if (!may_hold) continue;
     messages_.push_back({message, is_suspicion});
     if (is_suspicion) suspects_.push_back(*id);
   }
   for (std::string& message : untold) messages_.push_back({std::move(message)});
+  // Only cicc knows what device code may not do. Headers have too many such functions to ask it.
+  for (slice::EntryId id = 0; id < outline.entries.size(); ++id) {
+    const slice::Entry& entry = outline.entries[id];
+    if (entry.is_on_device && !entry.bodies.empty() && !entry.is_kernel &&
+        (id >= compiled.size() || !compiled[id]) && is_in_source(entry, outline.tokens))
+      suspects_.push_back(id);
+  }
 }
 
 std::string CiccLog::text(const std::vector<Diagnostic>& of_suspects) const {
@@ -180,6 +188,14 @@ std::string CiccLog::text(const std::vector<Diagnostic>& of_suspects) const {
   Messages messages;
   for (const auto& [message, is_suspicion] : messages_) {
     if (!is_suspicion || confirmed.contains(heading_of(message))) messages.push_back(message);
+  }
+  for (const Diagnostic& diagnostic : of_suspects) {
+    std::string message = in_nvccs_form(diagnostic, places_);
+    const auto is_same = [&](const std::string& one) {
+      return heading_of(one) == heading_of(message);
+    };
+    if (!diagnostic.is_about_unused() && llvm::none_of(messages, is_same))
+      messages.push_back(std::move(message));
   }
   return log_of(messages);
 }

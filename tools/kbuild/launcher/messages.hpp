@@ -31,6 +31,7 @@ class CiccLog {
           const slice::Outline& outline, const llvm::BitVector& compiled, const Places& places,
           bool is_thorough);
 
+  /// Those under suspicion, and the source's device functions that no slice has held.
   const std::vector<slice::EntryId>& suspects() const { return suspects_; }
   /// Takes what cicc has said of those.
   std::string text(const std::vector<Diagnostic>& of_suspects) const;

@@ -21,17 +21,13 @@ std::string file_in(StringRef argument) {
   return at == StringRef::npos ? "" : argument.substr(at + 2).str();
 }
 
-/// nvcc names its files after its process, and with `--threads` it keeps their messages apart.
+/// nvcc names its files after its process.
 std::string with_fixed_names(const std::string& plan, const std::string& folder) {
   static const llvm::Regex process("tmpxft_[0-9a-f]{8}_[0-9a-f]{8}-");
-  static const llvm::Regex redirection(" > [^\"]*_stdout 2>[^\"]*_stderr$");
   llvm::SmallVector<StringRef> found;
   if (!process.match(plan, &found)) return plan;
-  const std::string fixed = replaced(replaced(plan, cat(folder, '/', found[0].str()), file_start()),
-                                     found[0], Stage::name_start);
-  return join(llvm::split(fixed, '\n'), "\n", [](StringRef line) {
-    return ends_with(line, "_stderr") ? redirection.sub("", line) : line.str();
-  });
+  return replaced(replaced(plan, cat(folder, '/', found[0].str()), file_start()), found[0],
+                  Stage::name_start);
 }
 
 std::optional<Role> role_of(const std::vector<std::string>& arguments) {
@@ -130,8 +126,16 @@ Expected<Printout> ask_nvcc(const Context& context, const std::string& nvcc,
   const std::string folder = KBUILD_TRY(context.workspace.scratch_path());
   KBUILD_CHECK(make_folders(folder));
   words.insert(words.begin(), {nvcc, "--dryrun"});
-  const Exit exit =
-      KBUILD_TRY(context.workspace.supervisor().run({std::move(words), "", {"TMPDIR=" + folder}}));
+  Command command{std::move(words), "", {"TMPDIR=" + folder}};
+  // With threads, the plan's order varies, and some releases cannot print it.
+  const bool has_threads = !request.threads.empty() && request.threads != "1";
+  if (has_threads) {
+    command.environment.push_back(
+        cat("NVCC_APPEND_FLAGS=", environment_variable("NVCC_APPEND_FLAGS"), " --threads=1"));
+  }
+  Exit exit = KBUILD_TRY(context.workspace.supervisor().run(command));
+  static const llvm::Regex about_threads("nvcc warning : [^\n]* option 'threads'[^\n]*\n");
+  if (has_threads) exit.output = about_threads.sub("", exit.output);
   if (exit.status != 0) return failure("nvcc refuses it");
   const bool is_own = real_path(DryRun::parse(exit.output).nvcc()) == real_path(nvcc);
   return Printout{is_own && !request.asks_for_gpu, with_fixed_names(exit.output, folder)};

@@ -98,6 +98,7 @@ Expected<Request> Request::read(const std::vector<std::string>& words) {
     }
     if (request.why_not_sliced.empty()) request.why_not_sliced = why_no_slices(argument);
     if (argument.is({"gpu-architecture"})) request.asks_for_gpu = argument.value == "native";
+    if (argument.is({"threads"})) request.threads = argument.value;
     if (argument.is({"output-directory"})) folder = argument.value + '/';
     if (argument.is({"output-file"})) output = argument.value;
     if (argument.is({"dependency-target-name"})) request.target = argument.value;

@@ -22,6 +22,7 @@ struct Request {
   std::string source;
   std::string why_not_sliced;  ///< empty where the flags allow slices
   bool asks_for_gpu = false;   ///< `-arch=native`
+  std::string threads;         ///< the value of `--threads`, if any
 
   // For a depfile.
   std::string target;

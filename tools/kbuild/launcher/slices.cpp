@@ -97,9 +97,12 @@ class SlicedCommand {
     return Product{host_.status, messages({{front_end_, without_unused(host_.log)}})};
   }
 
-  /// In the order in which nvcc would have run the stages.
+  /// In the order in which nvcc would have run the stages, up to the last of these.
   std::string messages(std::map<const Stage*, std::string> logs) const {
-    for (const auto& [stage, outcome] : texts_.outcomes) logs[stage] = outcome.log;
+    const Stage* last = logs.rbegin()->first;
+    for (const auto& [stage, outcome] : texts_.outcomes) {
+      if (stage < last) logs[stage] = outcome.log;
+    }
     return join(logs, "", [](const auto& one) { return one.second; });
   }
 

@@ -24,7 +24,7 @@ constexpr std::int64_t nanoseconds_per_second = 1'000'000'000;
 
 }  // namespace
 
-/// A section `.debug_line` in DWARF 2, which it changes in place.
+/// A section `.debug_line` in DWARF 2 or 3, which it changes in place.
 class LineNumbers::Table {
  public:
   Table(const LineNumbers& numbers, llvm::MutableArrayRef<char> bytes)
@@ -56,14 +56,14 @@ class LineNumbers::Table {
   }
 
   bool rewrite_header() {
-    if (in_.getU16(at_) != 2) return false;
+    if (const unsigned version = in_.getU16(at_); version != 2 && version != 3) return false;
     const std::uint64_t size = in_.getU32(at_);
     const std::uint64_t end = at_.tell() + size;
     in_.skip(at_, 2);
     line_base_ = llvm::SignExtend32<8>(in_.getU8(at_));
     line_range_ = in_.getU8(at_);
     first_special_ = in_.getU8(at_);
-    if (line_range_ == 0 || first_special_ != llvm::dwarf::DW_LNS_fixed_advance_pc + 1)
+    if (line_range_ == 0 || first_special_ == 0 || first_special_ > llvm::dwarf::DW_LNS_set_isa + 1)
       return false;
     in_.skip(at_, first_special_ - 1);
     while (!in_.getCStrRef(at_).empty()) {  // the folders
@@ -105,7 +105,7 @@ class LineNumbers::Table {
       } else if (code == DW_LNS_fixed_advance_pc) {
         in_.getU16(at_);
       } else if (code == DW_LNS_advance_pc || code == DW_LNS_set_file ||
-                 code == DW_LNS_set_column) {
+                 code == DW_LNS_set_column || code == DW_LNS_set_isa) {
         in_.getULEB128(at_);
       }
     }
