@@ -312,6 +312,10 @@ class BuildSystems(LauncherCase):
             "undefined reference", self.launch("a.cu", "-DN=1", f"-L{NVCC.parents[1]}/lib").messages
         )
 
+    def test_sccache_learns_which_compiler_it_is(self):
+        probe = "-E", self.write("probe.c", "#ifdef __NVCC__\nthe_answer\n#endif\n")
+        self.assertIn("the_answer", self.kbuild(*probe, env={"KBUILD_NVCC": str(NVCC)}))
+
     def test_beside_ccache(self):
         self.write("a.cu", kernel())
         self.env["CCACHE_DIR"] = str(self.dir / "ccache")

@@ -14,6 +14,7 @@ COMMAND = ("-c", "a.cu", "-arch=sm_90")
 
 
 def steps_run(explanation):
+    explanation = explanation.replace("cudafe++, on the edited bodies", "check")
     found = re.findall(
         r"^  (?:compute_\d+: )?([a-z+]+)[^:\n]*: (?:run|compiled)", explanation, re.M
     )
@@ -30,13 +31,40 @@ class Edits(LauncherCase):
         self.compile(*COMMAND)
         self.compile(*COMMAND, level="a hit")
         for edit, expected in (
-            ({"a": 2}, ["cudafe++", "group", "ptxas"]),
+            ({"a": 2}, ["check", "group", "ptxas"]),
             ({"a": 2, "host": 2}, ["cudafe++", "host"]),
             ({"a": 2, "host": 2, "above": "\n\n"}, ["cudafe++"]),
         ):
             self.source(**edit)
             self.assertEqual(steps_run(self.compile(*COMMAND)), expected)
             self.assert_as_clean(*COMMAND)
+
+    def test_an_edit_to_any_kind_of_body_gives_the_object_of_a_clean_build(self):
+        text = """__host__ int both(); __device__ int both() { return A; }
+struct Friend { friend __host__ __device__ int pal(); }; __device__ int pal() { return B; }
+__device__ constexpr int constant() { return C; } int array[constant()];
+template <class T> __device__ T helper(T x) { struct { int y; } z{D}; return x + z.y; }
+template <class T> __global__ void k(T* p) { *p = helper([] { return E; }()); } int after;
+__global__ void j(int* p) { *p = F; } int host() { k<<<1, 1>>>(array); return both() + pal(); }
+"""
+        flags = (*COMMAND, "-g", "-w", "--expt-relaxed-constexpr")
+        values = dict.fromkeys("ABCDEF", 1)
+        for edited in ("", *values):
+            values[edited] = 2345
+            self.write("a.cu", re.sub(r"\b[A-F]\b", lambda found: str(values[found[0]]), text))
+            explanation = self.compile(*flags)
+            self.assertEqual("cudafe++: cached" in explanation, edited in ("D", "E", "F"), edited)
+            self.assert_as_clean(*flags)
+
+    def test_an_edit_that_only_the_hosts_pass_refuses_is_refused(self):
+        start = "#ifdef __CUDA_ARCH__\nconstexpr int on_device = 1;\n#define N 1\n#else\n#define N 0\n#endif\n"
+        start += "template <int V> __device__ void f() { static_assert(V + FIRST > 0); }\n"
+        start += "template <int V> __global__ void k() { f<V>(); SECOND; }\n"
+        start += "void launch() { k<0><<<1, 1>>>(); }\n"
+        for first, second in (("1", ""), ("N", ""), ("1", "(void)on_device"), ("1", "1 / N")):
+            self.write("a.cu", start.replace("FIRST", first).replace("SECOND", second))
+            flags = (*COMMAND, "-diag-suppress=177")
+            self.assertEqual(self.launch(*flags)[:2], self.attempt(NVCC, *flags)[:2])
 
     def test_lines_count_where_the_hosts_code_records_them(self):
         for text, flags in (("int line() { return __builtin_LINE(); }", []), ("int x;", ["-g"])):

@@ -100,6 +100,8 @@ int main(int argc, char** argv) try {
     return run_nvrtc_worker(arguments[0], arguments[1]);
   if (name == trial_worker_command && arguments.size() == 1)
     return run_trial_worker(std::stoi(arguments[0]));
+  // sccache asks the first word of a command which compiler it is, and gives up without an answer.
+  if (name == "-E") return launch("nvcc", {argv + 1, argv + argc});
   if (is_compiler(name)) return launch(name, arguments);
   const Status status = run(name, arguments);
   llvm::outs().flush();

@@ -17,12 +17,8 @@ bool is_about_complex_numbers(const slice::Outline& outline, slice::Word name) {
 
 Expected<std::unique_ptr<DeviceCode>> DeviceCode::of(Work& work, const Stage& stage,
                                                      std::string_view text) {
-  const Trace::Span span(work.context.steps.trace(), "outline", work.recipe.source);
   std::unique_ptr<DeviceCode> code(new DeviceCode(work, stage, work.places.with_view_paths(text)));
-  std::vector<std::string> standard = work.host.standard_folders;
-  for (std::string& folder : standard) folder = work.places.view_path(folder);
-  const auto layout = work.recipe.has_lines() ? slice::Layout::by_lines : slice::Layout::by_words;
-  code->slicer_.emplace(KBUILD_TRY(slice::Slicer::of(code->text_, layout, standard)));
+  code->slicer_.emplace(KBUILD_TRY(work.slicer_of(code->text_)));
   return code;
 }
 
@@ -87,6 +83,7 @@ llvm::Error DeviceCode::compile(HostCode host_code) {
   if (const auto* refusal = std::get_if<nvcc::SlicedBuild::Refusal>(&result))
     return failure(refusal->why);
   compilation_ = std::get<Compilation>(std::move(result));
+  instances_ = build.instances();
   compiled_entries_ = build.compiled_entries();
   for (const std::string& line : compilation_.explanation)
     work_.explain(cat(tools.target.name(), ": ", line));

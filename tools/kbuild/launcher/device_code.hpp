@@ -22,6 +22,7 @@ class DeviceCode {
 
   // After that.
   const Compilation& compilation() const { return compilation_; }
+  const std::vector<slice::Instance>& instances() const { return instances_; }
   /// What cicc would have said of the whole source.
   Expected<std::string> log(std::string_view front_end_log);
 
@@ -36,6 +37,7 @@ class DeviceCode {
   std::string text_;  // with view paths
   std::optional<slice::Slicer> slicer_;
   Compilation compilation_;
+  std::vector<slice::Instance> instances_;
   llvm::BitVector compiled_entries_;
 };
 

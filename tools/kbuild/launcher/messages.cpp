@@ -149,9 +149,15 @@ CiccLog::CiccLog(std::string_view front_end_log, const std::vector<Diagnostic>& 
   // cudafe++ has the messages in the order of the source, as cicc would.
   for (const std::string& message : messages_in(front_end_log)) {
     if (headings.contains(heading_of(message))) {
-      std::erase_if(untold,
-                    [&](const std::string& one) { return heading_of(one) == heading_of(message); });
-      messages_.push_back({message});
+      const auto own = llvm::find_if(
+          untold, [&](const std::string& one) { return heading_of(one) == heading_of(message); });
+      // Such a message may quote a body as it was before an edit; see front_end.hpp.
+      if (!diagnostic_of(message).is_about_unused()) {
+        messages_.push_back({message});
+      } else if (own != untold.end()) {
+        messages_.push_back({*own});
+      }
+      if (own != untold.end()) untold.erase(own);
       continue;
     }
     const Diagnostic diagnostic = diagnostic_of(message);

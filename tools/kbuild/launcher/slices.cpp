@@ -4,6 +4,7 @@
 #include "backend/assemble/line_numbers.hpp"
 #include "backend/ptx/normalize.hpp"
 #include "launcher/device_code.hpp"
+#include "launcher/front_end.hpp"
 #include "launcher/host_compilation.hpp"
 #include "launcher/host_object.hpp"
 #include "launcher/messages.hpp"
@@ -44,7 +45,9 @@ class SlicedCommand {
       return host_error();
     }
     KBUILD_CHECK(std::move(refusal));
-    return front_end_ != nullptr ? make_object() : make_image();
+    if (!host_) return make_image();
+    KBUILD_CHECK(host_->finish(codes_.back()->instances()));
+    return host_->outcome().succeeded ? make_object() : host_error();
   }
 
  private:
@@ -60,21 +63,18 @@ class SlicedCommand {
 
   llvm::Error compile_both_sides() {
     return in_parallel(codes_.size() + 1, [&](std::size_t i) -> llvm::Error {
-      if (i == 0) return front_end_ != nullptr ? run_front_end() : llvm::Error::success();
+      if (i == 0) return front_end_ != nullptr ? start_front_end() : llvm::Error::success();
       return has_host_error_ ? llvm::Error::success() : compile_device(i - 1);
     });
   }
 
-  llvm::Error run_front_end() {
-    Stage stage = *front_end_;
-    std::erase(stage.arguments, "--promote_warnings");
-    stage.arguments.insert(stage.arguments.begin() + 1, flag_for_unused);
-    stage.outputs = {recipe_.stages.back().inputs[0],
-                     stage.value_of("--module_id_file_name").substr(2)};
-    host_ = KBUILD_TRY(work_.run(stage, texts_.files));
-    has_host_error_ = !host_.succeeded;
+  llvm::Error start_front_end() {
+    KBUILD_CHECK(host_.emplace(work_, texts_.files).start());
+    has_host_error_ = !host_->outcome().succeeded;
     return llvm::Error::success();
   }
+
+  std::string front_end_log() const { return host_ ? host_->outcome().log : ""; }
 
   llvm::Error compile_device(std::size_t target) {
     const Stage& stage = *compilers_[target];
@@ -94,7 +94,8 @@ class SlicedCommand {
 
   Expected<Product> host_error() const {
     if (warnings_are_errors() || compilers_[0] < front_end_) return failure("it has an error");
-    return Product{host_.status, messages({{front_end_, without_unused(host_.log)}})};
+    return Product{host_->outcome().status,
+                   messages({{front_end_, without_unused(front_end_log())}})};
   }
 
   /// In the order in which nvcc would have run the stages, up to the last of these.
@@ -109,9 +110,9 @@ class SlicedCommand {
   Expected<Product> finish(std::string bytes, const std::vector<Packed>& modules,
                            const std::string& host_log) const {
     std::map<const Stage*, std::string> logs;
-    if (front_end_ != nullptr) logs[front_end_] = without_unused(host_.log);
+    if (front_end_ != nullptr) logs[front_end_] = without_unused(front_end_log());
     for (std::size_t i = 0; i < codes_.size(); ++i)
-      logs[compilers_[i]] = KBUILD_TRY(codes_[i]->log(host_.log));
+      logs[compilers_[i]] = KBUILD_TRY(codes_[i]->log(front_end_log()));
     if (warnings_are_errors() &&
         llvm::any_of(logs, [](const auto& one) { return !one.second.empty(); }))
       return failure("it has a warning, and warnings are errors");
@@ -143,7 +144,7 @@ class SlicedCommand {
     for (std::size_t i = 0; i < compilers_.size(); ++i) {
       if (compilers_[i]->value_of("--stub_file_name") != stub_name) continue;
       const std::string stubs = work_.places.with_own_paths(codes_[i]->compilation().stub_text);
-      return HostText::of(recipe_, host_.files[0], host_.files[1], stubs);
+      return HostText::of(recipe_, host_->outcome().files[0], host_->outcome().files[1], stubs);
     }
     return failure("no run of cicc writes its stubs");
   }
@@ -247,7 +248,7 @@ class SlicedCommand {
   std::vector<const Stage*> compilers_;
   const Stage* front_end_;
   std::vector<std::unique_ptr<DeviceCode>> codes_;  // as `compilers_`
-  Outcome host_;                                    // cudafe++'s text and id
+  std::optional<FrontEnd> host_;
   std::atomic<bool> has_host_error_ = false;
   std::atomic<bool> has_short_census_ = false;
 };

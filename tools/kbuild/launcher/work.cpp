@@ -18,7 +18,7 @@ Expected<Outcome> Work::run(const Stage& stage, const Files& files, const std::s
       stage.arguments, [](const std::string& word) { return word.starts_with("-arch="); });
   std::string title =
       cat(kind, ' ', arch != stage.arguments.end() ? arch->substr(6) : stage.value_of("-arch"));
-  title = part.empty() ? llvm::StringRef(title).rtrim().str() : cat(title, ", ", part);
+  title = cat(llvm::StringRef(title).rtrim().str(), part.empty() ? "" : ", ", part);
   Step step{kind, absolute_path(recipe.source), more, title};
   step.inputs.add("program", context.steps.program(program), compiler_environment())
       .add("flags", std::vector(stage.arguments.begin() + 1, stage.arguments.end()));
@@ -84,6 +84,14 @@ Expected<std::string> Work::folder_for(const Stage& stage, const Files& files) {
   for (const std::string& name : stage.inputs)
     KBUILD_CHECK(write_scratch(in_folder(folder, name), files.at(name)));
   return folder;
+}
+
+Expected<slice::Slicer> Work::slicer_of(std::string_view text) const {
+  const Trace::Span span(context.steps.trace(), "outline", recipe.source);
+  std::vector<std::string> standard = host.standard_folders;
+  for (std::string& folder : standard) folder = places.view_path(folder);
+  return slice::Slicer::of(
+      text, recipe.has_lines() ? slice::Layout::by_lines : slice::Layout::by_words, standard);
 }
 
 void Work::add_reads(const Reads& reads) {

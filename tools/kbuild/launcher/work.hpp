@@ -7,6 +7,7 @@
 #include "backend/compiler.hpp"
 #include "backend/nvcc/host_compiler.hpp"
 #include "launcher/places.hpp"
+#include "source/slice/slicer.hpp"
 
 namespace kbuild::tool::launcher {
 
@@ -49,6 +50,9 @@ class Work {
                                  std::uint64_t expected_bytes);
   /// A new folder with a stage's inputs.
   Expected<std::string> folder_for(const Stage& stage, const Files& files);
+
+  /// For preprocessed text with view paths, of which it keeps views.
+  Expected<slice::Slicer> slicer_of(std::string_view text) const;
 
   void add_reads(const Reads& reads);
   const Reads& reads() const { return reads_; }

@@ -131,9 +131,9 @@ Expected<SlicedBuild::Result> SlicedBuild::in_groups_for_object(HostCode host_co
       "stubs", host_code == HostCode::all ? slicer_.all_but_kernels() : slicer_.listing(),
       Purpose::stubs)));
   if (!parts[0].compilation.succeeded) return joined(std::move(parts), std::nullopt);
-  std::vector<slice::Instance> instances = instances_in(parts[0].compilation, {});
-  const NameSet unnameable = take_unnameable(instances);
-  auto groups = slicer_.groups(instances);
+  instances_ = instances_in(parts[0].compilation, {});
+  const NameSet unnameable = take_unnameable(instances_);
+  auto groups = slicer_.groups(instances_);
   if (!groups) return Refusal{toString(groups.takeError())};
   if (!unnameable.empty()) groups->push_back(slicer_.with_instances_of(unnameable));
   for (const slice::Slice& group : *groups) compiled_entries_ |= group.entries;

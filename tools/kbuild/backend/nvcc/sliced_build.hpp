@@ -34,6 +34,8 @@ class SlicedBuild {
   /// For an object that launches its kernels itself. It needs their stubs, and the toolkit's
   /// kernels too.
   Expected<Result> run_for_object(HostCode host_code, OwnPaths with_own_paths);
+  /// After that, the instances of kernel templates that text can name.
+  const std::vector<slice::Instance>& instances() const { return instances_; }
   /// The entries that the slices with kernels' code have held.
   const llvm::BitVector& compiled_entries() const { return compiled_entries_; }
 
@@ -59,6 +61,7 @@ class SlicedBuild {
   ptx::IsUsers is_users_;
   Explainer explainer_;
   std::vector<std::string> explanation_;
+  std::vector<slice::Instance> instances_;
   llvm::BitVector compiled_entries_;
   OwnPaths with_own_paths_;  // null unless it is for an object
 };

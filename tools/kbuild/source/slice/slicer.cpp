@@ -169,6 +169,25 @@ Slice Slicer::with_bodies_of(llvm::ArrayRef<EntryId> entries) {
   return finish(reach);
 }
 
+Slice Slicer::with_code_of(std::vector<EntryId> entries, const std::vector<Instance>& instances) {
+  const bool needs_all = llvm::any_of(entries, [&](EntryId id) {
+    return outline_->entries[id].may_be_template() && !outline_->entries[id].is_kernel;
+  });
+  const Subject own{.entries = std::move(entries)};
+  const auto is_own = [&](EntryId id) { return llvm::is_contained(own.entries, id); };
+  const std::vector<Subject> all = subjects(instances);
+  Members members{&own};
+  for (const Subject& subject : all) {
+    if (needs_all || llvm::any_of(subject.entries, is_own)) members.push_back(&subject);
+  }
+  return finish(reach_of(members), instantiating(members));
+}
+
+std::string Slicer::instantiating(const Members& members) {
+  const std::string mentions = join(members, "", std::mem_fn(&Subject::appendix));
+  return mentions.empty() ? "" : cat("void kbuild_instantiate() {\n", mentions, "}\n");
+}
+
 Slice Slicer::before(const std::string& appendix) {
   Reach reach(*links_, eager_bodies_);
   use_names_in(appendix, reach);
@@ -299,9 +318,7 @@ Expected<std::vector<Slice>> Slicer::groups(const std::vector<Instance>& instanc
     // Each group would have to compile those kernels again.
     if (reach.has_early_kernel())
       return failure("a kernel uses a template before a declaration that may change its meaning");
-    const std::string mentions = join(members, "", std::mem_fn(&Subject::appendix));
-    slice = finish(reach,
-                   mentions.empty() ? "" : cat("void kbuild_instantiate() {\n", mentions, "}\n"));
+    slice = finish(reach, instantiating(members));
     for (const Subject* subject : members) {
       slice.subjects.push_back(subject->name);
       slice.cost += subject->work;

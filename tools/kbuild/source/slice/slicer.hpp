@@ -67,6 +67,8 @@ class Slicer {
   Slice everything();
   /// These entries with their bodies, for the compiler's messages about them.
   Slice with_bodies_of(llvm::ArrayRef<EntryId> entries);
+  /// The same for device code, with those of the `instances` that may instantiate it.
+  Slice with_code_of(std::vector<EntryId> entries, const std::vector<Instance>& instances);
   /// The declarations that `appendix` needs, and then that text.
   Slice before(const std::string& appendix);
 
@@ -96,6 +98,7 @@ class Slicer {
   std::optional<EntryId> annotated_kernel(const Entry& annotation) const;
   std::vector<Subject> subjects(const std::vector<Instance>& instances) const;
   std::vector<Members> plan_groups(std::vector<Subject>& all);
+  static std::string instantiating(const Members& members);
   bool has_state(const Reach& reach) const;
   Slice finish(const Reach& reach, const std::string& appendix = "") const;
 
