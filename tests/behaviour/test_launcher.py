@@ -69,7 +69,9 @@ class Objects(LauncherCase):
             self.assertEqual(program.launches, ["_Z1aPf", "_Z1bPf"])
 
     def test_an_object_with_more_sections_than_its_header_can_count(self):
-        many = r'asm(".macro one\n.pushsection .s\\@\n.popsection\n.endm\n.rept 66000\none\n.endr");'
+        many = (
+            r'asm(".macro one\n.pushsection .s\\@\n.popsection\n.endm\n.rept 66000\none\n.endr");'
+        )
         self.compile("-c", self.write("a.cu", many + heavy("a") + heavy("b")))
         self.assertEqual(len(self.program("a.o", runs_main=False).code), 2)
 
@@ -207,11 +209,15 @@ int host() { int z; }
         self.assert_as_nvcc(text, "-c", "--threads=4", level="in slices")
 
     def test_what_nvcc_does_not_mind_being_unused_draws_no_warning(self):
-        self.write("h.h", "static int in_header() { return 1; }\nstruct Guard { Guard(int = 0); };\n")
+        self.write(
+            "h.h", "static int in_header() { return 1; }\nstruct Guard { Guard(int = 0); };\n"
+        )
         text = '#include "h.h"\nint f();\nstatic int registered = f();\n'
         text += "void host() {\n  Guard one(1);\n  Guard two;\n  int result = f();\n}\n"
         for flags in ([], ["-Werror=all-warnings"]):
-            self.assertEqual(self.assert_as_nvcc(text, "-c", *flags, level="in slices")[:2], (0, ""))
+            self.assertEqual(
+                self.assert_as_nvcc(text, "-c", *flags, level="in slices")[:2], (0, "")
+            )
 
     def test_a_warning_that_only_the_device_sees(self):
         text = "template <int N> __global__ void k() {\n#ifdef __CUDA_ARCH__\n  unsigned u = N;\n"
@@ -325,7 +331,9 @@ class BuildSystems(LauncherCase):
         for command in (["ccache", KBUILD, NVCC], [KBUILD, NVCC, "-ccbin", self.dir / "links/g++"]):
             run = self.attempt(*command, *flags, env={"KBUILD_EXPLAIN": "1"})
             self.assertIn("in slices", run.explanation, run)
-            self.assertEqual(self.program("a.o", runs_main=False).registered, [("kernel", "_Z1kPi")])
+            self.assertEqual(
+                self.program("a.o", runs_main=False).registered, [("kernel", "_Z1kPi")]
+            )
 
     def test_cmake_with_both_generators(self):
         def build():

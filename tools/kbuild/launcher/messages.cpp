@@ -151,13 +151,13 @@ CiccLog::CiccLog(std::string_view front_end_log, const std::vector<Diagnostic>& 
     if (headings.contains(heading_of(message))) {
       const auto own = llvm::find_if(
           untold, [&](const std::string& one) { return heading_of(one) == heading_of(message); });
-      // Such a message may quote a body as it was before an edit; see front_end.hpp.
-      if (!diagnostic_of(message).is_about_unused()) {
-        messages_.push_back({message});
-      } else if (own != untold.end()) {
-        messages_.push_back({*own});
-      }
-      if (own != untold.end()) untold.erase(own);
+      if (own == untold.end()) continue;
+      // Only cudafe++ knows what asked for an instance. But it quotes the host's text, and speaks
+      // of unused things as they were before an edit; see front_end.hpp.
+      const bool knows_more = StringRef(message).contains("detected during") &&
+                              !diagnostic_of(message).is_about_unused();
+      messages_.push_back({knows_more ? message : *own});
+      untold.erase(own);
       continue;
     }
     const Diagnostic diagnostic = diagnostic_of(message);

@@ -105,7 +105,8 @@ Modules Modules::divide(const std::vector<const ptx::Module*>& targets,
   }
 
   std::vector<std::vector<std::size_t>> runs = plan_ptxas_runs(sizes);
-  std::ranges::stable_partition(runs, [](const auto& run) { return llvm::is_contained(run, 0U); });
+  std::stable_partition(runs.begin(), runs.end(),
+                        [](const auto& run) { return llvm::is_contained(run, 0U); });
   const auto lacks_strays = [](const auto& by_unit) { return by_unit[0].empty(); };
   if (runs.size() > 1 && runs[0].size() == 1 && llvm::all_of(members, lacks_strays))
     runs.erase(runs.begin());

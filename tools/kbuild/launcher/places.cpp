@@ -108,12 +108,12 @@ std::string Places::with_own_paths(std::string_view text) const {
 }
 
 std::string Places::masked(std::string text) const {
-  for (const auto& [name, folder] : users_) text = replaced(text, folder + '/', name + '/');
+  for (const auto& [name, folder] : users_) text = replaced(text, cat(folder, '/'), cat(name, '/'));
   return text;
 }
 
 std::string Places::unmasked(std::string text) const {
-  for (const auto& [name, folder] : users_) text = replaced(text, name + '/', folder + '/');
+  for (const auto& [name, folder] : users_) text = replaced(text, cat(name, '/'), cat(folder, '/'));
   for (const auto& [name, folder] : toolkits_)
     text = replaced(text, cat(" of ", name, '/'), cat(" of ", folder, '/'));
   return replaced(text, cat(here, '/'), "");

@@ -7,13 +7,12 @@ namespace kbuild::tool::launcher {
 
 Expected<Outcome> Work::run(const Stage& stage, const Files& files, const std::string& part,
                             const Key& more) {
-  using Role = Stage::Role;
   const std::string& program = stage.arguments[0];
-  const bool compiles = stage.role == Role::cicc;
-  const char* kind = compiles                        ? "compile-whole"
-                     : stage.role == Role::ptxas     ? "ptxas"
-                     : stage.role == Role::front_end ? "cudafe++"
-                                                     : "fatbinary";
+  const bool compiles = stage.role == Stage::Role::cicc;
+  const char* kind = compiles                               ? "compile-whole"
+                     : stage.role == Stage::Role::ptxas     ? "ptxas"
+                     : stage.role == Stage::Role::front_end ? "cudafe++"
+                                                            : "fatbinary";
   const auto arch = llvm::find_if(
       stage.arguments, [](const std::string& word) { return word.starts_with("-arch="); });
   std::string title =
@@ -30,9 +29,9 @@ Expected<Outcome> Work::run(const Stage& stage, const Files& files, const std::s
     const std::string& bytes = files.at(name);
     step.inputs.add("a file", Hash::of(bytes));
     run.inputs.push_back({name, bytes});
-    if (stage.role == Role::fatbinary) continue;
+    if (stage.role == Stage::Role::fatbinary) continue;
     run.expected_bytes = std::max(run.expected_bytes, nvcc::bytes_to_compile(bytes));
-    if (stage.role == Role::ptxas) run.expected_milliseconds += bytes.size() / 700;
+    if (stage.role == Stage::Role::ptxas) run.expected_milliseconds += bytes.size() / 700;
   }
   if (compiles) {
     const std::string libdevice = nvcc::Commands{recipe.environment}.libdevice();
@@ -40,7 +39,7 @@ Expected<Outcome> Work::run(const Stage& stage, const Files& files, const std::s
     step.inputs.add("libdevice", context.steps.program(libdevice));
   }
   // Workers have only cicc and ptxas, and line information has the times of this machine's files.
-  run.reads_other_files = recipe.has_lines() || (!compiles && stage.role != Role::ptxas);
+  run.reads_other_files = recipe.has_lines() || (!compiles && stage.role != Stage::Role::ptxas);
 
   const auto in_place = [&]() -> Expected<Outcome> {
     return run_in_place(stage, KBUILD_TRY(folder_for(stage, files)), run.expected_bytes);
@@ -54,7 +53,7 @@ Expected<Outcome> Work::run(const Stage& stage, const Files& files, const std::s
   Done<Outcome> done =
       KBUILD_TRY(records_folder ? context.steps.run<Outcome>(step, in_place)
                                 : context.steps.run<Outcome>(step, run, context.workspace, read));
-  if (stage.role != Role::fatbinary) explain(title, done.origin);
+  if (stage.role != Stage::Role::fatbinary) explain(title, done.origin);
   return std::move(done.value);
 }
 

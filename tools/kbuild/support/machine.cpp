@@ -7,6 +7,8 @@
 #include <array>
 #include <optional>
 
+#include "support/error.hpp"
+
 namespace kbuild::tool {
 namespace {
 
