@@ -63,7 +63,7 @@ std::optional<Done<Result>> Results::find() {
       if (why_missed_.empty() && !candidates.is_empty()) why_missed_ = candidates.explain_miss();
     }
   }
-  if (why_missed_.empty()) why_missed_ = "the cache does not have this source with these flags";
+  if (why_missed_.empty()) why_missed_ = "the source or its flags are new to the cache";
   return std::nullopt;
 }
 
