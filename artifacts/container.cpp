@@ -115,7 +115,10 @@ std::string write_container(const KernelInfo* kernel, const Hash& unit_hash, con
   std::string out;
   Metadata metadata;
   metadata.container.unit_hash = unit_hash;
-  if (kernel != nullptr) metadata.container.kernel = *kernel;
+  if (kernel != nullptr) {
+    metadata.container.kernel = *kernel;
+    if (auto contract = parse_contract(*kernel)) metadata.container.contract = std::move(*contract);
+  }
   if (unit != nullptr) {
     metadata.container.unit = Unit{unit->scope, unit->cuda_version, {}};
     for (const Image& image : unit->images) {

@@ -10,6 +10,22 @@ namespace {
 
 using Op = Expression::Op;
 using Names = std::vector<std::string_view>;
+using Rule = Contract::Rule;
+
+/// A clause that says one thing of each pointer that it lists.
+struct Mark {
+  std::string_view clause;
+  bool Rule::*flag;
+};
+constexpr std::array<Mark, 7> marks{{
+    {"output", &Rule::output},
+    {"zeroed", &Rule::zeroed},
+    {"readonly", &Rule::read_only},
+    {"untyped", &Rule::untyped},
+    {"strided", &Rule::strided},
+    {"elementwise", &Rule::elementwise},
+    {"channels_last", &Rule::channels_last},
+}};
 
 /// What the contract calls the parameters: as it lists them, else as the source does.
 Names names_of(const ContractTokens& tokens, std::span<const Param> params) {
@@ -35,6 +51,7 @@ class Parser final : ExpressionParser {
   Result<Contract> run() {
     if (peek() == "(") parameter_rules();
     while (!peek().empty()) clause();
+    for (const auto& [input, start] : marked_) check_marks(input, start);
     if (problem) return *problem;
     add_unmentioned_pointers();
     return std::move(contract_);
@@ -68,21 +85,41 @@ class Parser final : ExpressionParser {
       contract_.params[i].name = names_[i];
       const std::string_view start = peek();
       expect(names_[i]);
-      pointer_rule(i, start);
+      const std::uint32_t input = peek() == "[" ? array_of(i) : i;
+      pointer_rule(input, start, input != i);
     }
     expect(")");
   }
 
-  /// The `?[e]` after a name.
-  void pointer_rule(std::uint32_t input, std::string_view start) {
+  /// The `?[e]` or `[rows..., d]` after a name. An accessor's `[e]` is a shape too.
+  void pointer_rule(std::uint32_t input, std::string_view start, bool is_accessor = false) {
     const bool nullable = accept("?");
     contract_.rule(input).nullable = nullable;
     if (nullable || peek() == "[") require_pointer(input, start);
     if (!accept("[")) return;
     contract_.rule(input).exact = accept("==");
-    Expression extent = expression(0, "an extent");  // which may add members, and so move rules
-    contract_.rule(input).extent = std::move(extent);
+    std::vector<Expression> shape;  // reading it may add members, and so move rules
+    std::optional<std::size_t> run;
+    do {
+      shape.push_back(expression(0, "an extent"));
+      if (peek() != "...") continue;
+      if (run) fail(peek(), "a shape has at most one '...'");
+      run = shape.size() - 1;
+      take();
+    } while (accept(","));
     expect("]");
+    Rule& rule = contract_.rule(input);
+    rule.extent = product_of(shape);
+    rule.run = run;
+    if (shape.size() == 1 && !run && !is_accessor) return;
+    rule.shape = std::move(shape);
+    contract_.has_shapes = true;
+  }
+
+  /// What the contract says of an accessor holds for its pointer.
+  std::uint32_t array_of(std::uint32_t input) {
+    const auto accessor = accessor_of(field_of(input), kernel_.definitions);
+    return accessor ? input_of(accessor->data) : input;
   }
 
   Field field_of(std::uint32_t input) const {
@@ -124,12 +161,14 @@ class Parser final : ExpressionParser {
       alignment();
     } else if (accept("disjoint")) {
       disjoint();
-    } else if (accept("strided")) {
-      strided();
+    } else if (const auto* known = std::ranges::find(marks, name, &Mark::clause);
+               known != marks.end()) {
+      mark(known->flag);
     } else {
       const bool looks_like_clause = is_name(name) && peek(1) == "(";
-      unexpected(
-          "grid, block, cluster, shared, aligned, disjoint, strided, requires or a member's path");
+      unexpected(cat("grid, block, cluster, shared, aligned, disjoint, ",
+                     join(marks, ", ", [](const Mark& one) { return one.clause; }),
+                     ", requires or a member's path"));
       if (looks_like_clause) problem->kind = Problem::Kind::newer_format;
     }
     expect(")");
@@ -184,16 +223,41 @@ class Parser final : ExpressionParser {
     contract_.disjoint.push_back(std::move(inputs));
   }
 
-  void strided() {
+  void mark(bool Rule::*flag) {
+    take();
     expect("(");
     do {
-      if (const auto input = pointer()) contract_.rule(*input).strided = true;
+      const std::string_view start = peek();
+      const auto input = pointer();
+      if (!input) return;
+      Rule& rule = contract_.rule(*input);
+      rule.*flag = true;
+      rule.output = rule.output || rule.zeroed;
+      marked_.emplace_back(*input, start);
     } while (accept(","));
+  }
+
+  void check_marks(std::uint32_t input, std::string_view start) {
+    const Rule& rule = contract_.rule(input);
+    const Field field = field_of(input);
+    const auto refuse = [&](std::string_view why) {
+      fail(start, cat('\'', field.path(), "' ", why));
+    };
+    if (rule.output && (rule.read_only || field.item.element.is_const))
+      refuse("is only read, so it cannot be an output");
+    if (rule.output && !rule.extent) refuse("is an output, so it needs an extent or a shape");
+    if (int{rule.strided} + int{rule.elementwise} + int{rule.channels_last} > 1)
+      refuse("can be only one of strided, elementwise and channels_last");
+    if (rule.elementwise && !rule.shape.empty())
+      refuse("is elementwise, so it has an extent and no shape");
+    if (rule.channels_last && (rule.shape.size() < 3 || rule.run))
+      refuse("is channels_last, so it needs a shape such as [n, c, h, w]");
   }
 
   std::optional<std::uint32_t> pointer() {
     const std::string_view start = peek();
-    const auto input = path();
+    auto input = path();
+    if (input) input = array_of(*input);
     if (input) require_pointer(*input, start);
     return problem ? std::nullopt : input;
   }
@@ -279,6 +343,7 @@ class Parser final : ExpressionParser {
   const KernelInfo& kernel_;
   Names names_;
   std::vector<std::uint32_t> ruled_;  // the members that have had a clause of their own
+  std::vector<std::pair<std::uint32_t, std::string_view>> marked_;  // each with its place
   Contract contract_;
 };
 

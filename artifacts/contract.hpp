@@ -24,7 +24,20 @@ struct Contract {
     bool nullable = true;  ///< a contract that names the parameters says which may be null
     bool exact = false;
     bool strided = false;  ///< an array with gaps, or in another order, will do
-    std::optional<Expression> extent;
+    bool elementwise = false;
+    bool channels_last = false;
+    bool untyped = false;
+    bool read_only = false;
+    bool output = false;
+    bool zeroed = false;               ///< it is an output too
+    std::optional<Expression> extent;  ///< with a shape, the product of its dimensions
+    std::vector<Expression> shape;
+    std::optional<std::size_t> run;  ///< the dimension with `...`, which stands for any number
+
+    /// Its shape, or else its extent as one dimension. That of a strided array counts gaps too.
+    std::span<const Expression> dimensions() const {
+      return shape.empty() && extent && !strided ? std::span(&*extent, 1) : std::span(shape);
+    }
     std::optional<Expression> alignment;
   };
 
@@ -48,6 +61,7 @@ struct Contract {
   std::vector<Expression> cluster;
   std::optional<Expression> shared;
   std::vector<Expression> requirements;
+  bool has_shapes = false;
 };
 
 /// Parses a kernel's contract, and checks it against what the compiler reported. An unknown clause

@@ -42,6 +42,7 @@ ContractTokens::ContractTokens(std::string_view text) : text_(text) {
     std::size_t size = 0;
     while (at + size < text.size() && is_word_char(text[at + size])) ++size;
     const std::string_view pair = text.substr(at, 2);
+    if (text.substr(at, 3) == "...") size = 3;
     if (size == 0) size = pair == "::" || find_operator(pair) != nullptr ? 2 : 1;
     if (tokens_.emplace_back(text.substr(at, size)).empty()) return;
   }

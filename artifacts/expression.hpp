@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -53,6 +54,10 @@ struct Expression {
   }
   bool reads_block() const {
     return reads(LaunchFact::block_x) || reads(LaunchFact::block_y) || reads(LaunchFact::block_z);
+  }
+  /// The input's position, where the expression is just that.
+  std::optional<std::uint32_t> whole_input() const {
+    return nodes.back().op == Op::param ? std::optional(nodes.back().a) : std::nullopt;
   }
   /// Then it has been folded, and the root holds its value.
   bool is_constant() const { return nodes.back().op == Op::constant; }

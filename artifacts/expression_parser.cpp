@@ -121,4 +121,27 @@ std::uint32_t ExpressionParser::call() {
   return add({op, first, second});
 }
 
+Expression product_of(std::span<const Expression> factors) {
+  using Op = Expression::Op;
+  if (factors.size() == 1) return factors[0];
+  Expression product;
+  for (const Expression& factor : factors) {
+    const auto start = static_cast<std::uint32_t>(product.nodes.size());
+    for (Expression::Node node : factor.nodes) {
+      if (node.op > Op::launch_fact)
+        node = {node.op, node.a + start, node.b + start, node.c + start};
+      product.nodes.push_back(node);
+    }
+    const auto root = static_cast<std::uint32_t>(product.nodes.size() - 1);
+    if (start > 0) product.nodes.push_back({Op::multiply, start - 1, root});
+    const bool is_one_term = factor.text.find_first_of(" +-<>&|^?=!") == std::string::npos;
+    product.text +=
+        cat(start > 0 ? " * " : "", is_one_term ? factor.text : cat('(', factor.text, ')'));
+    for (const std::uint32_t input : factor.params) {
+      if (std::ranges::count(product.params, input) == 0) product.params.push_back(input);
+    }
+  }
+  return product;
+}
+
 }  // namespace kbuild::artifacts

@@ -29,6 +29,9 @@ class ExpressionParser : protected ContractTokens {
   Expression building_;
 };
 
+/// The product of a shape's dimensions.
+Expression product_of(std::span<const Expression> factors);
+
 inline bool measures_type(std::string_view name) { return name == "sizeof" || name == "alignof"; }
 
 }  // namespace kbuild::artifacts

@@ -81,6 +81,13 @@ struct MemoryUse {
   }
 };
 
+/// A reader that knows no shapes would call such a contract malformed, where it is newer.
+struct Shapes {
+  static constexpr std::uint64_t tag = 9;
+  static constexpr bool is_required = true;
+  static void fields(auto& metadata, auto& visit) { visit(metadata.container.contract.has_shapes); }
+};
+
 void for_each_section(auto use) {
   use(Core());
   use(LaunchRules());
@@ -90,6 +97,7 @@ void for_each_section(auto use) {
   use(Constants());
   use(Family());
   use(MemoryUse());
+  use(Shapes());
 }
 
 }  // namespace

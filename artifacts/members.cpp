@@ -158,6 +158,20 @@ Result<Field> member_at(Field field, std::string_view path, Definitions definiti
   return field;
 }
 
+std::optional<Accessor> accessor_of(const Field& field, Definitions definitions) {
+  const std::vector<Field> members = members_of(field, definitions);
+  if (members.size() != 3) return std::nullopt;
+  const Accessor parts{members[0], members[1], members[2]};
+  const auto is_list = [&](const Field& list, std::string_view name) {
+    return list.path().ends_with(name) && list.item.is_integer() && list.lengths.size() == 1;
+  };
+  if (parts.data.is_pointer() && parts.data.path().ends_with(".data_") &&
+      is_list(parts.sizes, ".sizes_") && is_list(parts.strides, ".strides_") &&
+      parts.sizes.lengths == parts.strides.lengths)
+    return parts;
+  return std::nullopt;
+}
+
 void write_field(const Field& field, const void* value, void* param_bytes) {
   auto* out = static_cast<unsigned char*>(param_bytes) + field.offset;
   if (field.bits == 0) std::memcpy(out, value, field.item.size);

@@ -45,6 +45,12 @@ Result<Field> member_at(Field field, std::string_view path, Definitions definiti
 /// All that a field holds and that has no members or elements itself. Empty if the field has none.
 std::vector<Field> leaves_of(const Field& field, Definitions definitions);
 
+/// The members of a struct that describes one strided array, as PyTorch's `PackedTensorAccessor`.
+struct Accessor {
+  Field data, sizes, strides;
+};
+std::optional<Accessor> accessor_of(const Field& field, Definitions definitions);
+
 /// An integer of `width` bits, which begins at `first_bit` of the first byte.
 [[gnu::always_inline]] inline Integer read_integer(const void* bytes, unsigned first_bit,
                                                    unsigned width, bool is_signed) {

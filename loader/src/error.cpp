@@ -60,6 +60,7 @@ const char* to_string(ErrorCode code) noexcept {
     case ErrorCode::array_layout: return "array_layout";
     case ErrorCode::no_variant: return "no_variant";
     case ErrorCode::ambiguous_variant: return "ambiguous_variant";
+    case ErrorCode::shape: return "shape";
     case ErrorCode::missing_geometry: return "missing_geometry";
     case ErrorCode::grid_size: return "grid_size";
     case ErrorCode::block_size: return "block_size";

@@ -10,7 +10,7 @@ from ._building import build, kernel_sources
 from ._errors import Error, Fault
 from ._families import Family, load_family
 from ._kernels import Geometry, Kernel, Parameter, load_kernel
-from ._operators import register_torch_op
+from ._operators import Operator, operator, register_torch_op
 from ._packages import Package, load_package
 from ._tensor_maps import TensorMap
 from ._tuning import tune
@@ -23,6 +23,7 @@ __all__ = [
     "Fault",
     "Geometry",
     "Kernel",
+    "Operator",
     "Package",
     "Parameter",
     "TensorMap",
@@ -31,6 +32,7 @@ __all__ = [
     "load_family",
     "load_kernel",
     "load_package",
+    "operator",
     "register_torch_op",
     "tune",
 ]

@@ -6,6 +6,8 @@ import sys
 from collections.abc import Mapping
 from typing import Any, Protocol
 
+from . import _native
+
 _MANAGED = 13
 _ON_A_GPU = (2, _MANAGED)  # DLPack's numbers for device memory and for managed memory
 _LEGACY_STREAM = 1  # DLPack does not allow 0 for it
@@ -18,16 +20,18 @@ class Array(Protocol):
     def __dlpack_device__(self) -> Any: ...
 
 
-def _is_from(array: object, *frameworks: str) -> bool:
+def is_from(array: object, *frameworks: str) -> bool:
     return any(kind.__module__.partition(".")[0] in frameworks for kind in type(array).__mro__)
 
 
 def current_stream(array: Array) -> int | None:
     """That of the array's framework, on the array's device."""
     kind, device = array.__dlpack_device__()
-    if kind in _ON_A_GPU and _is_from(array, "torch"):
+    if kind in _ON_A_GPU and is_from(array, "torch"):
         return handle_of(sys.modules["torch"].cuda.current_stream(device))
-    if kind in _ON_A_GPU and _is_from(array, "cupy"):
+    if is_from(array, "torch") and sys.modules["torch"].cuda.is_initialized():  # pinned memory
+        return handle_of(sys.modules["torch"].cuda.current_stream())
+    if kind in _ON_A_GPU and is_from(array, "cupy"):
         # DLPack names no device for managed memory, and -1 is the current one.
         device = -1 if kind == _MANAGED else device
         return handle_of(sys.modules["cupy"].cuda.get_current_stream(device))
@@ -55,7 +59,7 @@ def handle_of(stream: Any) -> int:
 
 def export(array: Any, stream: int | None) -> tuple[object, bool]:
     """A capsule whose data is ready on the stream, and whether the array is immutable."""
-    if _is_from(array, "torch"):
+    if is_from(array, "torch"):
         array = array.detach()
     if stream is None:
         stream = current_stream(array) or 0
@@ -68,18 +72,24 @@ def export(array: Any, stream: int | None) -> tuple[object, bool]:
             capsule = array.__dlpack__(**options, max_version=(1, 1))
         except TypeError:
             capsule = array.__dlpack__(**options)
-    return capsule, _is_from(array, "jax", "jaxlib")
+    return capsule, is_from(array, "jax", "jaxlib")
 
 
 def as_number(value: Any) -> int | float | None:
     """For NumPy's scalars and the like."""
     import numbers
 
-    if _is_from(value, "numpy", "ml_dtypes") and hasattr(value, "item"):
+    if is_from(value, "numpy", "ml_dtypes") and hasattr(value, "item"):
         value = value.item()
     if isinstance(value, numbers.Integral):
         return int(value)
     return float(value) if isinstance(value, numbers.Real) else None
+
+
+def name_of_dtype(value: object) -> str | None:
+    """As in "float16", for any framework's dtype or scalar type."""
+    name = value.__name__ if isinstance(value, type) else str(value).rpartition(".")[2]
+    return name if name in _native.dtypes and value is not bool else None
 
 
 def members_by_name(value: Any) -> dict[str, object] | None:

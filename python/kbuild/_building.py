@@ -60,6 +60,7 @@ def build(
     defines: Mapping[str, object] | None = None,
     exports: Mapping[str, str] | None = None,
     families: Mapping[str, str] | None = None,
+    contracts: Mapping[str, str] | None = None,
     tuning: Sequence[str | os.PathLike[str]] | str | os.PathLike[str] = (),
     flags: Sequence[str] = (),
     options: Sequence[str] = (),
@@ -68,15 +69,20 @@ def build(
     """Compiles CUDA files, folders or the text `source`, and gives the kernels as they are now.
 
     The cache makes a repeated call quick. `source` becomes the module named `module`. `arch` is as
-    in "80,90" or [80, 90], and by default the visible GPUs. `exports` instantiates templates, as in
+    in "80,90" or [80, 90], and by default TORCH_CUDA_ARCH_LIST or else the visible GPUs.
+    `exports` instantiates templates, as in
     {"sum_f32": "sum<float>"}. `families` does so for each variant, as in
     {"sum": "sum<T, N> select(T: float, half) tune(N: 1, 2) CONTRACT"}, and `tuning` is what `tune`
-    has written. `flags` are nvcc's, and `options` those of `kbuild build`.
+    has written. `contracts` gives kernels theirs by name. `flags` are nvcc's, and `options` those
+    of `kbuild build`. Sources that include PyTorch's headers get those, and PyTorch's flags.
 
     With `lazy` it only lists the kernels, and each is compiled at its first launch.
     """
+    import importlib.util
     import re
     import subprocess
+
+    from ._extensions import lacks_torch, listed_architectures, torch_flags
 
     sources = listed(files)
     if any("\n" in name for name in sources):
@@ -89,6 +95,11 @@ def build(
         command.append(os.path.join(work.path, f"{module}.cu"))
         with open(command[-1], "w", encoding="utf-8", newline="") as file:
             file.write(source)
+    if not any(
+        re.match("--?(arch|gencode|g\\w+-(arch|code))", one)
+        for one in (*listed(flags), *listed(options))
+    ):
+        arch = arch or listed_architectures()
     if arch:
         architectures = [arch] if isinstance(arch, (str, int)) else arch
         command += ["--arch", ",".join(map(str, architectures))]
@@ -96,14 +107,15 @@ def build(
     command += [_definition(name, value) for name, value in (defines or {}).items()]
     command += [f"--export={name}={kernel}" for name, kernel in (exports or {}).items()]
     command += [f"--family={name}={text}" for name, text in (families or {}).items()]
+    command += [f"--contract={name}={text}" for name, text in (contracts or {}).items()]
     command += [f"--tuning={path}" for path in listed(tuning)]
     command += listed(options)
-    flags, environment, folder = listed(flags), tool_environment(), os.getcwd()
+    nvcc_flags, environment, folder = listed(flags), tool_environment(), os.getcwd()
     package = re.sub(rb"\W", b"_", package.encode()).decode()
 
     def run(further: list[str]) -> None:
         done = subprocess.run(
-            [*command, *further, "--", *flags],
+            [*command, *further, "--", *nvcc_flags],
             cwd=folder,
             env=environment,
             capture_output=True,
@@ -115,11 +127,20 @@ def build(
             raise Error(reason, "compile_failed")
         sys.stderr.write(done.stderr)
 
-    try:
+    def make_package() -> Package:
         if lazy:
             return Package(LazyFiles(Compiler(run, work, bool(tuning)), package), package)
         run(["-o", work.path])
+        return open_package(work.path, package, work)
+
+    try:
+        try:
+            return make_package()
+        except Error as error:
+            if not lacks_torch(error) or not importlib.util.find_spec("torch"):
+                raise
+        nvcc_flags[:0] = torch_flags(package, nvcc_flags)
+        return make_package()
     except Error:
         work.remove()
         raise
-    return open_package(work.path, package, work)

@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Optional
 
 from . import _native
 from ._arrays import Array, current_place
-from ._folders import WorkFolder
+from ._origins import Origin, default_origin, member_of, path_of
 
 if TYPE_CHECKING:
     import inspect
 
 # In the order of the native module's Option.
 OPTIONS = ("grid", "block", "cluster", "shared_bytes", "stream", "cooperative", "programmatic")
+# An operator's keyword, for the pointers that it knows the kernel to leave unchanged.
+READ_ONLY = "kbuild_read_only"
 
 
 class Parameter(NamedTuple):
@@ -40,11 +42,9 @@ def _unused(name: str, taken: dict[str, int]) -> str:
 class Kernel(_native.Callable):
     """Calling it checks the arguments, and launches it on the arrays' current stream."""
 
-    def __init__(
-        self, loaded: _native.Loaded, axes: Iterable[str] = (), work: WorkFolder | None = None
-    ) -> None:
+    def __init__(self, loaded: _native.Loaded, origin: Origin, axes: Iterable[str] = ()) -> None:
         self._loaded = loaded
-        self._work = work  # its source may be there, which a profiler shows
+        self._origin = origin
         self.name: str = loaded.name
         self.contract: str = loaded.contract
         self.parameters: list[Parameter] = []
@@ -59,12 +59,13 @@ class Kernel(_native.Callable):
         for number, option in enumerate(OPTIONS):
             self.options[option] = _unused(option, keywords)
             keywords[self.options[option]] = -1 - number
+        keywords[READ_ONLY] = -1 - len(OPTIONS)
         #: For a variant of a family, the axis that each further keyword names.
         self.axes: dict[str, str] = {}
         for axis in axes:
             word = _unused(axis, keywords)
             self.axes[word] = axis
-            keywords[word] = -1 - len(OPTIONS)
+            keywords[word] = -2 - len(OPTIONS)
         for position, (name, *_) in enumerate(loaded.parameters):
             keywords.setdefault(name, position)
             keywords.setdefault(f"arg{position + 1}", position)
@@ -74,6 +75,28 @@ class Kernel(_native.Callable):
 
     def __repr__(self) -> str:
         return f"<kbuild.Kernel {self._loaded.declaration}>"
+
+    def __copy__(self) -> Kernel:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Kernel:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        kernel = self._with_code()
+        code = kernel._origin, kernel.name, kernel._loaded.artifact, list(kernel.axes.values())
+        return _unpickled, code, kernel._written()
+
+    def __setstate__(self, written: dict[str, bytes]) -> None:
+        for name, value in written.items():
+            self.write_variable(name, value)
+
+    def _written(self) -> dict[str, bytes]:
+        return self._origin.written.setdefault(self._loaded.unit, {})
+
+    def _with_code(self, keywords: dict[str, Any] | None = None) -> Kernel:
+        """Itself, unless it is lazy."""
+        return self
 
     if not TYPE_CHECKING:
 
@@ -109,9 +132,12 @@ class Kernel(_native.Callable):
 
     def write_variable(self, name: str, value: bytes) -> None:
         self._loaded.write(name, bytes(value), *(current_place() or (0, 0)))
+        self._written()[name] = bytes(value)
 
 
-default_loader = _native.Loader()
+def _unpickled(origin: Origin, name: str, artifact: bytes, axes: list[str]) -> Kernel:
+    folder = origin.store({member_of(name) + ".bin": artifact})
+    return Kernel(origin.loader.load(path_of(folder, name) + b".bin"), origin, axes)
 
 
 def load_kernel(name_or_path: str | os.PathLike[str]) -> Kernel:
@@ -119,4 +145,4 @@ def load_kernel(name_or_path: str | os.PathLike[str]) -> Kernel:
 
     Asking again gives the same code, even if the file has changed; `load_package` reads afresh.
     """
-    return Kernel(default_loader.load(os.fsencode(name_or_path)))
+    return Kernel(default_origin.loader.load(os.fsencode(name_or_path)), default_origin)

@@ -15,6 +15,7 @@ from ._errors import Error
 from ._families import Family
 from ._folders import WorkFolder
 from ._kernels import Kernel
+from ._origins import Origin, path_of
 from ._packages import Files
 
 
@@ -51,26 +52,21 @@ class Compiler:
         return folder
 
 
-def _path_of(folder: str, name: str) -> bytes:
-    package, *rest = name.split("::")
-    return os.fsencode(os.path.join(folder, package, "__".join(rest)))
-
-
 class LazyFiles(Files):
     def __init__(self, compiler: Compiler, package: str) -> None:
-        super().__init__(compiler.build(), package, compiler.work)
+        super().__init__(compiler.build(), package, Origin(compiler.work))
         self.compiler = compiler
         #: One for all that is compiled, so that kernels share their variables.
-        self.code_loader = _native.Loader()
+        self.code_origin = Origin(compiler.work)
 
-    def kernel(self, loaded: _native.Loaded) -> Kernel:
+    def _wrap(self, loaded: _native.Loaded) -> Kernel:
         return LazyKernel(loaded, self)
 
     def family(self, loaded: _native.LoadedFamily) -> Family:
         return LazyFamily(loaded, self)
 
-    def place_with_code(self) -> str:
-        return self.compiler.build(["*"])
+    def with_code(self) -> tuple[str, Origin]:
+        return self.compiler.build(["*"]), self.code_origin
 
 
 class LazyKernel(Kernel):
@@ -81,25 +77,28 @@ class LazyKernel(Kernel):
         axes: Iterable[str] = (),
         values: Sequence[str] = (),
     ) -> None:
-        super().__init__(loaded, axes, files.work)
+        super().__init__(loaded, files.origin, axes)
         self._files, self._values = files, values
         self._kernel: Kernel | None = None
 
-    def _compiled(self) -> Kernel:
+    def _written(self) -> dict[str, bytes]:
+        return self._kernel._written() if self._kernel else {}
+
+    def _with_code(self, keywords: dict[str, Any] | None = None) -> Kernel:
         if self._kernel is None:
             folder = self._files.compiler.build([self.name], self._values)
-            loaded = self._files.code_loader.load(_path_of(folder, self.name) + b".bin")
-            self._kernel = Kernel(loaded, self.axes.values(), self._work)
+            loaded = self._files.code_origin.loader.load(path_of(folder, self.name) + b".bin")
+            self._kernel = Kernel(loaded, self._files.code_origin, self.axes.values())
         return self._kernel
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> None:
-        self._compiled()(*args, **kwargs)
+        self._with_code()(*args, **kwargs)
 
     def read_variable(self, name: str, size: int) -> bytes:
-        return self._compiled().read_variable(name, size)
+        return self._with_code().read_variable(name, size)
 
     def write_variable(self, name: str, value: bytes) -> None:
-        self._compiled().write_variable(name, value)
+        self._with_code().write_variable(name, value)
 
 
 class LazyFamily(Family):
@@ -109,12 +108,12 @@ class LazyFamily(Family):
         self, loaded: _native.LoadedFamily, files: LazyFiles, values: Sequence[str] = ()
     ) -> None:
         self._files, self._values = files, values
-        super().__init__(loaded, files.work)
+        super().__init__(loaded, files.origin)
         self._parts: dict[tuple[str, ...], Family] = {}
         self._launchers: dict[int, Family] = {}
         self._extended: dict[tuple[str, ...], LazyFamily] = {}
 
-    def _variant(self, loaded: _native.Loaded, work: WorkFolder | None) -> Kernel:
+    def _variant(self, loaded: _native.Loaded) -> Kernel:
         return LazyKernel(loaded, self._files, self.axes, self._values)
 
     def _unlisted(self, kwargs: dict[str, Any]) -> tuple[str, ...]:
@@ -140,7 +139,7 @@ class LazyFamily(Family):
                 if refusal.code != "no_variant" or not values:
                     raise
                 try:
-                    listed = _path_of(self._files.compiler.build((), values), self.name)
+                    listed = path_of(self._files.compiler.build((), values), self.name)
                 except Error as error:
                     raise (refusal if error.code == "compile_failed" else error) from error
             self._extended[values] = LazyFamily(
@@ -152,13 +151,19 @@ class LazyFamily(Family):
         names = tuple(variant.name for variant in variants)
         if names not in self._parts:
             folder = self._files.compiler.build(names, self._values)
-            loaded = self._files.code_loader.load_family(_path_of(folder, self.name))
-            self._parts[names] = Family(loaded, self._files.work)
+            loaded = self._files.code_origin.loader.load_family(path_of(folder, self.name))
+            self._parts[names] = Family(loaded, self._files.code_origin)
         return self._parts[names]
 
     def _branch(self, chosen: Kernel) -> Family:
         selection = chosen._loaded.selection
         return self._part(one for one in self.variants if one._loaded.selection == selection)
+
+    def _with_code(self, keywords: dict[str, Any] | None = None) -> Family:
+        if keywords is None:
+            return self._part(self.variants)
+        family, position = self._place((), keywords)
+        return family._branch(family.variants[position])
 
     def choose(self, /, *args: Any, **kwargs: Any) -> Kernel:
         family, position = self._place(args, kwargs)

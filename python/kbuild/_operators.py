@@ -1,182 +1,221 @@
+"""Kernels as operators. Each framework's part is imported only once the program has that one."""
+
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Mapping
-from typing import Any
+import sys
+import weakref
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, Union
 
+from . import _native
+from ._arrays import is_from
+from ._contracts import Values
+from ._definitions import Definition
 from ._errors import Error
-from ._kernels import Kernel, Parameter
+from ._families import Family
+from ._gradients import FunctionGradient, Gradient, KernelGradient
+from ._kernels import READ_ONLY, Kernel
 
-_SIZES = ("grid", "block", "cluster")
-_OPTIONS = {
-    **dict.fromkeys(_SIZES, "SymInt[]?"),
-    "shared_bytes": "SymInt?",
-    "cooperative": "bool?",
-    "programmatic": "bool?",
-}
-# PyTorch drops a call that changes no tensor, so such an operator is given one to change.
-_TOKEN = "kbuild_token"
-# A hash of the schema. As an argument it is part of a traced graph, and so of its cache key.
-_SCHEMA = "kbuild_schema"
+if TYPE_CHECKING:
+    from ._torch_operators import TorchOperator
+    from ._torch_shortcuts import Shortcut
 
-# By name. An operator lasts only as long as its library.
-_registered: dict[str, tuple[Kernel, Callable[..., None], object]] = {}
+Backward = Union[Kernel, Family, "Operator", Callable[..., Any], None]
+
+_MOST_SHORTCUTS = 1024
 
 
-def _name_in_schema(parameter: Parameter, kernel: Kernel) -> str:
-    """PyTorch passes an operator's arguments by name to functions that have some of their own."""
-    name = parameter.name
-    if name not in ("self", "mode", "ctx") and not name.startswith("_"):
-        return name
-    name = f"arg_{name}"
-    while any(name == other.name for other in kernel.parameters):
-        name += "_"
-    return name
+def _is_compiling() -> bool:
+    """torch.compile reads a function's code where Python would run it, and knows this answer."""
+    torch = sys.modules.get("torch")
+    return torch is not None and torch.compiler.is_dynamo_compiling()
 
 
-def _declaration(parameter: Parameter, position: int) -> str:
-    if parameter.kind != "pointer":
-        return {"bool": "bool", "int": "SymInt", "enum": "int", "float": "float"}[parameter.kind]
-    return "Tensor" + (f"(a{position}!)" if parameter.writable else "") + "?" * parameter.nullable
+def _framework_of(arrays: list[Any]) -> str:
+    """With no array, it is the first that the program has imported."""
+    names = ("torch", "jax", "cupy")
+    for name in names:
+        if any(is_from(array, name, name + "lib") for array in arrays):
+            return name
+    imported = [name for name in names if name in sys.modules]
+    if arrays or not imported:
+        kind = f"a {type(arrays[0]).__name__}" if arrays else "none of them"
+        raise Error(
+            f"cannot call an operator: it takes the arrays of PyTorch, JAX or CuPy, and has {kind}",
+            "argument_type",
+        )
+    return imported[0]
 
 
-def _needs_token(kernel: Kernel) -> bool:
-    return not any(one.writable and not one.nullable for one in kernel.parameters)
+class Operator:
+    """Takes a kernel's inputs and gives its outputs. `operator` makes one."""
+
+    def __init__(
+        self,
+        target: Kernel | Family,
+        backward: Backward,
+        mutates: Iterable[str] | None,
+        name: str | None,
+    ) -> None:
+        mutates = mutates if mutates is None or isinstance(mutates, str) else tuple(mutates)
+        self._made_from = target, backward, mutates
+        self._definition = definition = Definition(target, mutates, allocates=True)
+        if isinstance(backward, (Kernel, Family)):
+            backward = Operator(backward, None, None if mutates is None else (), None)
+        self._gradient: Gradient | None = None
+        if isinstance(backward, Operator):
+            self._gradient = KernelGradient(definition, backward)
+        elif backward is not None:
+            self._gradient = FunctionGradient(definition, backward)
+        self._name = name
+        self._free = definition.free_integers()
+        self._shortcuts: dict[bytes | None, Shortcut] = {}
+        self._torch: TorchOperator | None = None
+        self.__name__ = target.__name__
+        self._key = str(id(self))
+        _operators[self._key] = self
+        if "torch" in sys.modules:
+            _register(self._key)
+
+    def __repr__(self) -> str:
+        own = self._definition
+        taken = ", ".join(one.path for one in own.positional)
+        return f"<kbuild.Operator {own.name}({taken}) -> {', '.join(own.outputs) or None}>"
+
+    def __deepcopy__(self, memo: object) -> Operator:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Operator, (*self._made_from, None)
+
+    @property
+    def torch_op(self) -> Any:
+        """The operator as `torch.ops` has it, for `torch.library.opcheck` and the like."""
+        return self._in_torch().operator
+
+    def _in_torch(self) -> TorchOperator:
+        _register(self._key)
+        assert self._torch is not None
+        return self._torch
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        key = None
+        if not _is_compiling():
+            key = _native.key_of_call(args, kwargs, self._free)
+            shortcut = self._shortcuts.get(key)
+            if shortcut is not None:
+                return shortcut(args, kwargs)
+        values = self._definition.flatten(args, kwargs)
+        outputs = (
+            self._apply(values) if key is None else self._learn(key, values, len(args), kwargs)
+        )
+        return outputs[0] if len(outputs) == 1 else tuple(outputs) or None
+
+    def _learn(self, key: bytes, values: Values, count: int, words: Iterable[str]) -> list[Any]:
+        """Runs a call that PyTorch's dispatcher need not see, and keeps how for the next like it."""
+        from ._torch_operators import TorchArrays
+        from ._torch_shortcuts import shortcut_for
+
+        outputs, plan = self._definition.run(values, TorchArrays())
+        if len(self._shortcuts) >= _MOST_SHORTCUTS:
+            self._shortcuts.clear()
+        if plan and (found := shortcut_for(self._definition, plan, values, outputs, count, words)):
+            self._shortcuts[key] = found
+        return outputs
+
+    def _apply(self, values: Values) -> list[Any]:
+        framework = (
+            "torch" if _is_compiling() else _framework_of(self._definition.arrays_in(values))
+        )
+        if framework == "torch":
+            return self._in_torch().call(values)
+        if framework == "jax":
+            from ._jax_operators import call
+
+            return call(self._definition, self._gradient, values)
+        from ._cupy_operators import CupyArrays
+
+        return self._definition.run(values, CupyArrays())[0]
 
 
-def _schema_of(kernel: Kernel) -> str:
-    items = [
-        f"{_declaration(one, i)} {_name_in_schema(one, kernel)}"
-        for i, one in enumerate(kernel.parameters)
-    ]
-    items += [f"Tensor(token!)? {_TOKEN}=None"] * _needs_token(kernel)
-    items += ["*", *(f"{kind} {kernel.options[key]}=None" for key, kind in _OPTIONS.items())]
-    return f"({', '.join(items)}, str? {_SCHEMA}=None) -> ()"
+_operators: weakref.WeakValueDictionary[str, Operator] = weakref.WeakValueDictionary()
 
 
-def _to_schema(value: Any, name: str, is_u64: bool, enumerators: Mapping[str, int]) -> Any:
-    """PyTorch's integers are signed, and it has no enums."""
-    if is_u64 and not 0 <= value < 2**64:
-        raise Error(f"cannot launch: {name} is {value}, which does not fit u64", "scalar_range")
-    if is_u64:
-        return value - 2**64 if value >= 2**63 else value
-    if not enumerators:
-        return value
-    label = value if isinstance(value, str) else getattr(value, "name", None)
-    if label is not None and label not in enumerators and not isinstance(value, int):
-        known = ", ".join(enumerators)
-        raise Error(f"cannot launch: {name} has no value '{label}'; it has {known}", "unknown_name")
-    return value if label is None else enumerators.get(label, value)
+def _register(key: str) -> None:
+    own = _operators[key]
+    if own._torch is None:
+        from ._torch_operators import TorchOperator
+
+        own._torch = TorchOperator(own._definition, own._gradient, own._name)
 
 
-def _implement(library: Any, name: str, kernel: Kernel) -> Any:
-    import torch
-
-    from ._torch import note_writes
-
-    parameters = kernel.parameters
-
-    def launch(*args: Any, **options: Any) -> None:
-        options.pop(_SCHEMA, None)
-        values = [
-            args[i] % 2**64 if one.type == "u64" else args[i] for i, one in enumerate(parameters)
-        ]
-        with torch.no_grad():
-            kernel(*values, **options)
-
-    def launch_under_autograd(*args: Any, **options: Any) -> None:
-        with torch._C._AutoDispatchBelowAutograd():
-            operator(*args, **options)
-        tensors = {i: args[i] for i in range(len(parameters)) if torch.is_tensor(args[i])}
-        written = [tensor for i, tensor in tensors.items() if parameters[i].writable]
-        note_writes(kernel.name, list(tensors.values()), written)
-
-    library.define(name + _schema_of(kernel), tags=[torch.Tag.pt2_compliant_tag])
-    operator = getattr(getattr(torch.ops, library.ns), name).default
-    library.impl(name, launch, "CompositeExplicitAutograd")
-    library.impl(name, launch_under_autograd, "Autograd")
-    torch.library.register_fake(operator, lambda *args, **options: None, lib=library)
-    return operator
+# torch.compile then runs it, where a program has imported torch only after making the operator.
+# That is why it takes a key: such a function's arguments must be constants.
+_register.__dict__["_dynamo_marked_constant"] = True
 
 
-def _caller_of(operator: Any, kernel: Kernel, schema_hash: str) -> Callable[..., None]:
-    """A function that takes what the kernel takes. torch.compile traces through it."""
-    import torch
+def operator(
+    kernel: Kernel | Family,
+    backward: Backward = None,
+    *,
+    mutates: Iterable[str] | None = None,
+    name: str | None = None,
+) -> Operator:
+    """Makes a function of PyTorch's, JAX's or CuPy's arrays that gives the contract's outputs.
 
-    rules = [
-        (one.name, one.type == "u64", kernel._loaded.enumerators(i) if one.kind == "enum" else {})
-        for i, one in enumerate(kernel.parameters)
-    ]
-    names = [_name_in_schema(one, kernel) for one in kernel.parameters]
-    sizes = [kernel.options[key] for key in _SIZES]
-    hidden: dict[str, object] = {_SCHEMA: schema_hash}
-    if _needs_token(kernel):
-        with torch.inference_mode(False):
-            hidden[_TOKEN] = torch.zeros(1, device="cpu")
-
-    def call(*args: Any, **keywords: Any) -> None:
-        values = list(args)
-        for position, rule in enumerate(rules):
-            if position < len(values):
-                values[position] = _to_schema(values[position], *rule)
-            elif rule[0] in keywords:
-                keywords[names[position]] = _to_schema(keywords.pop(rule[0]), *rule)
-        for word in sizes:
-            if word in keywords and not isinstance(keywords[word], (list, tuple, type(None))):
-                keywords[word] = [keywords[word]]
-        operator(*values, **keywords, **hidden)
-
-    return call
+    It takes the other parameters in order, but for integers that are dimensions of its arrays.
+    `backward` is a kernel, a family, an operator or a function, and binds by name: `grad_y` is the
+    gradient of `y`, and any other name is the forward call's value. `mutates` lists the inputs that
+    the kernel writes, where not all do that lack `const`. `name` is as in "my_library::norm".
+    """
+    return Operator(kernel, backward, mutates, name)
 
 
-def _is_taken(name: str) -> bool:
-    import torch
+class MutatingOperator:
+    """Takes what the kernel takes. `register_torch_op` makes one."""
 
-    space, _, own = name.partition("::")
-    return hasattr(getattr(torch.ops, space), own)
+    def __init__(
+        self, target: Kernel | Family, name: str | None, mutates: Iterable[str] | None
+    ) -> None:
+        from ._torch_operators import TorchOperator
+
+        self._target = target
+        self._definition = Definition(target, mutates, allocates=False)
+        self._torch = TorchOperator(self._definition, None, name)
+        self._free = frozenset([*range(len(self._definition.positional))])
+        self._read_only = self._definition.read_only
+        self.torch_op = self._torch.operator
+        self.__name__ = target.__name__
+
+    def __deepcopy__(self, memo: object) -> MutatingOperator:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return MutatingOperator, (self._target, None, self._definition.mutated)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> None:
+        if _is_compiling() or _native.key_of_call(args, kwargs, self._free) is None:
+            self._torch.call(self._definition.flatten(args, kwargs))
+            return
+        if self._read_only:
+            kwargs[READ_ONLY] = self._read_only
+        self._target(*args, **kwargs)
 
 
-def _default_name(kernel: Kernel) -> str:
-    name = stem = "kbuild::" + re.sub(r"\W", "_", kernel.name, flags=re.ASCII)
-    count = 1
-    while _is_taken(name) and _registered.get(name, (None,))[0] is not kernel:
-        count += 1
-        name = f"{stem}_{count}"
-    return name
+# An operator lasts as long as the process, so asking again gives the same one.
+_registered: dict[tuple[Kernel | Family, str | None, str], MutatingOperator] = {}
 
 
-def register_torch_op(kernel: Kernel, name: str | None = None) -> Callable[..., None]:
+def register_torch_op(
+    kernel: Kernel | Family, name: str | None = None, *, mutates: Iterable[str] | None = None
+) -> MutatingOperator:
     """Makes a kernel a PyTorch operator, which torch.compile can trace, and gives a way to call it.
 
-    It mutates the tensors for pointers that are not const, and returns nothing. `name` is as in
-    "my_library::scale", and by default made from the kernel's.
+    It returns nothing, and mutates the tensors in `mutates`, or else all for pointers that are not
+    const. `name` is as in "my_library::scale", and by default made from the kernel's.
     """
-    import hashlib
-
-    import torch
-    import torch.compiler.config
-
-    heading = f"cannot make an operator of {kernel.name}: "
-    for parameter in kernel.parameters:
-        if parameter.kind == "struct":
-            raise Error(
-                f"{heading}PyTorch has no type for its {parameter.type} {parameter.name}\n"
-                "  call it from a function of your own under torch.library.custom_op",
-                "unsupported",
-            )
-    name = name or _default_name(kernel)
-    if not re.fullmatch(r"[A-Za-z_]\w*::[A-Za-z_]\w*", name, flags=re.ASCII):
-        raise Error(f"{heading}'{name}' is not a name such as my_library::scale", "unknown_name")
-    if name in _registered and _registered[name][0] is kernel:
-        return _registered[name][1]
-    if _is_taken(name):
-        raise Error(f"{heading}the name {name} is taken\n  give another, or none", "unsupported")
-
-    space, _, own = name.partition("::")
-    library = torch.library.Library(space, "FRAGMENT")
-    schema_hash = hashlib.sha256((name + _schema_of(kernel)).encode()).hexdigest()[:12]
-    call = _caller_of(_implement(library, own, kernel), kernel, schema_hash)
-    # For graphs that call it through torch.ops, and so lack the argument.
-    torch.compiler.config.cache_key_tag += schema_hash
-    _registered[name] = kernel, call, library
-    return call
+    mutates = mutates if mutates is None or isinstance(mutates, str) else sorted(mutates)
+    key = kernel, name, repr(mutates)
+    if key not in _registered:
+        _registered[key] = MutatingOperator(kernel, name, mutates)
+    return _registered[key]

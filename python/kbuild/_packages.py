@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import functools
 import os
 from typing import TYPE_CHECKING, Any
 
@@ -7,7 +8,9 @@ from . import _native
 from ._errors import Error
 from ._families import Family
 from ._folders import WorkFolder
+from ._instances import Template
 from ._kernels import Kernel
+from ._origins import Origin
 
 if TYPE_CHECKING:
     from importlib.resources.abc import Traversable
@@ -16,30 +19,61 @@ if TYPE_CHECKING:
 class Files:
     """One package's artifacts."""
 
-    def __init__(self, place: str, package: str, work: WorkFolder | None) -> None:
+    def __init__(self, place: str, package: str, origin: Origin) -> None:
         self.place = place
-        self.work = work
+        self.package = package
+        self.origin = origin
         self.folder = os.path.join(place, package)
         self.names = _native.list_place(os.fsencode(place), package)
         self.stems = {name[: -len(".bin")] for name in self.names if name.endswith(".bin")}
-        self.loader = _native.Loader()
-        self._family_stems: set[str] | None = None
+        self._kernels: dict[str, Kernel] = {}
 
-    def kernel(self, loaded: _native.Loaded) -> Kernel:
-        return Kernel(loaded, work=self.work)
+    def __reduce__(self) -> tuple[Any, ...]:
+        place, origin = self.with_code()
+        # A failure's report has the command line, which is not for passing on.
+        names = _native.list_place(os.fsencode(place), self.package)
+        members = [f"{self.package}/{one}" for one in names if one.endswith((".bin", ".unit"))]
+        # These bring what has been written to their variables.
+        kernels = [one for one in self._kernels.values() if origin.written and one._written()]
+        contents = _native.read_place(os.fsencode(place), members)
+        return _unpickled, (origin, self.package, contents, kernels)
+
+    def kernel(self, stem: str) -> Kernel:
+        if stem not in self._kernels:
+            ending = ".bin" if stem in self.stems else "__any.bin"
+            loaded = self.origin.loader.load(os.fsencode(os.path.join(self.folder, stem + ending)))
+            self._kernels.setdefault(stem, self._wrap(loaded))
+        return self._kernels[stem]
+
+    def _wrap(self, loaded: _native.Loaded) -> Kernel:
+        return Kernel(loaded, self.origin)
 
     def family(self, loaded: _native.LoadedFamily) -> Family:
-        return Family(loaded, self.work)
+        return Family(loaded, self.origin)
 
-    def place_with_code(self) -> str:
-        return self.place
+    def with_code(self) -> tuple[str, Origin]:
+        """The place and the origin of the compiled kernels."""
+        return self.place, self.origin
+
+    @functools.cached_property
+    def _survey(self) -> list[tuple[str, str, tuple[str, tuple[str, ...]] | None]]:
+        """This reads every artifact, so it waits until someone asks."""
+        return _native.survey(os.fsencode(self.place), self.package)
 
     def family_stems(self) -> set[str]:
-        """This reads every artifact, so it waits until someone asks."""
-        if self._family_stems is None:
-            paths = _native.families_in(os.fsencode(self.place), os.path.basename(self.folder))
-            self._family_stems = {os.path.basename(path).removesuffix(".bin") for path in paths}
-        return self._family_stems
+        return {os.path.basename(path).removesuffix(".bin") for _, path, _ in self._survey if path}
+
+    def instances(self, prefix: str, template: str) -> dict[str, tuple[str, ...]]:
+        """The arguments of each, by its stem."""
+        return {
+            file.removesuffix(".bin"): instance[1]
+            for file, _, instance in self._survey
+            if instance and instance[0] == template and file.startswith(prefix)
+        }
+
+
+def _unpickled(origin: Origin, package: str, contents: dict[str, bytes], kernels: object) -> Files:
+    return Files(origin.store(contents), package, origin)
 
 
 class Package:
@@ -49,29 +83,34 @@ class Package:
         self._kbuild_state = files, name, prefix
 
     def __getattr__(self, name: str) -> Any:
-        if name == "_kbuild_state":
+        if name == "_kbuild_state" or name.startswith("__") and name.endswith("__"):
             raise AttributeError(name)
         files, own_name, prefix = self._kbuild_state
         # A name that is a keyword of Python's is written with a final _.
         for stem in (prefix + name, prefix + name.removesuffix("_")):
             if stem in files.stems or f"{stem}.failed" in files.names:
-                ending = ".bin" if stem in files.stems else "__any.bin"
-                path = os.fsencode(os.path.join(files.folder, stem + ending))
-                return self.__dict__.setdefault(name, files.kernel(files.loader.load(path)))
+                return self.__dict__.setdefault(name, files.kernel(stem))
             if any(other.startswith(stem + "__") for other in files.stems):
                 return self.__dict__.setdefault(
                     name, Package(files, f"{own_name}.{name}", stem + "__")
                 )
             if any(other.startswith(stem + "_") for other in files.stems):
                 try:
-                    family = files.loader.load_family(os.fsencode(os.path.join(files.folder, stem)))
+                    family = files.origin.loader.load_family(
+                        os.fsencode(os.path.join(files.folder, stem))
+                    )
                 except Error as error:
                     # Only the variants' own files tell a family from kernels that begin alike.
                     if error.code not in ("unknown_name", "not_built"):
                         raise
                 else:
                     return self.__dict__.setdefault(name, files.family(family))
+        if instances := prefix and files.instances(prefix, name):
+            return Template(f"{own_name}.{name}", instances, files.kernel)
         raise AttributeError(f"{own_name} has no '{name}'; it has {', '.join(dir(self))}")
+
+    def __deepcopy__(self, memo: object) -> Package:
+        return self
 
     def __dir__(self) -> list[str]:
         files, _, prefix = self._kbuild_state
@@ -85,12 +124,12 @@ class Package:
 
 
 def place_of(package: Package) -> str:
-    return package._kbuild_state[0].place_with_code()
+    return package._kbuild_state[0].with_code()[0]
 
 
 def open_package(place: str, package: str, work: WorkFolder | None) -> Package:
     """`work` lasts as long as the package or any of its kernels."""
-    return Package(Files(place, package, work), package)
+    return Package(Files(place, package, Origin(work)), package)
 
 
 def load_package(place: str | os.PathLike[str] | Traversable, name: str | None = None) -> Package:

@@ -10,12 +10,24 @@ from typing import Any
 import torch
 import torch.fx._symbolic_trace
 from torch import Tensor
+from torch.autograd import forward_ad
 
 from ._errors import Error
 
 # The native module looks at these two on each call, and calls refuse_if_tracing unless both say no.
 is_jit_tracing = torch._C._is_tracing
 fx_state = vars(torch.fx._symbolic_trace)
+
+# An operator's call may bypass the dispatcher while none of these holds, and no dual level is open.
+detours = (
+    torch._C._len_torch_dispatch_stack,
+    torch._C._is_torch_function_mode_enabled,
+    torch._C._are_functorch_transforms_active,
+    torch._C._is_any_autocast_enabled,
+    is_jit_tracing,
+)
+forward_state = vars(forward_ad)
+Parameter = torch.nn.Parameter
 
 
 def _is_fx_tracing_here() -> bool:
@@ -34,7 +46,7 @@ def refuse_if_tracing(kernel: str) -> None:
     if is_jit_tracing() or _is_fx_tracing_here():
         raise Error(
             f"cannot launch {kernel}: PyTorch is tracing, and the trace would leave this call out\n"
-            "  call the operator that kbuild.register_torch_op makes of it",
+            "  call the operator that kbuild.operator or kbuild.register_torch_op makes of it",
             "unsupported",
         )
 
@@ -56,20 +68,16 @@ def keep_for_stream(tensors: Sequence[Tensor], stream: object) -> bool:
     return True
 
 
-def _refuse_gradient(gradient: Tensor, kernel: str) -> Tensor:
-    raise Error(
-        f"cannot run the backward pass: it goes through what {kernel} wrote, and a kernel has no "
-        "gradient\n  give it one in a torch.autograd.Function, or detach() its inputs",
-        "unsupported",
-    )
+def _refuse_gradient(gradient: Tensor, reason: str) -> Tensor:
+    raise Error(reason, "unsupported")
 
 
 # As an operator, it fails when a compiled backward pass runs, and not when that is compiled.
 _library = torch.library.Library("kbuild", "FRAGMENT")
-_library.define("refuse_gradient(Tensor gradient, str kernel) -> Tensor")
+_library.define("refuse_gradient(Tensor gradient, str reason) -> Tensor")
 _library.impl("refuse_gradient", _refuse_gradient, "CompositeExplicitAutograd")
 torch.library.register_fake(
-    "kbuild::refuse_gradient", lambda gradient, kernel: gradient.new_empty(()), lib=_library
+    "kbuild::refuse_gradient", lambda gradient, reason: gradient.new_empty(()), lib=_library
 )
 
 
@@ -85,7 +93,11 @@ class _Written(torch.autograd.Function):  # type: ignore[misc]
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        never = torch.ops.kbuild.refuse_gradient(gradient, context.kernel)
+        never = torch.ops.kbuild.refuse_gradient(
+            gradient,
+            f"cannot run the backward pass: it goes through what {context.kernel} wrote, which has "
+            "no gradient\n  give it one with kbuild.operator(..., backward=), or detach() its inputs",
+        )
         own, *others = (never.to(*kind).expand(shape) for *kind, shape in context.layouts)
         return own, None, *others
 
@@ -101,10 +113,12 @@ def _can_have_history(tensor: Tensor) -> bool:
     return is_real and not is_parameter and not tensor.is_inference()
 
 
-def note_writes(kernel: str, tensors: Sequence[Tensor], written: Sequence[Tensor]) -> None:
-    """`tensors` are all of a call's, and `written` those among them that it may have changed."""
+def note_writes(
+    kernel: str, tensors: Sequence[Tensor], written: Sequence[Tensor], made: Sequence[Tensor] = ()
+) -> None:
+    """A call was given `tensors`, may have changed those that are `written`, and gave `made`."""
     sources = [one for one in tensors if one.requires_grad] if torch.is_grad_enabled() else []
-    marked = [one for one in written if sources and _can_have_history(one)]
+    marked = [one for one in (*written, *made) if sources and _can_have_history(one)]
     for tensor in tensors:
         # Views from unbind() and the like would refuse any further use once their base has changed.
         if tensor._base is not None and any(tensor._base is _base_of(one) for one in marked):

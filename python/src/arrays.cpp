@@ -1,8 +1,9 @@
 #include "arrays.hpp"
 
+#include <algorithm>
 #include <deque>
+#include <numeric>
 
-#include "artifacts/canonical.hpp"
 #include "artifacts/text.hpp"
 
 namespace kbuild::python {
@@ -10,91 +11,64 @@ namespace {
 
 using artifacts::cat;
 
-Refusal unknown_dtype() {
-  return {ErrorCode::element_type, "kbuild has no name for the array's dtype; view it as uint8"};
+using detail::Order;
+
+std::int64_t stride_of(const DLTensor& tensor, int axis) {
+  if (tensor.strides != nullptr) return tensor.strides[axis];
+  return std::accumulate(tensor.shape + axis + 1, tensor.shape + tensor.ndim, std::int64_t{1},
+                         std::multiplies());
 }
 
-std::string dtype_name(const DLTensor& tensor) {
-  switch (tensor.dtype.code) {
-    case kDLInt: return cat('i', tensor.dtype.bits);
-    case kDLUInt: return cat('u', tensor.dtype.bits);
-    case kDLFloat: return cat('f', tensor.dtype.bits);
-    case kDLBfloat: return cat("bf", tensor.dtype.bits);
-    case kDLComplex: return cat("complex<f", tensor.dtype.bits / 2, '>');
-    case kDLBool: return "bool";
-    case kDLFloat8_e4m3fn: return "f8e4m3";
-    case kDLFloat8_e5m2: return "f8e5m2";
-    case kDLFloat8_e4m3fnuz: return "f8e4m3fnuz";
-    case kDLFloat8_e5m2fnuz: return "f8e5m2fnuz";
-    case kDLFloat8_e8m0fnu: return "f8e8m0";
-    default: throw unknown_dtype();
+/// Whether its elements have no gaps, with the axes in this order from the outermost.
+bool is_dense(const DLTensor& tensor, std::span<const int> axes) {
+  std::int64_t count = 1;
+  for (auto axis = axes.rbegin(); axis != axes.rend(); count *= tensor.shape[*axis++]) {
+    if (tensor.shape[*axis] != 1 && stride_of(tensor, *axis) != count) return false;
   }
+  return true;
 }
 
-const Type& element_type(const DLTensor& tensor) {
-  static std::array<std::array<const Type*, 5>, 16> known{};
-  const std::size_t size = tensor.dtype.bits / 8;
-  const auto code = static_cast<std::size_t>(tensor.dtype.code);
-  if (code >= known.size() || tensor.dtype.lanes != 1 || !std::has_single_bit(size) ||
-      tensor.dtype.bits % 8 != 0)
-    throw unknown_dtype();
-  const Type*& type = known[code][std::countr_zero(size)];
-  if (type == nullptr) type = &Type::named(dtype_name(tensor), size, size);
-  return *type;
-}
-
-/// A dtype, and a struct that holds just such a number.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 9> wrappers{{
-    {"f16", "c10::Half"},
-    {"bf16", "c10::BFloat16"},
-    {"f8e4m3", "c10::Float8_e4m3fn"},
-    {"f8e5m2", "c10::Float8_e5m2"},
-    {"f8e4m3fnuz", "c10::Float8_e4m3fnuz"},
-    {"f8e5m2fnuz", "c10::Float8_e5m2fnuz"},
-    {"f8e8m0", "c10::Float8_e8m0fnu"},
-    {"f8e8m0", "__nv_fp8_e8m0"},
-    {"complex<f16>", "c10::complex<c10::Half>"},
-}};
-
-/// No framework has vectors or structs. Their lanes stand for vectors, and bytes for structs.
-[[gnu::noinline]] bool stands_for(const Type& given, const Type& wanted) {
-  if (std::ranges::count(wrappers, std::pair(given.name(), wanted.name())) != 0)
-    return given.size() == wanted.size();
-  const std::string lane = artifacts::vector_lane(wanted.name());
-  if (given.name().starts_with("complex<")) {
-    return given.size() == wanted.size() &&
-           (wanted.name().ends_with(given.name()) || given.name() == cat("complex<", lane, '>'));
-  }
-  if (!lane.empty()) return given.name() == lane;
-  return given.name() == "u8" && detail::NumberType::of(wanted) == nullptr && wanted.size() != 0;
-}
-
-[[gnu::cold]] Refusal not_contiguous(const DLTensor& tensor) {
-  const auto list = [&](const std::int64_t* items) {
-    return cat('(', artifacts::join(std::span(items, tensor.ndim), ", "), ')');
-  };
-  return {ErrorCode::array_layout,
-          cat("the array is not contiguous: its shape is ", list(tensor.shape),
-              " and its strides are ", list(tensor.strides),
-              "; pass a contiguous copy, or say strided() in the contract if the kernel takes "
-              "strides")};
+/// For an array that is not row-major, or must not be.
+[[gnu::noinline]] void require_order(const DLTensor& tensor, Order order) {
+  std::vector<int> axes(tensor.ndim);
+  std::iota(axes.begin(), axes.end(), 0);
+  if (order == Order::channels_last && axes.size() > 1)
+    std::rotate(axes.begin() + 1, axes.begin() + 2, axes.end());
+  if (order == Order::without_gaps)
+    std::ranges::sort(axes, std::greater(), [&](int axis) { return stride_of(tensor, axis); });
+  if (is_dense(tensor, axes)) return;
+  const std::string layout = cat(
+      ": its shape is (", artifacts::join(std::span(tensor.shape, tensor.ndim), ", "),
+      ") and its strides are (",
+      artifacts::join(axes, ", ", [&, axis = 0](int) mutable { return stride_of(tensor, axis++); }),
+      "); ");
+  if (order == Order::channels_last)
+    throw Refusal{ErrorCode::array_layout,
+                  cat("the array is not channels-last", layout, "pass a copy that is")};
+  throw Refusal{ErrorCode::array_layout,
+                cat("the array is not contiguous", layout, "pass a contiguous copy",
+                    order == Order::row_major
+                        ? ", or say strided(), elementwise() or channels_last() in the contract "
+                          "if the kernel takes that"
+                        : "")};
 }
 
 /// From the first element to the last.
-std::uint64_t span_of(const DLTensor& tensor, bool may_be_strided) {
+std::uint64_t span_of(const DLTensor& tensor, Order order) {
   std::int64_t count = 1;
   std::int64_t last = 0;
-  bool is_contiguous = true;
+  bool is_row_major = true;
   bool goes_back = false;
   for (int axis = tensor.ndim; axis-- > 0; count *= tensor.shape[axis]) {
     if (tensor.shape[axis] == 0) return 0;
     if (tensor.shape[axis] == 1) continue;
     const std::int64_t stride = tensor.strides != nullptr ? tensor.strides[axis] : count;
-    is_contiguous = is_contiguous && stride == count;
+    is_row_major = is_row_major && stride == count;
     goes_back = goes_back || stride < 0;
     last += stride * (tensor.shape[axis] - 1);
   }
-  if (!is_contiguous && !may_be_strided) throw not_contiguous(tensor);
+  if (is_row_major ? order == Order::channels_last : order != Order::strided)
+    require_order(tensor, order);
   if (goes_back)
     throw Refusal{ErrorCode::array_layout, "the array has a negative stride; pass a copy"};
   return static_cast<std::uint64_t>(last) + 1;
@@ -152,7 +126,7 @@ void require_real_values(const TorchTensor& torch, const DLTensor& tensor) {
   if (tensor.dtype.code == kDLComplex && torch.is_conjugated())
     refuse_lazy_view("conjugated", "resolve_conj");
   const std::int64_t size = tensor.dtype.bits * tensor.dtype.lanes / 8;
-  const auto span = static_cast<std::int64_t>(span_of(tensor, true));
+  const auto span = static_cast<std::int64_t>(span_of(tensor, Order::strided));
   if (span != 0 && span * size > torch.bytes_left(size)) refuse_lost_storage();
 }
 
@@ -185,21 +159,19 @@ Exported::Exported(nb::handle array, nb::handle stream) {
   tensor = held->dl_tensor;
 }
 
-Argument buffer_of(const DLTensor& tensor, const detail::Slot& slot, bool is_real) {
-  const DLDevice device = tensor.device;
-  if (is_real && device.device_type != kDLCUDA && device.device_type != kDLCUDAManaged)
-    throw Refusal{ErrorCode::host_pointer, "the array is on the CPU; move it to the GPU"};
+Argument buffer_of(const DLTensor& tensor, const detail::Slot& slot,
+                   const detail::Context* context) {
   const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(tensor.data) + tensor.byte_offset;
-  const Type* element = &element_type(tensor);
-  std::uint64_t count = span_of(tensor, slot.is_strided);
+  const Dtype& dtype = Dtype::of(tensor.dtype);
+  const Type* element = dtype.type;
+  std::uint64_t count = span_of(tensor, slot.order);
   if (address == 0 && count != 0)
     throw Refusal{ErrorCode::null_pointer, "the array has a shape but no memory"};
-  if (element != slot.type && stands_for(*element, *slot.type)) {
+  if (element != slot.type && dtype.stands_for(*slot.type)) {
     count = count * element->size() / slot.type->size();
     element = slot.type;
   }
-  return detail::foreign_buffer(address, count, *element,
-                                is_real ? &known_contexts.of_device(device.device_id) : nullptr);
+  return detail::foreign_buffer(address, count, *element, context);
 }
 
 }  // namespace kbuild::python

@@ -2,24 +2,18 @@
 
 // A framework's array, as an argument for a pointer.
 
-#include <dlpack/dlpack.h>
 #include <nanobind/nanobind.h>
 
 #include <string>
 
 #include "call/arguments.hpp"
 #include "call/streams.hpp"
+#include "dtypes.hpp"
 #include "torch.hpp"
 
 namespace kbuild::python {
 
 namespace nb = nanobind;
-
-/// Why a Python value cannot be an argument. The call adds which argument that is.
-struct Refusal {
-  ErrorCode code;
-  std::string reason;
-};
 
 /// How to read the instances of one Python type.
 struct ArrayType {
@@ -50,7 +44,12 @@ void require_real_values(const TorchTensor& torch, const DLTensor& tensor);
 /// The GIL guards it.
 inline constinit detail::KnownContexts known_contexts;
 
-/// With `is_real`, it must be on a GPU. Throws a `Refusal`.
-Argument buffer_of(const DLTensor& tensor, const detail::Slot& slot, bool is_real);
+inline bool is_on_host(const DLTensor& tensor) {
+  return tensor.device.device_type != kDLCUDA && tensor.device.device_type != kDLCUDAManaged;
+}
+
+/// Without a context it only describes a buffer. Throws a `Refusal`.
+Argument buffer_of(const DLTensor& tensor, const detail::Slot& slot,
+                   const detail::Context* context);
 
 }  // namespace kbuild::python

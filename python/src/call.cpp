@@ -18,12 +18,6 @@ Argument integer_of(nb::handle value) {
   throw Refusal{ErrorCode::scalar_range, cat(nb::str(value).c_str(), " does not fit 64 bits")};
 }
 
-std::int64_t size_of(nb::handle value) {
-  const Py_ssize_t size = PyNumber_AsSsize_t(value.ptr(), nullptr);
-  if (size == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
-  return size;
-}
-
 Dim3 sizes_of(nb::handle value) {
   if (!nb::isinstance<nb::sequence>(value)) return size_of(value);
   const std::size_t count = nb::len(value);
@@ -64,6 +58,12 @@ Argument enumerator_of(const detail::SignatureState& signature, std::size_t inpu
 
 }  // namespace
 
+std::int64_t size_of(nb::handle value) {
+  const Py_ssize_t size = PyNumber_AsSsize_t(value.ptr(), nullptr);
+  if (size == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
+  return size;
+}
+
 Loaded Loaded::from(Loader& loader, const std::string& name_or_path) {
   const Kernel kernel = detail::load_lazily(loader, name_or_path);
   return {kernel.signature(), kernel};
@@ -71,26 +71,18 @@ Loaded Loaded::from(Loader& loader, const std::string& name_or_path) {
 
 Callable::Callable(const Loaded& its_loaded, nb::dict its_keywords)
     : loaded(its_loaded),
-      signature(detail::state_of(loaded.signature)),
       keywords(std::move(its_keywords)),
-      leaves(Leaves::of(signature)) {}
-
-template <class Work>
-[[gnu::always_inline]] inline void PythonCall::blaming(std::size_t input, Work work) {
-  try {
-    work();
-  } catch (const Refusal& refusal) {
-    refuse(input, refusal);
-  } catch (nb::python_error& error) {
-    if (!error.matches(PyExc_Exception)) throw;
-    refuse(input, {ErrorCode::argument_type, nb::str(error.value()).c_str()});
-  }
+      leaves(Leaves::of(detail::state_of(loaded.signature))),
+      signature(leaves ? leaves->signature() : detail::state_of(loaded.signature)),
+      reads_shapes(leaves || signature.contract.has_shapes ||
+                   std::ranges::count(signature.slots, detail::Order::without_gaps,
+                                      &detail::Slot::order) != 0) {
+  for (std::size_t input = 0; input < signature.slots.size(); ++input)
+    paths.emplace_back(signature.field_of(input).path().c_str());
 }
 
 PythonCall::PythonCall(const Callable& callable, nb::handle args, nb::handle kwargs, bool is_real)
-    : callable_(callable),
-      signature_(callable.leaves ? callable.leaves->signature() : callable.signature),
-      is_real_(is_real) {
+    : callable_(callable), signature_(callable.signature), is_real_(is_real) {
   const std::size_t count = signature_.parameter_count;
   const auto positional = static_cast<std::size_t>(PyTuple_Size(args.ptr()));
   if (positional > count) {
@@ -107,13 +99,43 @@ PythonCall::PythonCall(const Callable& callable, nb::handle args, nb::handle kwa
   }
   args_.assign(count, nullptr);
   torch_arrays_.reserve(count);
+  const auto is_left_out = [&](std::size_t i) {
+    return (values[i] == nullptr || values[i] == Py_None) && signature_.slots[i].is_dimension;
+  };
   for (std::size_t i = 0; i < count; ++i) {
+    if (is_left_out(i)) left_out_.push_back(i);
+  }
+  if (reads_shapes()) shapes_.reserve(std::min<std::size_t>(count, 12));
+  for (std::size_t i = 0; i < count; ++i) {
+    if (is_left_out(i)) continue;
     values[i] != nullptr ? take(i, values[i])
                          : refuse(i, {ErrorCode::argument_count, "it is missing"});
   }
-  if (!extras_) return;
-  read_slow_arrays();
-  stop_at_faults();
+  if (extras_) {
+    read_slow_arrays();
+    for (const Part* accessor : extras_->accessors) fill_accessor(*accessor);
+    stop_at_faults();
+  }
+  if (!left_out_.empty()) find_dimensions();
+}
+
+void PythonCall::find_dimensions() {
+  bool are_all_found = true;
+  for (const std::size_t input : left_out_) {
+    const auto size = detail::infer_dimension(signature_, shapes_, input);
+    if (size) set(input, *size);
+    are_all_found = are_all_found && size;
+  }
+  if (!are_all_found) check_shapes(signature_);
+}
+
+void PythonCall::check_shapes(const detail::SignatureState& signature) {
+  std::vector<Fault> faults = detail::shape_faults(signature, shapes_, inputs(), left_out_);
+  if (!faults.empty()) throw Error("cannot launch " + signature.text(), std::move(faults));
+}
+
+detail::Inputs PythonCall::inputs() const {
+  return extras_ ? extras_->structs.with(args_) : detail::Inputs{args_};
 }
 
 void PythonCall::take_keyword(nb::handle name, nb::handle value, std::span<PyObject*> values) {
@@ -132,6 +154,10 @@ void PythonCall::take_keyword(nb::handle name, nb::handle value, std::span<PyObj
 
 void PythonCall::set_option(Option option, nb::handle value) {
   if (option == Option::axis) return;
+  if (option == Option::read_only) {
+    read_only_ = value;
+    return;
+  }
   if (option == Option::stream) {
     named_stream_ = value;
     stream_ = reinterpret_cast<void*>(PyLong_Check(value.ptr()) != 0
@@ -154,56 +180,24 @@ void PythonCall::take(std::size_t input, nb::handle value) {
   blaming(input, [&] { set(input, convert(input, value)); });
 }
 
+void PythonCall::take_member(std::size_t input, nb::handle value) {
+  if (!value || (value.is_none() && signature_.slots[input].is_dimension))
+    return left_out_.push_back(input);
+  if (signature_.slots[input].kind >= ParamKind::pointer)
+    extras_->kept.push_back(nb::borrow(value));
+  take(input, value);
+}
+
 [[gnu::always_inline]] inline Argument PythonCall::convert(std::size_t input, nb::handle value) {
   const detail::Slot& slot = signature_.slots[input];
   if (slot.kind <= ParamKind::floating) {
     if (PyLong_CheckExact(value.ptr())) return integer_of(value);
     if (PyFloat_CheckExact(value.ptr())) return PyFloat_AsDouble(value.ptr());
   } else if (slot.kind == ParamKind::pointer) {
-    if (const auto buffer = read_quickly(ArrayType::of(value), slot, value)) return *buffer;
+    const ArrayType& type = ArrayType::of(value);
+    if (type.is_array) return take_array({input}, slot, type, value).value_or(nullptr);
   }
   return convert_rarely(input, value);
-}
-
-std::optional<Argument> PythonCall::read_quickly(const ArrayType& type, const detail::Slot& slot,
-                                                 nb::handle array) {
-  // The quick way has no flags. PyTorch has no read-only tensors, but others may.
-  if (type.exchange == nullptr || (slot.writable && !type.is_torch)) return std::nullopt;
-  DLTensor tensor;
-  if (type.exchange->dltensor_from_py_object_no_sync(array.ptr(), &tensor) != 0)
-    throw nb::python_error();
-  if (tensor.device.device_type == kDLCUDAManaged) return std::nullopt;
-  Argument buffer = buffer_of(tensor, slot, is_real_);
-  if (type.is_torch) {
-    const TorchTensor torch(array);
-    require_real_values(torch, tensor);
-    torch_arrays_.push_back({array, slot.writable, torch});
-  }
-  if (!device_) device_ = tensor.device.device_id;
-  if (is_real_ && std::exchange(asked_, type.exchange) != type.exchange) {
-    void* handle = nullptr;
-    if (type.exchange->current_work_stream(tensor.device.device_type, tensor.device.device_id,
-                                           &handle) != 0)
-      throw nb::python_error();
-    note_stream(handle, type);
-  }
-  return buffer;
-}
-
-void PythonCall::note_stream(void* handle, const ArrayType& type) {
-  if (!stream_) stream_ = handle;
-  if (handle != *stream_) extras().other_streams.add(handle, type.is_torch);
-}
-
-Argument PythonCall::take_map(std::size_t input, const HeldTensorMap& held) {
-  extras().has_map = true;
-  const detail::Slot slot = held.slot_in(signature_);
-  if (const auto buffer = read_quickly(ArrayType::of(held.array()), slot, held.array())) {
-    held.require_unmoved(*buffer);
-  } else {
-    extras_->slow_arrays.push_back({input, nb::borrow(held.array()), slot, &held});
-  }
-  return held.map();
 }
 
 [[gnu::noinline]] Argument PythonCall::convert_rarely(std::size_t input, nb::handle value) {
@@ -211,11 +205,10 @@ Argument PythonCall::take_map(std::size_t input, const HeldTensorMap& held) {
   if (value.is_none()) return nullptr;
   if (nb::isinstance<HeldTensorMap>(value))
     return take_map(input, nb::cast<const HeldTensorMap&>(value));
-  const bool is_array = ArrayType::of(value).is_array;
-  if (slot.kind == ParamKind::pointer && is_array) {
-    extras().slow_arrays.push_back({input, nb::borrow(value), slot, nullptr});
-    return nullptr;
-  }
+  if (slot.kind == ParamKind::pointer && slot.type->name().ends_with('*') &&
+      (nb::isinstance<nb::list>(value) || nb::isinstance<nb::tuple>(value)))
+    return take_table(input, value);
+  if (slot.kind <= ParamKind::floating && PyBool_Check(value.ptr())) return integer_of(value);
   if (slot.kind >= ParamKind::value && nb::isinstance<nb::bytes>(value)) {
     if (nb::len(value) == slot.type->size())
       return Argument::value(PyBytes_AsString(value.ptr()), *slot.type);
@@ -227,7 +220,8 @@ Argument PythonCall::take_map(std::size_t input, const HeldTensorMap& held) {
     return take_struct(input, value);
   const artifacts::Param item = signature_.field_of(input).item;
   if (item.kind == ParamKind::enumeration) return enumerator_of(signature_, input, value);
-  const nb::object number = is_array ? nb::none() : frameworks().attr("as_number")(value);
+  const nb::object number =
+      ArrayType::of(value).is_array ? nb::none() : frameworks().attr("as_number")(value);
   if (PyLong_Check(number.ptr()) != 0) return integer_of(number);
   if (PyFloat_Check(number.ptr()) != 0) return PyFloat_AsDouble(number.ptr());
   throw Refusal{ErrorCode::argument_type,
@@ -237,59 +231,8 @@ Argument PythonCall::take_map(std::size_t input, const HeldTensorMap& held) {
 
 Argument PythonCall::take_struct(std::size_t param, nb::handle value) {
   const Argument whole = extras().structs.begin(signature_, param);
-  callable_.leaves->walk(param, value, [this](std::size_t input, nb::handle member) {
-    extras_->kept.push_back(nb::borrow(member));
-    take(input, member);
-  });
+  callable_.leaves->walk(callable_.leaves->parameter(param), value, *this);
   return whole;
-}
-
-void PythonCall::read_slow_arrays() {
-  PyTypeObject* asked = nullptr;
-  for (const SlowArray& slow : extras_->slow_arrays) {
-    if (is_real_ && std::exchange(asked, Py_TYPE(slow.array.ptr())) != Py_TYPE(slow.array.ptr()))
-      blaming(slow.input, [&] { note_stream_of(slow.array); });
-  }
-  for (SlowArray& slow : extras_->slow_arrays) {
-    blaming(slow.input, [&] {
-      const nb::int_ handle(reinterpret_cast<std::uintptr_t>(stream_.value_or(nullptr)));
-      const DLTensor& tensor = slow.exported.emplace(slow.array, handle).tensor;
-      if (!device_ && tensor.device.device_type == kDLCUDA) device_ = tensor.device.device_id;
-    });
-  }
-  for (const SlowArray& slow : extras_->slow_arrays) {
-    if (slow.exported) blaming(slow.input, [&] { take_exported(slow); });
-  }
-}
-
-void PythonCall::note_stream_of(nb::handle array) {
-  const ArrayType& type = ArrayType::of(array);
-  const nb::object known = frameworks().attr("current_stream")(array);
-  if (!known.is_none()) return note_stream(reinterpret_cast<void*>(size_of(known)), type);
-  if (type.exchange == nullptr) return extras_->other_streams.add_unknown();
-  DLTensor tensor;
-  void* handle = nullptr;
-  if (type.exchange->dltensor_from_py_object_no_sync(array.ptr(), &tensor) != 0 ||
-      type.exchange->current_work_stream(tensor.device.device_type, tensor.device.device_id,
-                                         &handle) != 0)
-    throw nb::python_error();
-  note_stream(handle, type);
-}
-
-void PythonCall::take_exported(const SlowArray& slow) {
-  DLTensor tensor = slow.exported->tensor;
-  // Every GPU reaches managed memory, for which DLPack names no device.
-  if (is_real_ && tensor.device.device_type == kDLCUDAManaged)
-    tensor.device.device_id = device_ ? *device_ : stream().device().ordinal();
-  const Argument buffer = buffer_of(tensor, slow.slot, is_real_);
-  if (slow.exported->is_read_only && slow.slot.writable) {
-    throw Refusal{
-        ErrorCode::const_buffer,
-        cat("the kernel may write to it, but the array is read-only",
-            slow.map != nullptr ? "; if it only loads from this map, say read_only=True" : "")};
-  }
-  slow.map != nullptr ? slow.map->require_unmoved(buffer) : set(slow.input, buffer);
-  if (ArrayType::of(slow.array).is_torch) torch_arrays_.push_back({slow.array, slow.slot.writable});
 }
 
 bool PythonCall::tell_torch() {
@@ -339,11 +282,14 @@ std::optional<detail::Request> PythonCall::request(std::span<const NamedValue> n
                          true};
 }
 
-void PythonCall::launch(const Kernel& kernel) try {
+void PythonCall::launch(const Callable& variant) try {
+  if (!shapes_.empty()) check_shapes(variant.signature);
+  const Kernel& kernel = variant.loaded.kernel;
   const StreamView view = stream();
   {
     // A launch waits when the driver's queue is full, and a callback ahead of it may need the GIL.
     const nb::gil_scoped_release unlocked;
+    if (extras_) upload_tables(view);
     if (extras_ && !extras_->structs.is_empty()) {
       // The members are checked while their lengths are known, so the launch has nothing to look
       // up.
@@ -366,8 +312,12 @@ void PythonCall::launch(const Kernel& kernel) try {
 }
 
 LaunchOptions PythonCall::check() {
-  return detail::DryCheck{signature_, options_.value_or(LaunchOptions())}.run(
-      extras().structs.with(args_));
+  check_shapes(signature_);
+  return detail::DryCheck{signature_, options_.value_or(LaunchOptions())}.run(inputs());
+}
+
+Reading PythonCall::take_reading() {
+  return {std::vector<Argument>(args_.begin(), args_.end()), std::move(extras().structs), options_};
 }
 
 void PythonCall::refuse(std::size_t input, const Refusal& refusal) {

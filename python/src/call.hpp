@@ -1,8 +1,10 @@
 #pragma once
 
+#include <list>
 #include <memory_resource>
 
 #include "arrays.hpp"
+#include "call/dimensions.hpp"
 #include "call/kernels.hpp"
 #include "structs.hpp"
 #include "tensor_maps.hpp"
@@ -18,7 +20,8 @@ enum class Option : std::uint8_t {
   stream,
   cooperative,
   programmatic,
-  axis  ///< a family has read it already
+  read_only,  ///< an operator's: the paths of pointers that the kernel is known not to write
+  axis        ///< a family has read it already
 };
 
 /// A kernel that the driver first sees when it is used.
@@ -35,21 +38,31 @@ struct Callable {
   Callable(const Loaded& its_loaded, nb::dict its_keywords);
 
   Loaded loaded;
-  const detail::SignatureState& signature;
   nb::dict keywords;
-  std::unique_ptr<const Leaves> leaves;  ///< null unless it takes a struct
+  std::unique_ptr<Leaves> leaves;           ///< null unless it takes a struct
+  const detail::SignatureState& signature;  ///< with every member as an input
+  std::vector<nb::str> paths;               ///< by input
+  bool reads_shapes;                        ///< also where no integer is left out
+};
+
+/// What a call's values have become.
+struct Reading {
+  std::vector<Argument> args;
+  detail::StructArguments structs;
+  std::optional<LaunchOptions> options;
 };
 
 /// One call from Python, turned into arguments. It borrows the values.
-class PythonCall {
+class PythonCall final : MemberSink {
  public:
   /// Without `is_real`, arrays only describe buffers, and may be anywhere.
   PythonCall(const Callable& callable, nb::handle args, nb::handle kwargs, bool is_real);
 
-  void launch() { launch(callable_.loaded.kernel); }
-  /// The kernel has the parameters of the callable's.
-  void launch(const Kernel& kernel);
+  /// `variant` is the callable, or has its parameters.
+  void launch(const Callable& variant);
   LaunchOptions check();
+  /// Uses the call up.
+  Reading take_reading();
 
   /// Whether a variant with the same parameters may still read the values otherwise.
   bool depends_on_variant() const { return callable_.leaves || (extras_ && extras_->has_map); }
@@ -57,13 +70,27 @@ class PythonCall {
   std::optional<detail::Request> request(std::span<const NamedValue> named);
 
  private:
+  /// Where an array goes. It is its input's argument, unless it is in a map or a table.
+  struct Target {
+    std::size_t input;
+    const HeldTensorMap* map = nullptr;
+    std::uint64_t* entry = nullptr;
+  };
+
   /// An array that is read through `__dlpack__`, which must be told the stream.
   struct SlowArray {
-    std::size_t input;
+    Target target;
     nb::object array;
     detail::Slot slot;
-    const HeldTensorMap* map;  ///< null unless it is a tensor map's
     std::optional<Exported> exported;
+  };
+
+  /// A list of arrays, for a pointer to pointers.
+  struct Table {
+    std::size_t input;
+    std::int64_t length;
+    std::vector<std::uint64_t> addresses;
+    Buffer<std::uint64_t> on_device;
   };
 
   struct TorchArray {
@@ -76,6 +103,8 @@ class PythonCall {
   struct Extras {
     std::vector<SlowArray> slow_arrays;
     std::vector<nb::object> kept;
+    std::list<Table> tables;
+    std::vector<const Part*> accessors;
     detail::StructArguments structs;
     std::vector<Fault> faults;
     detail::OtherStreams other_streams;
@@ -85,14 +114,29 @@ class PythonCall {
   void take_keyword(nb::handle name, nb::handle value, std::span<PyObject*> values);
   void set_option(Option option, nb::handle value);
   void take(std::size_t input, nb::handle value);
+  void take_member(std::size_t input, nb::handle value) override;
   Argument convert(std::size_t input, nb::handle value);
   Argument convert_rarely(std::size_t input, nb::handle value);
-  /// Nothing where the array must be read slowly.
-  std::optional<Argument> read_quickly(const ArrayType& type, const detail::Slot& slot,
-                                       nb::handle array);
-  Argument take_map(std::size_t input, const HeldTensorMap& held);
-  void note_stream(void* handle, const ArrayType& type);
   Argument take_struct(std::size_t param, nb::handle value);
+  bool reads_shapes() const { return callable_.reads_shapes || !left_out_.empty(); }
+  void find_dimensions();
+  void check_shapes(const detail::SignatureState& signature);
+  detail::Inputs inputs() const;
+
+  // call_arrays.cpp has these.
+  /// Nothing where the array must be read slowly, or goes into a map or a table.
+  std::optional<Argument> take_array(const Target& target, const detail::Slot& slot,
+                                     const ArrayType& type, nb::handle array);
+  std::optional<Argument> read_quickly(const Target& target, const detail::Slot& slot,
+                                       const ArrayType& type, nb::handle array);
+  std::optional<Argument> place(const Target& target, const detail::Slot& slot,
+                                const DLTensor& tensor, const Argument& buffer);
+  Argument take_map(std::size_t input, const HeldTensorMap& held);
+  Argument take_table(std::size_t input, nb::handle arrays);
+  void take_accessor(const Part& accessor, nb::handle array) override;
+  void fill_accessor(const Part& accessor);
+  void upload_tables(const StreamView& view);
+  void note_stream(void* handle, const ArrayType& type);
   void read_slow_arrays();
   void note_stream_of(nb::handle array);
   void take_exported(const SlowArray& slow);
@@ -111,7 +155,8 @@ class PythonCall {
   const Callable& callable_;
   const detail::SignatureState& signature_;  // with every member as an input
   bool is_real_;
-  std::array<std::byte, 3072> room_;
+  nb::handle read_only_;
+  std::array<std::byte, 4096> room_;
   std::pmr::monotonic_buffer_resource memory_{room_.data(), room_.size()};
   std::pmr::vector<Argument> args_ = std::pmr::vector<Argument>(&memory_);
   std::optional<LaunchOptions> options_;
@@ -120,7 +165,24 @@ class PythonCall {
   nb::handle named_stream_;
   const DLPackExchangeAPI* asked_ = nullptr;  // the latest to have told its stream
   std::pmr::vector<TorchArray> torch_arrays_ = std::pmr::vector<TorchArray>(&memory_);
+  std::pmr::vector<std::size_t> left_out_ = std::pmr::vector<std::size_t>(&memory_);
+  std::pmr::vector<detail::ShapedArray> shapes_ = std::pmr::vector<detail::ShapedArray>(&memory_);
   std::unique_ptr<Extras> extras_;
 };
+
+template <class Work>
+[[gnu::always_inline]] inline void PythonCall::blaming(std::size_t input, Work work) {
+  try {
+    work();
+  } catch (const Refusal& refusal) {
+    refuse(input, refusal);
+  } catch (nb::python_error& error) {
+    if (!error.matches(PyExc_Exception)) throw;
+    refuse(input, {ErrorCode::argument_type, nb::str(error.value()).c_str()});
+  }
+}
+
+/// Any integer of Python's or NumPy's.
+std::int64_t size_of(nb::handle value);
 
 }  // namespace kbuild::python

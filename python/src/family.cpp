@@ -4,8 +4,12 @@
 
 namespace kbuild::python {
 
-FamilyCallable::FamilyCallable(const Family& family, nb::list kernels, nb::dict axes)
-    : family_(family), kernels_(std::move(kernels)), axes_(std::move(axes)) {
+FamilyCallable::FamilyCallable(const Family& family, nb::list kernels, nb::dict axes,
+                               nb::dict labels)
+    : family_(family),
+      kernels_(std::move(kernels)),
+      axes_(std::move(axes)),
+      labels_(std::move(labels)) {
   std::map<std::uint64_t, std::size_t> firsts;
   for (std::size_t i = 0; i < family_.variants().size(); ++i) {
     callables_.push_back(&nb::cast<const Callable&>(kernels_[i]));
@@ -29,9 +33,15 @@ void FamilyCallable::read_named(nb::handle kwargs, std::pmr::vector<NamedValue>&
       named.emplace_back(name, nb::borrow<nb::str>(value).c_str());
       continue;
     }
-    const Py_ssize_t number = PyNumber_AsSsize_t(value.ptr(), nullptr);
-    if (number == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
-    named.emplace_back(name, number);
+    const nb::object dtype =
+        PyLong_Check(value.ptr()) != 0 ? nb::none() : frameworks().attr("name_of_dtype")(value);
+    if (dtype.is_none()) {
+      named.emplace_back(name, size_of(value));
+      continue;
+    }
+    // One that the axis lacks is refused with the choice.
+    PyObject* const label = PyDict_GetItem(nb::object(labels_[axis]).ptr(), dtype.ptr());
+    named.emplace_back(name, label != nullptr ? nb::borrow<nb::str>(label).c_str() : "that dtype");
   }
 }
 
@@ -70,7 +80,7 @@ std::size_t FamilyCallable::call(nb::handle args, nb::handle kwargs, bool launch
   if (!launches) return *chosen;
   if (form_of_[*chosen] != last_form || !reading || reading->depends_on_variant())
     reading.emplace(callable(*chosen), args, kwargs, true);
-  reading->launch(callable(*chosen).loaded.kernel);
+  reading->launch(callable(*chosen));
   return *chosen;
 }
 

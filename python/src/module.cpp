@@ -1,13 +1,15 @@
 // kbuild._native. The package's Python files make its public face.
 
-#include <nanobind/stl/set.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "artifacts/canonical.hpp"
 #include "artifacts/names.hpp"
 #include "artifacts/text.hpp"
 #include "call/place.hpp"
+#include "describe.hpp"
 #include "family.hpp"
+#include "xla.hpp"
 
 namespace kbuild::python {
 namespace {
@@ -29,10 +31,10 @@ void set_error(const Error& error) {
 
 void launch(const Callable& kernel, PyObject* args, PyObject* kwargs) {
   refuse_while_tracing(kernel.signature.info.name);
-  PythonCall(kernel, args, kwargs, true).launch();
+  PythonCall(kernel, args, kwargs, true).launch(kernel);
 }
 void launch(const FamilyCallable& family, PyObject* args, PyObject* kwargs) {
-  refuse_while_tracing(family.name());
+  refuse_while_tracing(family.family().name());
   family.call(args, kwargs, true);
 }
 
@@ -75,15 +77,19 @@ nb::list parameters_of(const Loaded& loaded) {
   return parameters;
 }
 
-/// By name, as the 64 bits that hold them; empty for a parameter that is no enum.
-nb::dict enumerators_of(const Loaded& loaded, std::size_t position) {
-  const artifacts::KernelInfo& info = detail::state_of(loaded.signature).info;
-  nb::dict values;
-  if (const auto definition = info.params.at(position).definition) {
-    for (const artifacts::Constant& constant : info.definitions[*definition].enumerators)
-      values[constant.name.c_str()] = static_cast<std::int64_t>(constant.bits);
+/// The template's own name and its arguments; `None` for a kernel that is no instance.
+nb::object instance_of(const artifacts::KernelInfo& kernel) {
+  using artifacts::Term;
+  const artifacts::TermPtr entity = artifacts::parse_mangled_symbol(kernel.entries[0].symbol);
+  if (!entity || entity->parts[0]->kind != Term::Kind::instance) return nb::none();
+  const std::span<const artifacts::TermPtr> parts = entity->parts[0]->parts;
+  nb::list arguments;
+  for (const artifacts::TermPtr& part : parts.subspan(1)) {
+    for (const artifacts::TermPtr& one :
+         part->kind == Term::Kind::pack ? part->parts : std::vector{part})
+      arguments.append(text_of(artifacts::canonical_spelling(canonical(*one))));
   }
-  return values;
+  return nb::make_tuple(text_of(parts[0]->text), nb::tuple(arguments));
 }
 
 StreamView stream_of(int device, std::uintptr_t handle) {
@@ -91,15 +97,15 @@ StreamView stream_of(int device, std::uintptr_t handle) {
                      : reinterpret_cast<CUstream_st*>(handle);
 }
 
-/// A variant's values along the `select` axes.
-std::vector<std::string> selection_of(const Loaded& loaded) {
-  std::vector<std::string> labels;
+/// A variant's values along the `select` axes, each by its label and as the family spells it.
+nb::tuple selection_of(const Loaded& loaded) {
+  nb::list labels;
   const auto& variant = detail::Access::state(loaded.signature)->info.variant;
   for (const artifacts::AxisValue& value :
        variant ? variant->values : std::vector<artifacts::AxisValue>()) {
-    if (!value.is_tuned) labels.push_back(value.label.name);
+    if (!value.is_tuned) labels.append(nb::make_tuple(value.label.name, value.spelling));
   }
-  return labels;
+  return nb::tuple(labels);
 }
 
 void bind_loading(nb::module_& module) {
@@ -109,7 +115,16 @@ void bind_loading(nb::module_& module) {
       .def_prop_ro("declaration", [](const Loaded& loaded) { return loaded.signature.to_string(); })
       .def_prop_ro("parameters", parameters_of)
       .def_prop_ro("selection", selection_of)
-      .def("enumerators", enumerators_of)
+      .def_prop_ro(
+          "instance",
+          [](const Loaded& loaded) { return instance_of(detail::state_of(loaded.signature).info); })
+      .def_prop_ro("unit",
+                   [](const Loaded& loaded) { return detail::unit_of(loaded.kernel).hash().hex(); })
+      .def_prop_ro("artifact",
+                   [](const Loaded& loaded) {
+                     const std::string bytes = detail::artifact_of(loaded.kernel);
+                     return nb::bytes(bytes.data(), bytes.size());
+                   })
       .def("read",
            [](const Loaded& loaded, const std::string& name, std::size_t size, int device,
               std::uintptr_t stream) {
@@ -136,30 +151,44 @@ void bind_loading(nb::module_& module) {
   module.def("list_place", [](const nb::bytes& path, const std::string& package) {
     return detail::Place::open(bytes_of(path))->list(package);
   });
+  module.def("read_place", [](const nb::bytes& path, const std::vector<std::string>& members) {
+    const auto place = detail::Place::open(bytes_of(path));
+    nb::dict contents;
+    for (const std::string& member : members) {
+      const std::string bytes = place->read(member).value_or("");
+      contents[member.c_str()] = nb::bytes(bytes.data(), bytes.size());
+    }
+    return contents;
+  });
+  module.def("canonical_spelling",
+             [](const std::string& name) { return artifacts::canonical_spelling(name); });
 }
 
-/// Each as `pkg/mod__fn.bin`, the file that a kernel of its name would have.
-std::set<std::string> families_in(const nb::bytes& path, const std::string& package) {
+/// For each artifact: its file, the file that a kernel of its family's name would have, and its
+/// `instance_of`.
+nb::list survey(const nb::bytes& path, const std::string& package) {
   const auto place = detail::Place::open(bytes_of(path));
-  std::set<std::string> families;
+  nb::list found;
   for (const std::string& file : place->list(package)) {
     if (!file.ends_with(artifacts::artifact_extension)) continue;
     const std::string member = artifacts::cat(package, '/', file);
     try {
       const std::string bytes = place->read(member).value_or("");
-      const auto variant = detail::open_artifact(*place, member, bytes).kernel->variant;
-      if (const auto family = variant ? artifacts::artifact_path(variant->family) : std::nullopt)
-        families.insert(*family);
+      const artifacts::KernelInfo kernel =
+          detail::open_artifact(*place, member, bytes).kernel.value();
+      const auto family =
+          kernel.variant ? artifacts::artifact_path(kernel.variant->family) : std::nullopt;
+      found.append(nb::make_tuple(file, family.value_or(""), instance_of(kernel)));
     } catch (const Error&) {
       // Loading it says what is wrong; the other names are still of use.
       continue;
     }
   }
-  return families;
+  return found;
 }
 
 void bind_families(nb::module_& module) {
-  module.def("families_in", families_in);
+  module.def("survey", survey);
   nb::class_<Family>(module, "LoadedFamily")
       .def_prop_ro("name", &Family::name)
       .def_prop_ro("variants",
@@ -181,7 +210,7 @@ void bind_families(nb::module_& module) {
   static PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void*>(call_slot<FamilyCallable>)},
                                 {0, nullptr}};
   nb::class_<FamilyCallable>(module, "FamilyCallable", nb::type_slots(slots))
-      .def(nb::init<const Family&, nb::list, nb::dict>())
+      .def(nb::init<const Family&, nb::list, nb::dict, nb::dict>())
       .def("_choose", [](const FamilyCallable& family, const nb::tuple& args,
                          const nb::dict& kwargs) { return family.call(args, kwargs, false); });
 }
@@ -191,11 +220,24 @@ void bind_calling(nb::module_& module) {
                                 {0, nullptr}};
   nb::class_<Callable>(module, "Callable", nb::type_slots(slots))
       .def(nb::init<const Loaded&, nb::dict>())
+      .def("_inputs", inputs_of)
+      .def("_launch_rules", launch_rules_of)
       .def("_check", [](const Callable& callable, const nb::tuple& args, const nb::dict& kwargs) {
         const LaunchOptions launch = PythonCall(callable, args, kwargs, false).check();
         return nb::make_tuple(sizes_of(launch.grid), sizes_of(launch.block),
                               sizes_of(launch.cluster), launch.shared_bytes.value());
       });
+  module.def("key_of_call", key_of_call);
+  module.def("multiprocessors", [](int device) { return Device(device).limits().multiprocessors; });
+  const nb::dict dtypes;
+  for (const Dtype& dtype : Dtype::all())
+    dtypes[std::string(dtype.name).c_str()] =
+        nb::make_tuple(dtype.size(), std::string(dtype.type->name()));
+  module.attr("dtypes") = dtypes;
+  module.def("wrapped_by", [](const std::string& type) {
+    const Dtype* dtype = wrapped_by(type);
+    return std::string(dtype != nullptr ? dtype->name : "");
+  });
   nb::class_<HeldTensorMap>(module, "TensorMap")
       .def("__init__", [](HeldTensorMap* self, nb::handle array,
                           const std::vector<std::vector<std::int64_t>>& lists,
@@ -233,4 +275,5 @@ NB_MODULE(_native, module) {
   bind_loading(module);
   bind_calling(module);
   bind_families(module);
+  bind_xla(module);
 }

@@ -5,7 +5,7 @@ HeldTensorMap::HeldTensorMap(nb::handle array, TensorMapOptions options, bool is
     : array_(nb::borrow(array)),
       slot_{.kind = artifacts::ParamKind::pointer,
             .writable = !is_read_only,
-            .is_strided = options.shape.empty(),
+            .order = options.shape.empty() ? detail::Order::strided : detail::Order::row_major,
             .type = &Type::of<std::uint8_t>()} {
   Exported exported(array, nb::none());
   DLTensor& tensor = exported.tensor;
@@ -17,7 +17,10 @@ HeldTensorMap::HeldTensorMap(nb::handle array, TensorMapOptions options, bool is
   if (has_own_shape) options.shape.assign(tensor.shape, tensor.shape + tensor.ndim);
   if (has_own_shape && options.strides.empty() && tensor.strides != nullptr)
     options.strides.assign(tensor.strides, tensor.strides + tensor.ndim);
-  const Argument buffer = buffer_of(tensor, slot_, true);
+  if (is_on_host(tensor))
+    throw Refusal{ErrorCode::host_pointer, "the array is on the CPU; move it to the GPU"};
+  const Argument buffer =
+      buffer_of(tensor, slot_, &known_contexts.of_device(tensor.device.device_id));
   memory_ = detail::range_of(buffer);
   map_ = std::make_unique<TensorMap>(buffer, options);
 } catch (const Refusal& refusal) {

@@ -65,6 +65,22 @@ void refuse_while_tracing(const std::string& kernel) {
     ways.attr("refuse_if_tracing")(kernel.c_str());
 }
 
+bool is_torch_plainly_eager() {
+  static const nb::handle detours = nb::getattr(torch_ways(), "detours").release();
+  static const nb::handle forward_state = nb::getattr(torch_ways(), "forward_state").release();
+  static const nb::handle level = interned("_current_level");
+  for (const nb::handle is_on : nb::borrow<nb::tuple>(detours)) {
+    if (PyObject_IsTrue(is_on().ptr()) != 0) return false;
+  }
+  return nb::cast<long>(forward_state[level]) < 0;
+}
+
+bool is_plain_tensor(nb::handle value) {
+  static const nb::handle tensor = nb::getattr(torch_ways(), "Tensor").release();
+  static const nb::handle parameter = nb::getattr(torch_ways(), "Parameter").release();
+  return value.type().is(tensor) || value.type().is(parameter);
+}
+
 bool TorchTensor::has_functions() {
   static const bool are_found = functions.find_all();
   return are_found;

@@ -19,6 +19,12 @@ nb::handle torch_ways();
 /// Throws where PyTorch is tracing, since the trace would leave the launch out.
 void refuse_while_tracing(const std::string& kernel);
 
+/// Whether an operator would go straight to its kernel: no mode, transform, trace or autocast is
+/// on. This and the next need `torch_ways`.
+bool is_torch_plainly_eager();
+/// A `Tensor` or a `Parameter`, and of no subclass.
+bool is_plain_tensor(nb::handle value);
+
 /// A borrowed `at::Tensor`, which is one pointer.
 class TorchTensor {
  public:

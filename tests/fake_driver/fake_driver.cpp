@@ -115,7 +115,8 @@ using namespace fake;
 
 extern "C" {
 
-/// For tests in other languages.
+/// These two are for tests in other languages.
+void fake_pin_all(bool is_on) { settings().pins_all = is_on; }
 void fake_on_launch(void (*see)(void** arguments, const unsigned* grid, const unsigned* block,
                                 void* stream)) {
   settings().on_launch = [see](const Launch& launch) {

@@ -48,6 +48,8 @@ struct Settings {
   std::size_t free_memory = std::size_t{1} << 30;
   /// If not 0, each allocation is a reservation with this many mappings of 16 bytes at its start.
   std::size_t mappings = 0;
+  /// All of the host's memory then counts as pinned, so that a framework with no GPU can launch.
+  bool pins_all = false;
   /// Launching and checking a context then do nothing at all, for benchmarks.
   bool is_idle = false;
 };

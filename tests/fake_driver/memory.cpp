@@ -118,6 +118,9 @@ CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t size, CUstr
 }
 CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* wanted, void** answers, CUdeviceptr address) {
   CALL({
+    for (unsigned i = 0; i < count && state().settings.pins_all; ++i) {
+      if (wanted[i] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE) *static_cast<unsigned*>(answers[i]) = CU_MEMORYTYPE_HOST;
+    }
     for (const auto& [start, block] : state().blocks) {
       for (unsigned i = 0; i < count && address - start < block.size; ++i) {
         if (wanted[i] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE) *static_cast<unsigned*>(answers[i]) = CU_MEMORYTYPE_DEVICE;

@@ -48,6 +48,26 @@ TEST_CASE("a contract holds every clause") {
   CHECK(parse("")->params[2].nullable);
 }
 
+TEST_CASE("a shape is its product for a buffer that has none") {
+  const auto parsed = parse("(n, m, x[n..., m + 1, 2]) zeroed(x)");
+  REQUIRE(parsed);
+  const Contract::Rule& x = parsed->params[2];
+  CHECK((x.shape.size() == 3 && x.run == 0 && x.output && parsed->has_shapes));
+  CHECK(x.extent->text == "n * (m + 1) * 2");
+  CHECK(evaluate(*x.extent, std::array<Integer, 2>{3, 4}) == 30);
+  CHECK(!parse("(n, m, x[min(n, m)]) output(x)")->has_shapes);
+  for (const auto& [text, reason] : std::initializer_list<std::pair<std::string, std::string>>{
+           {"(n, m, x[n..., m...])", "at most one '...'"},
+           {"(n, m, x) output(x)", "needs an extent"},
+           {"(n, m, x[n]) output(x) readonly(x)", "is only read"},
+           {"(n, m, x[n]) output(n)", "only a pointer"},
+           {"(n, m, x[n, m]) elementwise(x)", "no shape"},
+           {"(n, m, x[n, m]) channels_last(x)", "such as [n, c, h, w]"},
+           {"(n, m, x[n]) strided(x) elementwise(x)", "only one of"}}) {
+    CHECK_MESSAGE(refusal(text).find(reason) != std::string::npos, refusal(text));
+  }
+}
+
 TEST_CASE("expressions mean what they do in C") {
   std::mt19937 random(1);
   for (int trial = 0; trial < 200; ++trial) {

@@ -34,6 +34,15 @@ std::string refusal(const Artifact& artifact) {
 
 }  // namespace
 
+TEST_CASE("only a contract with a shape has the section that earlier readers call newer") {
+  const std::string section = encode(std::uint64_t{9}, true, encode(true));
+  Artifact artifact;
+  CHECK(artifact.bytes().find(section) == std::string::npos);
+  artifact.kernel.contract = "(n, x[n, 2])";
+  CHECK(artifact.bytes().find(section) != std::string::npos);
+  CHECK(refusal(artifact) == "accepted");
+}
+
 TEST_CASE("random artifacts and packs come back as they were written") {
   std::mt19937_64 random(2);
   const auto text = [&] {

@@ -52,6 +52,7 @@ enum class ErrorCode {
   array_layout,
   no_variant,
   ambiguous_variant,
+  shape,
 
   // The geometry of a launch.
   missing_geometry = 300,

@@ -33,6 +33,11 @@ AddressRange range_of(const Argument& buffer) {
   return {data.words[0], data.words[1] * data.type->size()};
 }
 
+const Type* element_of(const Argument& argument) {
+  const ArgumentData& data = Access::data(argument);
+  return data.kind == ArgumentData::Kind::buffer ? data.type : nullptr;
+}
+
 Argument claimed_buffer(std::uintptr_t address, std::optional<std::uint64_t> count,
                         const Type& element, bool is_const, const StreamView* stream) {
   // As a plain pointer, one that is null or out of reach is refused in the right words.

@@ -33,6 +33,8 @@ inline Argument foreign_buffer(std::uintptr_t address, std::uint64_t count, cons
                            .context = context});
 }
 AddressRange range_of(const Argument& buffer);
+/// Null for an argument that is no buffer.
+const Type* element_of(const Argument& argument);
 
 /// A pointer from a caller whose `count`, if it gives one, is believed as far as the allocation
 /// goes.

@@ -35,7 +35,7 @@ void GuardedRun::Guarded::reset(std::byte poison) {
   fill_bytes(memory.slice(0, guard_bytes), guard());
   fill_bytes(memory.slice(guard_bytes + size_bytes(), guard_bytes), guard());
   if (plan.data != nullptr) return data().upload(plan.data->bytes());
-  fill_bytes(data(), poison);
+  fill_bytes(data(), plan.is_zeroed ? std::byte{0} : poison);
 }
 
 Tensor GuardedRun::Guarded::download() {

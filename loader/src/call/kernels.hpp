@@ -13,6 +13,10 @@ Kernel load_lazily(Loader& loader, const std::string& name_or_path);
 const LaunchLimits& limits_on(const Kernel& kernel, const StreamView& stream);
 std::vector<AddressRange> variables_of(const Kernel& kernel, const StreamView& stream);
 
+/// The kernel's code, and the whole artifact that holds it, as they were loaded.
+const artifacts::Unit& unit_of(const Kernel& kernel);
+std::string artifact_of(const Kernel& kernel);
+
 /// A call, as far as choosing a variant goes.
 struct Request {
   std::span<const NamedValue> named;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "artifacts/text.hpp"
+#include "call/dimensions.hpp"
 #include "call/shape.hpp"
 #include "cuda/allocation.hpp"
 
@@ -74,6 +75,8 @@ CallPlan::CallPlan(const Signature& signature, const HostArguments& arguments,
   find_buffers();
   join_aliases();
   stop_at_faults(own);
+  match_shapes();
+  stop_at_faults(own);
   size_buffers();
   check_maps();
   const Launchable described = describe(imagined_memory());
@@ -142,7 +145,8 @@ void CallPlan::find_buffers() {
     const auto* map = form_of<TensorMapOptions>(inputs_[input]);
     buffers_.push_back({input, slot.param, signature_->field_of(input).path(), layout, tensor,
                         slot.writable || !is_pointer, buffers_.size(),
-                        map != nullptr ? std::optional(*map) : std::nullopt});
+                        map != nullptr ? std::optional(*map) : std::nullopt,
+                        signature_->contract.rule(input).zeroed});
   }
 }
 
@@ -164,7 +168,34 @@ void CallPlan::join_aliases() {
   }
 }
 
-/// Gives the buffers without a shape that of their extent.
+void CallPlan::match_shapes() {
+  std::vector<std::size_t> left_out;
+  for (std::size_t param = 0; param < signature_->parameter_count; ++param) {
+    const auto* value = std::get_if<Argument>(&inputs_[param]->value());
+    if (signature_->slots[param].is_dimension && value != nullptr &&
+        Access::data(*value).kind == ArgumentData::Kind::null)
+      left_out.push_back(param);
+  }
+  std::list<std::vector<std::int64_t>> sizes;
+  std::vector<ShapedArray> arrays;
+  for (const Buffer& buffer : buffers_) {
+    const Output& layout = buffers_[buffer.memory].layout;
+    const Slot& slot = signature_->slots[buffer.input];
+    // One dimension is how a list or a vector comes, and host data has no order but row-major.
+    if (!layout.shape || (layout.shape->size() < 2 && left_out.empty()) ||
+        slot.order == Order::channels_last)
+      continue;
+    arrays.push_back({buffer.input, sizes.emplace_back(layout.shape->begin(), layout.shape->end()),
+                      slot.takes_any_element ? layout.type->size() : 0});
+  }
+  for (const std::size_t param : left_out) {
+    if (const auto size = infer_dimension(*signature_, arrays, param))
+      inputs_[param] = &dimensions_.emplace_back(*size);
+  }
+  faults_ = shape_faults(*signature_, arrays, describe(imagined_memory()).inputs(), left_out);
+}
+
+/// Gives the buffers without a shape the contract's, or that of their extent.
 void CallPlan::size_buffers() {
   const Launchable described = describe(imagined_memory());
   Call call(*signature_, described.inputs(), nullptr, &options_, dry_check().limits());
@@ -183,10 +214,14 @@ void CallPlan::size_buffers() {
       all_sized = false;
       count = 0;
     }
-    const Integer per_element = slot.takes_any_element ? buffer.layout.type->size() : 1;
     // A negative extent is refused with the rest of the call.
-    buffer.layout.shape = Shape{
-        static_cast<std::size_t>((std::max<Integer>(count, 0) + per_element - 1) / per_element)};
+    count = std::max<Integer>(count, 0);
+    const Integer own_bytes = buffer.layout.type->size();
+    if (slot.takes_any_element) count = (count * slot.element_size + own_bytes - 1) / own_bytes;
+    Shape shape = stated_shape(*signature_, buffer.input, described.inputs());
+    const bool is_shaped =
+        !shape.empty() && slot.order != Order::channels_last && element_count(shape) == count;
+    buffer.layout.shape = is_shaped ? std::move(shape) : Shape{static_cast<std::size_t>(count)};
   }
   if (!all_sized) call.throw_if_refused();
   for (Buffer& buffer : buffers_) buffer.layout = buffers_[buffer.memory].layout;

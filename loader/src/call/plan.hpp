@@ -1,5 +1,7 @@
 #pragma once
 
+#include <list>
+
 #include "call/structs.hpp"
 #include "cuda/tensor_layout.hpp"
 #include "kbuild/invoke.hpp"
@@ -35,6 +37,7 @@ class CallPlan {
     bool writable;
     std::size_t memory;  ///< the buffer whose memory it uses: usually itself
     std::optional<TensorMapOptions> map;
+    bool is_zeroed;  ///< as an output it starts at zero, and not poisoned
   };
 
   /// Arguments for a launch, and the bytes that they borrow.
@@ -45,7 +48,7 @@ class CallPlan {
     Inputs inputs() const { return structs.with(args); }
   };
 
-  /// Throws as a launch would.
+  /// Throws as a launch would. An integer that is `nullptr` is read from the buffers' shapes.
   CallPlan(const Signature& signature, const HostArguments& arguments, const LaunchOptions& options,
            int multiprocessors = imagined_multiprocessors);
 
@@ -64,6 +67,7 @@ class CallPlan {
   void require_all_members(std::size_t param, const GivenMembers& given);
   void find_buffers();
   void join_aliases();
+  void match_shapes();
   void size_buffers();
   void check_maps();
   Launchable describe(std::span<const Argument> memory) const;
@@ -77,6 +81,7 @@ class CallPlan {
   std::optional<MemberInputs> members_;
   const SignatureState* signature_ = nullptr;  // with the given members as inputs
   std::vector<const HostArgument*> inputs_;    // null for a member that is not given apart
+  std::list<HostArgument> dimensions_;         // those that were left out
   std::vector<Buffer> buffers_;
   std::vector<Fault> faults_;
   std::vector<Fault> overlaps_;

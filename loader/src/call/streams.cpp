@@ -1,6 +1,7 @@
 #include "call/streams.hpp"
 
 #include "cuda/capture.hpp"
+#include "cuda/pointer.hpp"
 
 namespace kbuild::detail {
 namespace {
@@ -31,6 +32,28 @@ void OtherStreams::order_after(const StreamView& own, bool torch_knows) const {
       detail::order_after(*other, own);
   }
   if (has_unknown_ && !is_recording(own)) own.synchronize();
+}
+
+bool reaches_host_memory(const StreamView& stream, std::uintptr_t address, std::size_t bytes) {
+  const Pointee pointee = Pointee::at(address, bytes, 1, stream);
+  return !why_unreachable(pointee, stream) && pointee.room >= bytes;
+}
+
+Buffer<std::uint64_t> upload_table(const StreamView& stream, std::span<const std::uint64_t> table) {
+  Buffer<std::uint64_t> buffer(table.size(), stream);
+  if (is_recording(stream)) {
+    Pinned<std::uint64_t> source(table.size(), stream.device());
+    std::ranges::copy(table, source.begin());
+    buffer.upload_async(source);
+  } else if (!table.empty()) {
+    // The driver has taken pageable memory's bytes when this returns, so nothing need wait.
+    check(ContextScope(context_of(stream))
+              ->cuMemcpyAsync(reinterpret_cast<cu::Address>(buffer.native_handle()),
+                              reinterpret_cast<cu::Address>(table.data()), table.size_bytes(),
+                              stream.native_handle()),
+          "upload a table of pointers");
+  }
+  return buffer;
 }
 
 int driver_version() { return driver().version; }

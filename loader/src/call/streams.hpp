@@ -55,6 +55,12 @@ class OtherStreams {
   bool has_unknown_ = false;
 };
 
+/// Whether the stream's GPU can use these bytes of the host's, as it can where they are pinned.
+bool reaches_host_memory(const StreamView& stream, std::uintptr_t address, std::size_t bytes);
+
+/// A table of pointers on the device, for the stream's next kernel. A graph keeps its own copy.
+Buffer<std::uint64_t> upload_table(const StreamView& stream, std::span<const std::uint64_t> table);
+
 /// 13000 is CUDA 13.0.
 int driver_version();
 int l2_bytes(Device device);

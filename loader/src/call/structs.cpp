@@ -37,7 +37,7 @@ void StructArguments::write(Call& checked, std::span<Argument> args, bool are_fi
   const SignatureState& signature = checked.signature();
   for (std::size_t input = args.size(); input < signature.slots.size(); ++input) {
     if (is_empty() || !members_[input - args.size()]) continue;
-    write_field(signature.field_of(input), checked.pointers()[input],
+    write_field(signature.contract.members[input - args.size()].field, checked.pointers()[input],
                 structs_[signature.slots[input].param].data());
   }
   for (const auto& [param, bytes] : structs_) {

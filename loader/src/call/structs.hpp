@@ -34,6 +34,7 @@ class StructArguments {
   void set(const SignatureState& signature, std::size_t input, const Argument& member) {
     members_[input - signature.parameter_count] = member;
   }
+  std::span<std::optional<Argument>> members() { return members_; }
   Inputs with(std::span<const Argument> args, Misfit* misfit = nullptr) const {
     return {args, members_, misfit};
   }

@@ -40,6 +40,11 @@ std::string describe(const ArgumentData& argument) {
   return cat(is_by_value(argument) ? "" : "a buffer of ", argument.type->name());
 }
 
+bool is_often_untyped(std::string_view element) {
+  return element == "i8" || element == "u8" || element.ends_with("int2") ||
+         element.ends_with("int4");
+}
+
 std::string layout(const Type& type) {
   return cat(type.size(), " bytes aligned to ", type.align());
 }
@@ -124,7 +129,9 @@ std::string layout(const Type& type) {
   if (argument.kind == Kind::pointer) return check_allocation(index, slot, argument);
   if (!slot.extent || !evaluate(slot.extent, value, index)) return;
 
-  const Integer held = argument.words[1] * (slot.takes_any_element ? argument.type->size() : 1);
+  const Integer held = slot.takes_any_element
+                           ? argument.words[1] * argument.type->size() / slot.element_size
+                           : argument.words[1];
   if (slot.extent_is_exact ? held == value : value >= 0 && held >= value) [[likely]]
     return;
   refuse_extent(index, value, held, slot.extent_is_exact, "the buffer holds ");
@@ -341,9 +348,11 @@ void Call::check_other_element(int index, const ArgumentData& argument) {
   }
   refuse(same_name ? ErrorCode::struct_mismatch : ErrorCode::element_type, index, [&] {
     if (!same_name) {
-      return cat("the kernel takes ", wanted.name(), " elements, but ",
-                 argument.kind == Kind::pointer ? "the pointer is to " : "the buffer holds ",
-                 given.name());
+      return cat(
+          "the kernel takes ", wanted.name(), " elements, but ",
+          argument.kind == Kind::pointer ? "the pointer is to " : "the buffer holds ", given.name(),
+          is_often_untyped(wanted.name()) ? "; if it takes any bytes, say untyped() in the contract"
+                                          : "");
     }
     return cat("the kernel's ", wanted.name(), " is ", layout(wanted), ", but the buffer's is ",
                layout(given), "; build both from the same definition");
@@ -382,8 +391,9 @@ void Call::check_allocation(int index, const Slot& slot, const ArgumentData& arg
   }
   if (needed < 0) return refuse_extent(index, needed, 0, false, "");
   if (stream_ == nullptr) return;
-  const std::size_t size =
-      slot.takes_any_element ? 1 : std::max(slot.type->size(), argument.type->size());
+  const std::size_t size = slot.takes_any_element
+                               ? slot.element_size
+                               : std::max(slot.type->size(), argument.type->size());
   const Pointee pointee = Pointee::at(argument.words[0], static_cast<std::uint64_t>(needed),
                                       std::max<std::size_t>(size, 1), *stream_);
   if (const auto fault = why_unreachable(pointee, *stream_)) [[unlikely]] {

@@ -36,8 +36,8 @@ void Call::refuse_extent(int index, Integer needed, Integer held, bool is_exact,
   }
   add_fault(ErrorCode::extent, index,
             cat("needs ", is_exact ? "exactly " : "", equation,
-                slot.takes_any_element ? " byte" : " element", needed == 1 ? "" : "s", ", but ",
-                holder, integer_text(held)));
+                slot.takes_any_element && slot.element_size == 1 ? " byte" : " element",
+                needed == 1 ? "" : "s", ", but ", holder, integer_text(held)));
 }
 
 void Call::refuse_arithmetic(Formula formula, int argument) {

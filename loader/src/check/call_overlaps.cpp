@@ -26,7 +26,7 @@ Call::Range Call::range_of(int index) {
             address + size * (argument.kind == ArgumentData::Kind::buffer ? argument.words[1] : 1)};
   const Integer count = cells_[slot.extent.cell];
   if (!artifacts::has_value(count)) return {};
-  return {address, address + count * (slot.takes_any_element ? 1 : size)};
+  return {address, address + count * (slot.takes_any_element ? slot.element_size : size)};
 }
 
 bool Call::overlap(int first, int second) {

@@ -78,9 +78,18 @@ SignatureState::SignatureState(artifacts::KernelInfo kernel, artifacts::Contract
     Slot& slot = slots.emplace_back(slot_for(field_of(input)));
     slot.nullable = rule.nullable;
     slot.extent_is_exact = rule.exact;
-    slot.is_strided = rule.strided;
+    slot.takes_any_element = slot.takes_any_element || rule.untyped;
+    slot.writable = slot.writable && !rule.read_only;
+    if (rule.channels_last) slot.order = Order::channels_last;
+    if (rule.elementwise) slot.order = Order::without_gaps;
+    if (rule.strided) slot.order = Order::strided;
     if (rule.extent) slot.extent = compile(*rule.extent);
     if (rule.alignment) slot.alignment = compile(*rule.alignment);
+  }
+  for (std::size_t input = 0; input < slots.size(); ++input) {
+    for (const artifacts::Expression& size : contract.rule(input).dimensions()) {
+      if (const auto whole = size.whole_input()) slots[*whole].is_dimension = true;
+    }
   }
   parameters.reserve(parameter_count);
   for (const artifacts::Param& param : info.params) {

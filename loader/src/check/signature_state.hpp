@@ -30,16 +30,20 @@ struct StatedSizes {
   std::array<Formula, 3> along;
 };
 
+/// How an array's elements may lie in memory.
+enum class Order : std::uint8_t { row_major, channels_last, without_gaps, strided };
+
 /// An input: a parameter, or a member of one that the contract covers.
 struct Slot {
   artifacts::ParamKind kind;
-  bool takes_any_element = false;  ///< `void*`
+  bool takes_any_element = false;  ///< `void*`, or `untyped`
   bool writable = false;
   bool nullable = false;
   bool extent_is_exact = false;
-  bool is_strided = false;
-  std::uint32_t align = 1;  ///< of the elements
-  const Type* type;         ///< of the elements, for a pointer
+  Order order = Order::row_major;
+  bool is_dimension = false;  ///< an integer that is a whole dimension or extent of a buffer
+  std::uint32_t align = 1;    ///< of the elements
+  const Type* type;           ///< of the elements, for a pointer
   Formula extent, alignment;
   std::int64_t lowest = 0;  ///< for an integer
   std::uint64_t highest = 0;

@@ -50,7 +50,7 @@ Invocation invoke(const Kernel& kernel, StreamView stream, const HostArguments& 
     if (!buffer.writable) continue;
     const std::size_t i = results++;
     const auto& [argument, name, tensor] = invocation.results[i];
-    if (buffer.data != nullptr) continue;
+    if (buffer.data != nullptr || buffer.is_zeroed) continue;
     std::size_t unwritten = 0;
     std::size_t first = 0;
     for (std::size_t index = 0; index < tensor.size(); ++index) {

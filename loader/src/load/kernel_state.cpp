@@ -105,6 +105,13 @@ const LaunchLimits& limits_on(const Kernel& kernel, const StreamView& stream) {
   return state_of(kernel).bind(*Access::context(stream)).limits;
 }
 
+const artifacts::Unit& unit_of(const Kernel& kernel) { return state_of(kernel).module->unit(); }
+
+std::string artifact_of(const Kernel& kernel) {
+  const artifacts::Unit& unit = unit_of(kernel);
+  return write_container(&state_of(kernel).signature->info, unit.hash(), &unit);
+}
+
 std::vector<AddressRange> variables_of(const Kernel& kernel, const StreamView& stream) {
   const Binding& binding = state_of(kernel).bind(*Access::context(stream));
   std::vector<AddressRange> ranges;

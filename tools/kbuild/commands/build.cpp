@@ -32,6 +32,8 @@ What to build:
   --export 'NAME=K<A>'   instantiate a template as the kernel NAME
   --family 'NAME=K<T, N> select(T: float, half) tune(N: 1, 2) CONTRACT'
                          as KBUILD_FAMILY, for a source that cannot be edited
+  --contract 'K=CONTRACT'
+                         give a kernel, a family or all instances of a template this contract
   --tuning FILE          have families choose by this file of 'kbuild tune'
   --only GLOB            build only these kernels, and leave the others as they are
   --prune                remove or replace the artifacts of sources that are not listed

@@ -136,6 +136,16 @@ Expected<Export> parse_family(llvm::StringRef text) {
   return parsed;
 }
 
+Expected<GivenContract> parse_given_contract(llvm::StringRef text,
+                                             const std::vector<GivenContract>& earlier) {
+  const auto [name, contract] = text.split('=');
+  if (!text.contains('=') || name.trim().empty() || name.contains('['))
+    return usage_error("--contract takes 'KERNEL=CONTRACT', not '", text.str(), "'");
+  if (std::ranges::count(earlier, name.trim().str(), &GivenContract::name) != 0)
+    return usage_error("--contract is given twice for ", name.trim().str());
+  return GivenContract{name.trim().str(), contract.str()};
+}
+
 }  // namespace
 
 Expected<Plan> make_plan(const BuildOptions& options,
@@ -170,6 +180,8 @@ Expected<Plan> make_plan(const BuildOptions& options,
     plan.exports.push_back(KBUILD_TRY(parse_export(text)));
   for (const std::string& text : options.families)
     plan.exports.push_back(KBUILD_TRY(parse_family(text)));
+  for (const std::string& text : options.contracts)
+    plan.contracts.push_back(KBUILD_TRY(parse_given_contract(text, plan.contracts)));
   plan.sources =
       KBUILD_TRY(find_sources({options.inputs.begin(), options.inputs.end()}, options.root));
   plan.toolkit = KBUILD_TRY(Toolkit::find(options.cuda_path));

@@ -21,6 +21,7 @@ struct BuildOptions : RemoteOptions {
   cl::list<std::string> sections = list("for");
   cl::list<std::string> exports = list("export");
   cl::list<std::string> families = list("family");
+  cl::list<std::string> contracts = list("contract");
   cl::list<std::string> tunings = list("tuning");
   cl::list<std::string> only = list("only");
   cl::opt<bool> prune = option<bool>("prune");

@@ -5,6 +5,7 @@
 
 #include "artifacts/contract.hpp"
 #include "artifacts/names.hpp"
+#include "call/arguments.hpp"
 #include "support/error.hpp"
 
 namespace kbuild::tool {
@@ -26,7 +27,8 @@ std::string python_type(const artifacts::Param& param, bool nullable) {
   using enum artifacts::ParamKind;
   if (param.is_integer()) return "_typing.SupportsIndex";
   if (param.kind == floating) return "_typing.SupportsFloat";
-  if (param.kind == pointer) return nullable ? "_kbuild.Array | None" : "_kbuild.Array";
+  if (param.kind == pointer && !param.element.type.ends_with('*'))
+    return nullable ? "_kbuild.Array | None" : "_kbuild.Array";
   return param.type == "CUtensorMap_st" ? "_kbuild.TensorMap" : "_builtins.object";
 }
 
@@ -46,10 +48,16 @@ std::string kernel_class(const Launchable& launchable, const std::string& name) 
       cat("\nclass ", name, launchable.is_family() ? "(_kbuild.Family" : "(_kbuild.Kernel",
           "):\n    def __call__(  # type: ignore[override, "
           "unused-ignore]\n        _self,\n");
+  const detail::SignatureState state(kernel, *contract);
+  // Python allows no parameter without a default after one that has it.
+  bool may_be_left_out = false;
   for (std::size_t i = 0; i < kernel.params.size(); ++i) {
+    may_be_left_out = may_be_left_out || state.slots[i].is_dimension;
     const std::string& own = kernel.params[i].best_name();
-    text += cat("        ", python_name(own.empty() ? cat("arg", i + 1) : own, taken), ": ",
-                python_type(kernel.params[i], contract->params[i].nullable), ",\n");
+    text +=
+        cat("        ", python_name(own.empty() ? cat("arg", i + 1) : own, taken), ": ",
+            python_type(kernel.params[i], contract->params[i].nullable),
+            state.slots[i].is_dimension ? " | None" : "", may_be_left_out ? " = ...,\n" : ",\n");
   }
   text += "        *,\n";
   for (const auto& [option, type] : options)

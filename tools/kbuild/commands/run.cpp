@@ -29,6 +29,7 @@ Arguments go by name (n=4) or in order. A buffer is one of:
   same:NAME                  the memory of another buffer
   null
 
+An integer that is a dimension of a given buffer may be left out, and so may an output().
 A struct goes by its members (job.n=4 job.q=q.npy); with job=zeros, the rest are zero.
 A tensor map is a buffer and its options (map=a.npy map.box=8x32 map.swizzle=128).
 

@@ -58,6 +58,19 @@ llvm::Error check_entries(const Plan& plan, const std::vector<Outcome>& outcomes
                  "give a mangled name, or pick kernels by their own names with --only");
 }
 
+llvm::Error check_contracts(const Plan& plan, const std::vector<Outcome>& outcomes) {
+  for (const GivenContract& given : plan.contracts) {
+    const auto may_have_used = [&](const Outcome& outcome) {
+      return !outcome.product.failure.empty() ||
+             llvm::is_contained(outcome.product.used_contracts, given.name);
+    };
+    if (llvm::any_of(outcomes, may_have_used)) continue;
+    return failure("--contract names ", given.name, ", which is no kernel or family of these ",
+                   "sources; check its spelling, and that a template is instantiated");
+  }
+  return llvm::Error::success();
+}
+
 void note_missing_kernels(const Context& context, std::vector<Outcome>& outcomes) {
   const auto is_empty = [](const Outcome& outcome) {
     return outcome.product.failure.empty() && outcome.product.kernels.empty() &&
@@ -212,6 +225,7 @@ Expected<bool> build(Plan plan, const BuildSettings& settings) {
   BuiltSources built = compile(context, plan, console, appendices);
   std::vector<Outcome>& outcomes = built.outcomes;
   KBUILD_CHECK(check_entries(plan, outcomes));
+  KBUILD_CHECK(check_contracts(plan, outcomes));
   note_missing_kernels(context, outcomes);
   refuse_collisions(plan, outcomes);
   if (plan.flags.relocatable) link_package(context, console, outcomes);

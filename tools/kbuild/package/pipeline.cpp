@@ -1,11 +1,14 @@
 #include "package/pipeline.hpp"
 
+#include <mutex>
 #include <numeric>
 #include <set>
 
 #include "backend/assemble/batch.hpp"
 #include "backend/ptx/split.hpp"
 #include "package/family/expansion.hpp"
+#include "package/given_contracts.hpp"
+#include "package/reflect/constants.hpp"
 #include "package/reflect/signatures.hpp"
 
 namespace kbuild::tool {
@@ -60,6 +63,12 @@ class Pipeline {
     }
   }
 
+  void note_contracts(const std::vector<std::string>& used) {
+    const std::lock_guard lock(contracts_mutex_);
+    used_contracts_.insert(used.begin(), used.end());
+    product_.used_contracts.assign(used_contracts_.begin(), used_contracts_.end());
+  }
+
   /// Its module goes to the target.
   Expected<Compilation> compile_target(std::size_t index, const Wanted& wanted) {
     Compilation compilation = KBUILD_TRY(translations_[index]->compile(wanted));
@@ -67,8 +76,10 @@ class Pipeline {
     const Trace::Span span(context_.steps.trace(), "reflect", source_.relative);
     UsersNames names(translations_[index]->reads().files, context_.snapshot,
                      plan_.view_of(source_));
-    Reflection reflection = KBUILD_TRY(reflect(compilation, *translations_[index], names));
+    Reflection reflection = KBUILD_TRY(reflect(compilation, *translations_[index]));
     if (!expansions_.empty()) expansions_[index].mark(reflection.kernels);
+    note_contracts(GivenContracts(plan_, source_).apply(reflection.kernels));
+    KBUILD_CHECK(learn_constants(reflection.kernels, *translations_[index], names));
     targets_[index].module = std::move(compilation.module);
     targets_[index].kernels = std::move(reflection.kernels);
     compilation.succeeded = reflection.errors.empty();
@@ -106,7 +117,11 @@ class Pipeline {
   Expected<bool> take_families(Compiler& compiler, const std::string& appendix, Reads& reads) {
     if (!product_.failure.empty()) return false;
     expansions_ = KBUILD_TRY(context_.scheduler.map<Expansion>(targets_.size(), [&](std::size_t i) {
-      return expand_families(targets_[i].module, *translations_[i], plan_.further_values);
+      std::vector<FamilyRecord> records = read_families(targets_[i].module);
+      for (FamilyRecord& record : records)
+        record.annotation.path = translations_[i]->view_path_of(record.annotation.path);
+      note_contracts(GivenContracts(plan_, source_).apply(records));
+      return expand_families(records, *translations_[i], plan_.further_values);
     }));
     for (const Expansion& expansion : expansions_) {
       add_diagnostics(expansion.errors);
@@ -270,6 +285,8 @@ class Pipeline {
   /// For each of the product's kernels, its place in `signatures_.symbols`.
   std::vector<std::size_t> origins_;
   std::set<std::string> seen_;
+  std::mutex contracts_mutex_;
+  NameSet used_contracts_;
   Product product_;
 };
 

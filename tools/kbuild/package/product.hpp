@@ -27,6 +27,7 @@ struct Product {
   std::vector<Kernel> kernels;
   std::vector<std::string> unselected;  ///< the functions that --only left out
   std::vector<artifacts::Unit> units;
+  std::vector<std::string> used_contracts;  ///< the names of those of --contract
   std::string why_whole;  ///< empty unless slices were wanted, and it could not have them
 
   /// How this build made it, for --explain. The cache does not keep it.
@@ -45,7 +46,7 @@ struct Product {
 
   static void fields(auto& self, auto& visit) {
     visit(self.backend, self.diagnostics, self.kernels, self.unselected, self.units,
-          self.why_whole);
+          self.used_contracts, self.why_whole);
   }
 };
 

@@ -122,6 +122,7 @@ class SourceBuilder {
         .add("the source", source.relative, context_.snapshot.get(source.path()).state)
         .add("the architectures", plan.images)
         .add("the exports", appendices_[index])
+        .add("the contracts", plan.contracts)
         .add("--only", plan.only_for(source), plan.only.empty() ? "" : plan.package,
              plan.lists_only, plan.further_values);
     std::vector<std::string> programs = route.compiler.programs();

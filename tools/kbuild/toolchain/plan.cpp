@@ -78,7 +78,11 @@ std::size_t Plan::add_subplan(Flags its_flags, std::string its_archs) {
                       .flags = std::move(its_flags),
                       .backend = backend,
                       .compiles_whole = compiles_whole,
+                      .contracts = contracts,
                       .only = only,
+                      .is_lazy = is_lazy,
+                      .lists_only = lists_only,
+                      .further_values = further_values,
                       .toolkit = toolkit});
   subplans.back().settle(sources);
   return subplans.size();

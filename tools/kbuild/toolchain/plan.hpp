@@ -22,6 +22,14 @@ struct Export {
   std::string contract;
 };
 
+/// `--contract 'name=text'`.
+struct GivenContract {
+  std::string name;
+  std::string text;
+
+  static void fields(auto& self, auto& visit) { visit(self.name, self.text); }
+};
+
 View view_for(const Flags& flags, const Toolkit& toolkit, const std::string& root);
 
 /// Everything that decides what a build makes.
@@ -34,6 +42,7 @@ struct Plan {
   Backend backend = Backend::nvcc;
   bool compiles_whole = false;  ///< --whole
   std::vector<Export> exports;
+  std::vector<GivenContract> contracts;
   std::vector<std::string> tuning_files;
   std::vector<std::string> only;
   /// For Python's lazy builds, where `only` has whole names.

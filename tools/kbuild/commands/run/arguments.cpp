@@ -71,6 +71,8 @@ Expected<CallArguments> CallArguments::parse(const Signature& signature,
     const Field field = arguments.state_->field_of(i);
     const bool lacks_word = !given[i].own && (given[i].parts.empty() || is_tensor_map(field));
     if (lacks_word && next != positional.end()) given[i].own = *next++;
+    if (!given[i].own && arguments.state_->slots[i].is_dimension) given[i].own = "null";
+    if (!given[i].own && arguments.state_->contract.rule(i).output) given[i].own = "out";
     if (auto maker = arguments.read(field, given[i])) {
       arguments.described_.push_back((*maker)(nullptr));
       arguments.makers_.push_back(std::move(*maker));

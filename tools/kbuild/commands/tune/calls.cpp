@@ -183,7 +183,8 @@ CallWords with_buffers(const Signature& signature, CallWords words) {
   const detail::SignatureState& state = detail::state_of(signature);
   for (const std::size_t input : buffers_left_out(signature, words)) {
     const detail::Slot& slot = state.slots[input];
-    const bool is_output = slot.writable && detail::is_made_of_integers(*slot.type);
+    const bool is_output = state.contract.rule(input).output ||
+                           (slot.writable && detail::is_made_of_integers(*slot.type));
     words.push_back(state.field_of(input).path() + (is_output ? "=out" : "=random"));
   }
   return words;

@@ -52,7 +52,7 @@ std::vector<CallWords> thinned(const Signature& signature, const std::vector<Cal
 /// The inputs that are buffers and have no word, so that kbuild would have to make up their data.
 std::vector<std::size_t> buffers_left_out(const Signature& signature, const CallWords& words);
 
-/// Adds `random` for each of those, or `out` where it holds integers and the kernel may write it.
+/// Adds `random` for each of those, or `out` for an output and for integers that may be written.
 CallWords with_buffers(const Signature& signature, CallWords words);
 
 /// Fails where `with_buffers` would make up integers for the kernel to read.

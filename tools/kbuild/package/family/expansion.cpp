@@ -165,11 +165,10 @@ void Expansion::mark(std::vector<FoundKernel>& kernels) const {
   }
 }
 
-Expansion expand_families(const ptx::Module& module, Translation& translation,
+Expansion expand_families(const std::vector<FamilyRecord>& records, Translation& translation,
                           llvm::ArrayRef<std::string> further_values) {
   Expansion expansion;
-  for (FamilyRecord& record : read_families(module)) {
-    record.annotation.path = translation.view_path_of(record.annotation.path);
+  for (const FamilyRecord& record : records) {
     if (llvm::Error error = expand(record, translation, further_values, expansion)) {
       expansion.errors.push_back(error_at(
           record.annotation,

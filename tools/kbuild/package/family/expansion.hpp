@@ -30,7 +30,7 @@ struct Expansion {
 
 /// Asks the compiler what the axes' values are, and which combinations `where` allows.
 /// `further_values` are those of `Plan`.
-Expansion expand_families(const ptx::Module& module, Translation& translation,
+Expansion expand_families(const std::vector<FamilyRecord>& records, Translation& translation,
                           llvm::ArrayRef<std::string> further_values);
 
 /// Sets each `Variant::order`, alike for all architectures.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backend/users_names.hpp"
 #include "package/reflect/reflect.hpp"
 
 namespace kbuild::tool {

@@ -2,7 +2,6 @@
 
 #include <map>
 
-#include "package/reflect/constants.hpp"
 #include "package/reflect/names.hpp"
 #include "package/reflect/probe.hpp"
 #include "package/reflect/spelling.hpp"
@@ -171,8 +170,7 @@ bool take_sizes(Pending& pending, const TypeGraph& graph) {
 
 }  // namespace
 
-Expected<Reflection> reflect(const Compilation& compilation, Translation& translation,
-                             UsersNames& users_names) {
+Expected<Reflection> reflect(const Compilation& compilation, Translation& translation) {
   Reflection reflection;
   std::vector<Pending> kernels = find_kernels(compilation);
   std::vector<Annotation> annotations = read_annotations(compilation.module);
@@ -228,7 +226,6 @@ Expected<Reflection> reflect(const Compilation& compilation, Translation& transl
     pending.kernel.structs = types_of(pending.kernel.types, graph);
     reflection.kernels.push_back(std::move(pending.kernel));
   }
-  KBUILD_CHECK(learn_constants(reflection.kernels, translation, users_names));
   return reflection;
 }
 

@@ -4,7 +4,6 @@
 
 #include "backend/compiler.hpp"
 #include "backend/diagnostics.hpp"
-#include "backend/users_names.hpp"
 #include "package/reflect/definitions.hpp"
 
 namespace kbuild::tool {
@@ -25,8 +24,7 @@ struct Reflection {
 };
 
 /// Finds the user's kernels, and their types: from annotations, else from their symbols, else from
-/// a probe. Then their parameters' names, their structs and their contracts' constants.
-Expected<Reflection> reflect(const Compilation& compilation, Translation& translation,
-                             UsersNames& users_names);
+/// a probe. Then their parameters' names and their structs.
+Expected<Reflection> reflect(const Compilation& compilation, Translation& translation);
 
 }  // namespace kbuild::tool
