@@ -49,6 +49,7 @@ class Parser final : ExpressionParser {
   }
 
   Result<Contract> run() {
+    find_grid_names();
     if (peek() == "(") parameter_rules();
     while (!peek().empty()) clause();
     for (const auto& [input, start] : marked_) check_marks(input, start);
@@ -58,6 +59,46 @@ class Parser final : ExpressionParser {
   }
 
  private:
+  /// A size that is no parameter reaches the kernel only as its grid. Shapes may come first, so
+  /// this looks ahead for names that stand alone both there and in brackets.
+  void find_grid_names() {
+    std::size_t at = 0;
+    while (!peek(at).empty() && (peek(at) != "grid" || peek(at + 1) != "(")) ++at;
+    std::size_t axis = 0;
+    int depth = 1;
+    for (at += 2; !peek(at).empty() && depth > 0 && axis < 3; ++at) {
+      const std::string_view token = peek(at);
+      const bool is_alone = (peek(at - 1) == "(" || peek(at - 1) == ",") &&
+                            (peek(at + 1) == ")" || peek(at + 1) == ",");
+      if (depth == 1 && is_alone && is_unknown(token) && is_dimension(token)) {
+        contract_.grid_names.at(axis) = token;
+        contract_.has_shapes = true;
+      }
+      depth += int{token == "("} - int{token == ")"};
+      if (depth == 1 && token == ",") ++axis;
+    }
+  }
+
+  bool is_unknown(std::string_view name) const {
+    return is_name(name) && !position_in(names_, name) && name != "true" && name != "false" &&
+           name != "sm_count" &&
+           std::ranges::count(kernel_.constants, name, &Constant::name) == 0 &&
+           std::ranges::count(contract_.grid_names, name) == 0;
+  }
+
+  bool is_dimension(std::string_view name) const {
+    int brackets = 0;
+    for (std::size_t at = 1; !peek(at).empty(); ++at) {
+      brackets += int{peek(at - 1) == "["} - int{peek(at - 1) == "]"};
+      const std::string_view before = peek(at - 1);
+      const std::string_view after = peek(at + 1);
+      if (brackets > 0 && peek(at) == name && (before == "[" || before == "," || before == "==") &&
+          (after == "]" || after == "," || after == "..."))
+        return true;
+    }
+    return false;
+  }
+
   void check_names() {
     const std::vector<Param>& params = kernel_.params;
     if (names_.size() != params.size()) {
@@ -328,7 +369,9 @@ class Parser final : ExpressionParser {
     const std::string_view start = peek();
     const std::string term = take_compilers_term(names_);
     for (std::uint32_t fact = 0; fact < launch_fact_names.size(); ++fact) {
-      if (term == launch_fact_names[fact]) return {Op::launch_fact, fact};
+      if (term == (fact < first_grid_fact ? launch_fact_names[fact]
+                                          : contract_.grid_names.at(fact - first_grid_fact)))
+        return {Op::launch_fact, fact};
     }
     for (const Constant& constant : kernel_.constants) {
       if (constant.name == term) return {.value = constant.value()};
@@ -370,7 +413,8 @@ std::vector<std::string> compilers_terms(std::string_view contract, Names source
       continue;
     }
     std::string term = tokens.take_compilers_term(names);
-    if (std::count(launch_fact_names.begin(), launch_fact_names.end(), term) == 0 &&
+    if (std::count(launch_fact_names.begin(), launch_fact_names.begin() + first_grid_fact, term) ==
+            0 &&
         std::count(terms.begin(), terms.end(), term) == 0) {
       terms.push_back(std::move(term));
     }

@@ -57,6 +57,8 @@ struct Contract {
   std::vector<MemberRule> members;
   std::vector<std::vector<std::uint32_t>> disjoint;  ///< sets of inputs that may not overlap
   std::vector<Expression> grid;
+  /// The names of the grid's sizes that are dimensions of arrays, and no parameters. Else empty.
+  std::array<std::string, 3> grid_names;
   std::vector<Expression> block;
   std::vector<Expression> cluster;
   std::optional<Expression> shared;

@@ -18,9 +18,19 @@ inline std::string integer_text(Integer value) {
 }
 
 /// What an expression may ask about the launch itself.
-enum class LaunchFact : std::uint8_t { block_x, block_y, block_z, sm_count };
-inline constexpr std::array<std::string_view, 4> launch_fact_names{"block.x", "block.y", "block.z",
-                                                                   "sm_count"};
+/// A grid's size is read only under a name that the contract gives it.
+enum class LaunchFact : std::uint8_t {
+  block_x,
+  block_y,
+  block_z,
+  sm_count,
+  grid_x,
+  grid_y,
+  grid_z
+};
+inline constexpr std::array<std::string_view, 7> launch_fact_names{
+    "block.x", "block.y", "block.z", "sm_count", "grid.x", "grid.y", "grid.z"};
+inline constexpr auto first_grid_fact = static_cast<std::uint32_t>(LaunchFact::grid_x);
 
 /// An integer expression over a kernel's inputs: its parameters, then the contract's members.
 struct Expression {
@@ -55,9 +65,12 @@ struct Expression {
   bool reads_block() const {
     return reads(LaunchFact::block_x) || reads(LaunchFact::block_y) || reads(LaunchFact::block_z);
   }
-  /// The input's position, where the expression is just that.
-  std::optional<std::uint32_t> whole_input() const {
-    return nodes.back().op == Op::param ? std::optional(nodes.back().a) : std::nullopt;
+  /// Where it is just one integer: that input's position, or `inputs` plus the grid's axis.
+  std::optional<std::size_t> whole_integer(std::size_t inputs) const {
+    const Node& root = nodes.back();
+    if (root.op == Op::launch_fact && root.a >= first_grid_fact)
+      return inputs + root.a - first_grid_fact;
+    return root.op == Op::param ? std::optional<std::size_t>(root.a) : std::nullopt;
   }
   /// Then it has been folded, and the root holds its value.
   bool is_constant() const { return nodes.back().op == Op::constant; }

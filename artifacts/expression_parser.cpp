@@ -16,8 +16,8 @@ Expression ExpressionParser::expression(std::optional<Integer> least, std::strin
   if (problem) return {{}, {Expression::Node{}}, {}};
   const std::string_view last = previous();
   building_.text.assign(first.data(), last.data() + last.size());
-  if (building_.params.empty() && !building_.reads_block() &&
-      !building_.reads(LaunchFact::sm_count)) {
+  if (building_.params.empty() && std::ranges::count(building_.nodes, Expression::Op::launch_fact,
+                                                     &Expression::Node::op) == 0) {
     const Integer value = evaluate(building_, {});
     building_.nodes = {{.value = value}};
     if (!has_value(value)) {

@@ -71,6 +71,7 @@ class Output(NamedTuple):
     is_zeroed: bool
 
 
+_BLOCK = ("block.x", "block.y", "block.z")
 _OPERATIONS: dict[str, Callable[..., Size]] = {
     "both": lambda first, second: int(bool(first and second)),
     "either": lambda first, second: int(bool(first or second)),
@@ -106,7 +107,7 @@ class Form:
         self.inputs = {leaf.path: leaf for one in self.parameters for leaf in one.leaves()}
         self.pointers = [one for one in self.inputs.values() if one.kind == "pointer"]
         self.outputs = [one for one in self.pointers if one.is_output]
-        self.block, self.requirements = kernel._launch_rules()
+        self.grid_names, self.block, self.requirements = kernel._launch_rules()
         #: By each axis's keyword: the label, and the family's own spelling.
         self.selection = dict(zip(kernel.axes, kernel._loaded.selection))
 
@@ -154,7 +155,9 @@ class Binding:
             size = size * lane // pointer.element_size if has_lanes else size
             if isinstance(name, int) and not pointer.is_flat:
                 self._constants.append((size, name))
-            if not isinstance(name, str) or name not in self.form.inputs:
+            if not isinstance(name, str) or not (
+                name in self.form.inputs or name in self.form.grid_names
+            ):
                 continue
             if pointer.is_flat and name not in self.found:
                 self._flat[name] = pointer, array
@@ -190,15 +193,22 @@ class Binding:
         value = self.found.get(name, self._values.get(name))
         if name == "sm_count" and name not in self.form.inputs:
             return _native.multiprocessors(self._device)
-        if value is None and name in ("block.x", "block.y", "block.z"):
-            given = self._values.get(self.form.kernel.options["block"])
-            block = self.form.block if given is None else given
-            sizes = [*block, 1, 1, 1] if isinstance(block, (list, tuple)) else [block, 1, 1]
-            size = sizes["xyz".index(name[-1])]
-            return self._evaluate(size) if given is None else size
+        if value is None and name in self.form.grid_names:
+            return self._given_size("grid", self.form.grid_names.index(name), name)
+        if value is None and name in _BLOCK:
+            axis = _BLOCK.index(name)
+            if self.form.block and self._values.get(self.form.kernel.options["block"]) is None:
+                return self._evaluate((*self.form.block, 1, 1)[axis])
+            return self._given_size("block", axis, name)
         if value is None:
             raise self.form.refusal("argument_count", name, "it is missing")
         return value
+
+    def _given_size(self, option: str, axis: int, name: str) -> Size:
+        given = self._values.get(self.form.kernel.options[option])
+        if given is None:
+            raise self.form.refusal("missing_geometry", name, f"it is unknown; pass {option}=")
+        return (*given, 1, 1)[axis] if isinstance(given, (list, tuple)) else (given, 1, 1)[axis]
 
     def output(self, pointer: Input, order: Order) -> Output:
         """Its dtype is that of an input of the same elements, which matters where several fit."""

@@ -173,7 +173,8 @@ class FunctionGradient(Gradient):
         if len(gradients) != len(self.given):
             raise Error(
                 f"cannot run the backward pass of {self._forward.name}: its function gave "
-                f"{len(gradients)} gradients; give one, or None, for each of {', '.join(self.given)}",
+                f"{len(gradients)} gradients; give one, or None, for each of "
+                + ", ".join(self.given),
                 "argument_count",
             )
         return dict(zip(self.given, gradients))

@@ -26,7 +26,7 @@ _prepared: set[str] = set()
 
 
 class _Memory:
-    """XLA chooses the device and the order, and copies an array into the one that a call asks for."""
+    """XLA chooses the device and the order, and copies an array where a call needs that."""
 
     def device_of(self, arrays: list[Any]) -> int:
         return 0
@@ -73,8 +73,8 @@ def _launch(definition: Definition, plan: Plan, numbers: Values, arrays: Values)
     for position, (output, (path, result, order)) in enumerate(zip(plan.outputs, results)):
         if jax.dtypes.canonicalize_dtype(result.dtype) != result.dtype:
             raise Error(
-                f"cannot call {definition.name}: its output {path} is {result.dtype}, which JAX has "
-                "only with jax_enable_x64",
+                f"cannot call {definition.name}: its output {path} is {result.dtype}, which "
+                "JAX has only with jax_enable_x64",
                 "element_type",
             )
         if output.is_zeroed:

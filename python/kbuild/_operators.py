@@ -112,7 +112,7 @@ class Operator:
         return outputs[0] if len(outputs) == 1 else tuple(outputs) or None
 
     def _learn(self, key: bytes, values: Values, count: int, words: Iterable[str]) -> list[Any]:
-        """Runs a call that PyTorch's dispatcher need not see, and keeps how for the next like it."""
+        """Runs a call that PyTorch's dispatcher need not see, and keeps a shortcut for its like."""
         from ._torch_operators import TorchArrays
         from ._torch_shortcuts import shortcut_for
 

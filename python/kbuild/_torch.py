@@ -96,7 +96,7 @@ class _Written(torch.autograd.Function):  # type: ignore[misc]
         never = torch.ops.kbuild.refuse_gradient(
             gradient,
             f"cannot run the backward pass: it goes through what {context.kernel} wrote, which has "
-            "no gradient\n  give it one with kbuild.operator(..., backward=), or detach() its inputs",
+            "no gradient\n  give it one with kbuild.operator(backward=), or detach() its inputs",
         )
         own, *others = (never.to(*kind).expand(shape) for *kind, shape in context.layouts)
         return own, None, *others

@@ -93,7 +93,7 @@ class Schema:
         self.text = f"({', '.join(items)}, str? {HASH}=None) -> ({results})"
 
     def _name_for(self, path: str) -> str:
-        """PyTorch passes an operator's arguments by name to functions that have some of their own."""
+        """PyTorch passes the arguments by name to functions that have some of their own."""
         name = re.sub(r"\W", "_", path, flags=re.ASCII)
         if name in ("self", "mode", "ctx") or name.startswith("_"):
             name = f"arg_{name}"

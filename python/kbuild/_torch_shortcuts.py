@@ -54,7 +54,7 @@ def shortcut_for(
     ]
     given = [values[key] for key in keys]
     makers = [_maker_of(new, own.is_zeroed, given) for new, own in zip(outputs, plan.outputs)]
-    # The kernel's arguments are picked from the call's, the outputs, and a None for what is left out.
+    # The kernel's arguments are picked from the call's, the outputs, and a None for the rest.
     places = {key: i for i, key in enumerate(keys + definition.outputs)}
     picks = [
         -1 if one.path in plan.binding.found else places.get(one.path, -1) for one in parameters

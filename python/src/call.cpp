@@ -105,6 +105,8 @@ PythonCall::PythonCall(const Callable& callable, nb::handle args, nb::handle kwa
   for (std::size_t i = 0; i < count; ++i) {
     if (is_left_out(i)) left_out_.push_back(i);
   }
+  if (signature_.has_grid_names)
+    add_left_out_grid(signature_, options_ ? &*options_ : nullptr, left_out_);
   if (reads_shapes()) shapes_.reserve(std::min<std::size_t>(count, 12));
   for (std::size_t i = 0; i < count; ++i) {
     if (is_left_out(i)) continue;
@@ -123,14 +125,17 @@ void PythonCall::find_dimensions() {
   bool are_all_found = true;
   for (const std::size_t input : left_out_) {
     const auto size = detail::infer_dimension(signature_, shapes_, input);
-    if (size) set(input, *size);
+    if (size && input < signature_.slots.size()) set(input, *size);
+    if (size && input >= signature_.slots.size())
+      set_grid_size(signature_, input, *size, options_ ? *options_ : options_.emplace());
     are_all_found = are_all_found && size;
   }
   if (!are_all_found) check_shapes(signature_);
 }
 
 void PythonCall::check_shapes(const detail::SignatureState& signature) {
-  std::vector<Fault> faults = detail::shape_faults(signature, shapes_, inputs(), left_out_);
+  std::vector<Fault> faults = detail::shape_faults(
+      signature, shapes_, {inputs(), options_ ? &*options_ : nullptr}, left_out_);
   if (!faults.empty()) throw Error("cannot launch " + signature.text(), std::move(faults));
 }
 

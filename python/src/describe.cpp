@@ -24,6 +24,9 @@ nb::object tree_of(const Expression& expression, const Callable& callable) {
     if (node.op == Op::constant)
       return nb::int_(nb::str(artifacts::integer_text(node.value).c_str()));
     if (node.op == Op::param) return callable.paths[node.a];
+    if (node.op == Op::launch_fact && node.a >= artifacts::first_grid_fact)
+      return nb::str(
+          callable.signature.contract.grid_names.at(node.a - artifacts::first_grid_fact).c_str());
     if (node.op == Op::launch_fact) return nb::str(artifacts::launch_fact_names.at(node.a).data());
     const char* name = names.at(static_cast<int>(node.op) - static_cast<int>(Op::negate));
     if (node.op < Op::choose) return nb::make_tuple(name, trees[node.a]);
@@ -195,7 +198,9 @@ nb::list inputs_of(const Callable& callable) {
 
 nb::tuple launch_rules_of(const Callable& callable) {
   const artifacts::Contract& contract = callable.signature.contract;
-  return nb::make_tuple(trees_of(contract.block, callable),
+  const auto& [x, y, z] = contract.grid_names;
+  return nb::make_tuple(nb::make_tuple(x.c_str(), y.c_str(), z.c_str()),
+                        trees_of(contract.block, callable),
                         trees_of(contract.requirements, callable));
 }
 

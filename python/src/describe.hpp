@@ -8,7 +8,7 @@ namespace kbuild::python {
 
 /// For each parameter, the fields of a `kbuild._contracts.Input`.
 nb::list inputs_of(const Callable& callable);
-/// The contract's `block` and its `requires`, each as a list of `kbuild._contracts.Expression`.
+/// The contract's `grid_names`, and then its `block` and `requires` as expressions.
 nb::tuple launch_rules_of(const Callable& callable);
 
 /// Equal for two calls that an operator serves in the same way: with the same outputs, no copy,

@@ -207,6 +207,12 @@ class TorchCases(Cases):
         self.kernels.transpose(matrix.T, twice := torch.empty_like(matrix))
         assert_close(twice, matrix)
 
+    def test_a_dimension_may_be_known_to_the_grid_alone(self):
+        row_sums = kbuild.operator(self.kernels.row_sums)
+        for call in (row_sums, row_sums, self.compiled(lambda x: row_sums(x), dynamic=True)):
+            x = self.random(2, 3, 4).float()
+            assert_close(call(x), x.sum(-1))
+
     def test_a_family_is_told_by_its_axis(self):
         thin, x = kbuild.operator(self.kernels.thin), self.random(7).float()
         self.assertIn("which Step", self.refusal("ambiguous_variant", thin, x))
@@ -297,6 +303,7 @@ class JaxCases(Cases):
         self.assert_close(weighed, -x * np.array([2, 0.5, 2, 0.5]))
         matrix = self.random(2, 3, dtype=np.float32)
         self.assert_close(kbuild.operator(self.kernels.transpose)(matrix), matrix.T)
+        self.assert_close(kbuild.operator(self.kernels.row_sums)(matrix), matrix.sum(1))
         in_memory = jax.numpy.arange(24, dtype=np.float32).reshape(1, 3, 4, 2).transpose(0, 3, 1, 2)
         self.assert_close(kbuild.operator(self.kernels.places)(in_memory, 1), 2 * in_memory + 1)
         self.assert_close(kbuild.operator(self.kernels.thin)(matrix, Step=3), matrix.ravel()[::3])

@@ -22,7 +22,7 @@ KERNELS = [
         for end in ("", "_back")
         for kind in ("float", "double")
     ),
-    *"weigh square square_back shift<double> shift_back<double> add_to move places thin<2> thin<3> transpose gather".split(),
+    *"weigh square square_back shift<double> shift_back<double> add_to row_sums move places thin<2> thin<3> transpose gather".split(),
 ]
 
 
@@ -70,10 +70,9 @@ template <class T> __global__ void fill(at::PackedTensorAccessor32<T, 2, at::Res
 class Jax(operator_cases.JaxCases):
     def test_our_declarations_match_xlas_header(self):
         same = {
-            "Extension_Base Extension": "type=type",
             "Api_Version Version": "major_version=major_version minor_version=minor_version",
             "Metadata Metadata": "api_version=version traits=traits",
-            "Metadata_Extension MetadataExtension": "metadata=metadata",
+            "Metadata_Extension MetadataExtension": "extension_base.type=base.type metadata=metadata",
             "Error_Create_Args NewError": "message=message errc=code",
             "Stream_Get_Args StreamQuery": "ctx=context stream=stream",
             "Api Api": "XLA_FFI_Error_Create=create_error XLA_FFI_Stream_Get=get_stream",

@@ -98,6 +98,12 @@ class Calls(PythonCase):
         self.operators.weigh.check({**job, "y": job["x"]})
         self.refusal("shape", self.operators.weigh.check, {**job, "y": ones(4, dtype=float)})
 
+    def test_a_size_that_is_no_parameter_is_the_grids(self):
+        check = self.operators.row_sums.check
+        self.assertEqual(check(ones(2, 3, 4), ones(6)).grid, (6, 4, 1))
+        self.assertIn("with rows = 6", self.refusal("shape", check, ones(6, 4), ones(5)))
+        self.assertIn("with rows = 7", self.refusal("shape", check, ones(6, 4), ones(6), grid=7))
+
     def test_other_orders_are_taken_where_the_contract_says(self):
         last, places = ones(2, 4, 5, 3).transpose(0, 3, 1, 2), self.operators.places.check
         places(last, last, first=0)
@@ -210,6 +216,12 @@ class Commands(PythonCase):
         self.assertEqual(report["outputs"][0]["shape"], [6, 5])
         self.assertIn("with k = 4", self.kbuild(*product, "a=a.npy", "b=ones:5x4", status=1))
         self.kbuild(*product, "a=ones:8", "b=ones:20", "m=2", "n=5", "k=4", "--dry-run")
+        sums = ("run", "out/p/operators__row_sums.bin")
+        self.assertIn("grid(6, 4, 1)", self.kbuild(*sums, "x=a.npy", env=FAKE_GPU))
+        self.assertIn("pass the grid", self.kbuild(*sums, "x=ones", "d=4", status=1))
+        self.assertIn(
+            "rows * d = 12", self.kbuild(*sums, "x=ones:8", "d=4", "--grid=3,4", status=1)
+        )
         env = {**FAKE_GPU, "LD_PRELOAD": library_for([OPERATORS], ["square"], self.dir / "k.so")}
         self.kbuild("run", "out/p/operators__square.bin", "x=1,2", "--expect", "sum=5", env=env)
 

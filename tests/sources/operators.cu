@@ -47,6 +47,12 @@ __global__ void move(const uint4* from, uint4* to, int rows, int words) {
 }
 KBUILD_KERNEL(move, "(from[rows, words], to[rows, words], rows, words) output(to) untyped(from, to)" ONE_THREAD);
 
+// Only its grid tells it how many rows there are.
+__global__ void row_sums(const float* x, float* sums, int d) {
+  if (threadIdx.x == 0) atomicAdd(&sums[blockIdx.x], x[blockIdx.x * d + blockIdx.y]);
+}
+KBUILD_KERNEL(row_sums, "(x[rows..., d], sums[rows...], d) zeroed(sums) grid(rows, d) block(1)");
+
 // Numbers each element by its place in memory.
 __global__ void places(const float* x, float* y, int n, int c, int h, int w, int first) {
   for (int i = 0; i < n * c * h * w; ++i) y[i] = x[i] + first + i;

@@ -56,7 +56,15 @@ class RuledArray {
   std::span<const Expression> dimensions_;
 };
 
-std::optional<Integer> integer_in(const Inputs& inputs, std::size_t input) {
+std::optional<Integer> integer_in(const SignatureState& signature, const Integers& integers,
+                                  std::size_t input) {
+  if (input >= signature.slots.size()) {
+    const Size size = integers.options != nullptr
+                          ? along(integers.options->grid, input - signature.slots.size())
+                          : Size();
+    return size.is_set() ? std::optional<Integer>(size.value()) : std::nullopt;
+  }
+  const Inputs& inputs = integers.inputs;
   const std::size_t member = input - inputs.args.size();
   if (input >= inputs.args.size() && (inputs.members.empty() || !inputs.members[member]))
     return std::nullopt;
@@ -70,26 +78,32 @@ std::optional<Integer> integer_in(const Inputs& inputs, std::size_t input) {
 
 /// Nothing where only the launch can tell, whose check of the extent then has to do.
 std::optional<Integer> value_of(const Expression& size, const SignatureState& signature,
-                                const Inputs& inputs) {
+                                const Integers& integers) {
   if (size.is_constant()) return size.nodes.back().value;
-  if (const auto whole = size.whole_input()) return integer_in(inputs, *whole);
+  if (const auto whole = size.whole_integer(signature.slots.size()))
+    return integer_in(signature, integers, *whole);
   if (size.reads_block() || size.reads(artifacts::LaunchFact::sm_count)) return std::nullopt;
-  std::vector<Integer> values(signature.slots.size());
-  for (const std::uint32_t input : size.params)
-    values[input] = integer_in(inputs, input).value_or(artifacts::no_value::bad_input);
-  const Integer value = evaluate(size, values);
+  Expression known = size;
+  for (Expression::Node& node : known.nodes) {
+    if (node.op != Expression::Op::param && node.op != Expression::Op::launch_fact) continue;
+    const std::size_t integer =
+        Expression{.nodes = {node}}.whole_integer(signature.slots.size()).value_or(0);
+    node = {.value =
+                integer_in(signature, integers, integer).value_or(artifacts::no_value::bad_input)};
+  }
+  const Integer value = evaluate(known, {});
   return artifacts::has_value(value) ? std::optional(value) : std::nullopt;
 }
 
 /// Empty where the array fits.
 std::string why_misshapen(const RuledArray& array, const SignatureState& signature,
-                          const Inputs& inputs) {
+                          const Integers& integers) {
   const std::span<const Expression> dimensions = array.dimensions();
   if (!array.has_rank()) return array.mismatch();
   for (std::size_t i = 0; i < dimensions.size(); ++i) {
     const auto size = array.size(i);
     if (!size) return array.mismatch() + ", and that is no whole number of the kernel's elements";
-    const auto wanted = value_of(dimensions[i], signature, inputs);
+    const auto wanted = value_of(dimensions[i], signature, integers);
     if (!wanted || *wanted == *size) continue;
     const std::string number = artifacts::integer_text(*wanted);
     return array.mismatch() +
@@ -125,6 +139,21 @@ std::int64_t ShapedArray::stride(std::size_t axis) const {
                          std::int64_t{1}, std::multiplies());
 }
 
+void add_left_out_grid(const SignatureState& signature, const LaunchOptions* options,
+                       std::pmr::vector<std::size_t>& left_out) {
+  for (std::size_t axis = 0; axis < 3; ++axis) {
+    if (!signature.contract.grid_names.at(axis).empty() &&
+        (options == nullptr || !along(options->grid, axis).is_set()))
+      left_out.push_back(signature.slots.size() + axis);
+  }
+}
+
+void set_grid_size(const SignatureState& signature, std::size_t integer, std::int64_t size,
+                   LaunchOptions& options) {
+  *std::array{&options.grid.x, &options.grid.y, &options.grid.z}.at(integer -
+                                                                    signature.slots.size()) = size;
+}
+
 std::optional<std::int64_t> infer_dimension(const SignatureState& signature,
                                             std::span<const ShapedArray> arrays,
                                             std::size_t input) {
@@ -132,7 +161,9 @@ std::optional<std::int64_t> infer_dimension(const SignatureState& signature,
   for (const ShapedArray& given : arrays) {
     const RuledArray array(signature, given);
     for (std::size_t i = 0; i < array.dimensions().size() && array.has_rank(); ++i) {
-      const auto size = array.dimensions()[i].whole_input() == input ? array.size(i) : std::nullopt;
+      const auto size = array.dimensions()[i].whole_integer(signature.slots.size()) == input
+                            ? array.size(i)
+                            : std::nullopt;
       if (size && !array.is_flat()) return size;
       if (!from_extent) from_extent = size;
     }
@@ -140,10 +171,10 @@ std::optional<std::int64_t> infer_dimension(const SignatureState& signature,
   return from_extent;
 }
 
-Shape stated_shape(const SignatureState& signature, std::size_t input, const Inputs& inputs) {
+Shape stated_shape(const SignatureState& signature, std::size_t input, const Integers& integers) {
   Shape shape;
   for (const Expression& size : signature.contract.rule(input).shape) {
-    const auto value = value_of(size, signature, inputs);
+    const auto value = value_of(size, signature, integers);
     if (!value || *value < 0) return {};
     shape.push_back(static_cast<std::size_t>(*value));
   }
@@ -151,7 +182,7 @@ Shape stated_shape(const SignatureState& signature, std::size_t input, const Inp
 }
 
 std::vector<Fault> shape_faults(const SignatureState& signature,
-                                std::span<const ShapedArray> arrays, const Inputs& inputs,
+                                std::span<const ShapedArray> arrays, const Integers& integers,
                                 std::span<const std::size_t> left_out) {
   std::vector<Fault> faults;
   const auto refuse = [&](ErrorCode code, std::size_t input, const std::string& why) {
@@ -171,16 +202,19 @@ std::vector<Fault> shape_faults(const SignatureState& signature,
     }
     const RuledArray array(signature, given);
     const auto is_extent = [&](std::size_t input) {
-      return !array.dimensions().empty() && array.dimensions()[0].whole_input() == input;
+      return !array.dimensions().empty() &&
+             array.dimensions()[0].whole_integer(signature.slots.size()) == input;
     };
     if (array.is_flat() && std::ranges::none_of(left_out, is_extent)) continue;
-    const std::string why = why_misshapen(array, signature, inputs);
+    const std::string why = why_misshapen(array, signature, integers);
     if (!why.empty()) refuse(ErrorCode::shape, given.input, why);
   }
   // A misshapen array is the likelier reason for an integer to be unknown.
   if (!faults.empty()) return faults;
   for (const std::size_t input : left_out) {
-    if (!integer_in(inputs, input)) refuse(ErrorCode::argument_count, input, "it is missing");
+    // The launch says what a grid lacks.
+    if (input < signature.slots.size() && !integer_in(signature, integers, input))
+      refuse(ErrorCode::argument_count, input, "it is missing");
   }
   return faults;
 }

@@ -7,6 +7,8 @@
 // extent such as `w[d]` asks only for enough elements, unless `d` was left out. Then it must be
 // exact, or the first array would silently decide how much of the others is used.
 
+#include <memory_resource>
+
 #include "call/arguments.hpp"
 #include "check/call.hpp"
 #include "kbuild/tensor.hpp"
@@ -24,16 +26,30 @@ struct ShapedArray {
   std::int64_t stride(std::size_t axis) const;
 };
 
+// These number a call's integers as `Expression::whole_integer` does: the inputs, then the grid.
+
+/// The grid's named sizes that `options` lack.
+void add_left_out_grid(const SignatureState& signature, const LaunchOptions* options,
+                       std::pmr::vector<std::size_t>& left_out);
+void set_grid_size(const SignatureState& signature, std::size_t integer, std::int64_t size,
+                   LaunchOptions& options);
+
+/// A call, as far as it tells those integers.
+struct Integers {
+  Inputs inputs;
+  const LaunchOptions* options;
+};
+
 /// Nothing where no array tells it.
 std::optional<std::int64_t> infer_dimension(const SignatureState& signature,
                                             std::span<const ShapedArray> arrays, std::size_t input);
 
 /// The contract's shape for an input. Empty where it has none, or the integers do not tell it.
-Shape stated_shape(const SignatureState& signature, std::size_t input, const Inputs& inputs);
+Shape stated_shape(const SignatureState& signature, std::size_t input, const Integers& integers);
 
-/// `left_out` are the integers of `inputs` that were inferred, or that could not be.
+/// `left_out` are the integers that were inferred, or that could not be.
 std::vector<Fault> shape_faults(const SignatureState& signature,
-                                std::span<const ShapedArray> arrays, const Inputs& inputs,
+                                std::span<const ShapedArray> arrays, const Integers& integers,
                                 std::span<const std::size_t> left_out);
 
 }  // namespace kbuild::detail

@@ -66,7 +66,6 @@ void GuardedRun::Guarded::check_guards(std::vector<Invocation::Finding>& finding
 GuardedRun::GuardedRun(const Signature& signature, StreamView stream,
                        const HostArguments& arguments, const InvokeOptions& options)
     : stream_(stream),
-      options_(options.launch),
       plan_(signature, arguments, options.launch, stream.device().limits().multiprocessors) {
   const std::size_t guard_bytes =
       (std::min<std::size_t>(options.guard_bytes, 1 << 30) + 255) / 256 * 256;

@@ -25,7 +25,9 @@ class GuardedRun {
 
   /// Restores the guards and the data, and fills the outputs with `poison`.
   void reset(std::byte poison);
-  void launch(const Kernel& kernel) const { kernel.launch(options_, stream_, arguments_.args); }
+  void launch(const Kernel& kernel) const {
+    kernel.launch(plan_.options(), stream_, arguments_.args);
+  }
   /// Launches on the buffers as they are, and downloads.
   Invocation run(const Kernel& kernel);
   /// Resets, launches and downloads.
@@ -49,7 +51,6 @@ class GuardedRun {
   };
 
   StreamView stream_;
-  LaunchOptions options_;
   CallPlan plan_;
   std::map<std::size_t, Guarded> memory_;  // by the place of its buffer in the plan
   std::deque<TensorMap> maps_;

@@ -169,7 +169,8 @@ void CallPlan::join_aliases() {
 }
 
 void CallPlan::match_shapes() {
-  std::vector<std::size_t> left_out;
+  std::pmr::vector<std::size_t> left_out;
+  add_left_out_grid(*signature_, &options_, left_out);
   for (std::size_t param = 0; param < signature_->parameter_count; ++param) {
     const auto* value = std::get_if<Argument>(&inputs_[param]->value());
     if (signature_->slots[param].is_dimension && value != nullptr &&
@@ -188,11 +189,13 @@ void CallPlan::match_shapes() {
     arrays.push_back({buffer.input, sizes.emplace_back(layout.shape->begin(), layout.shape->end()),
                       slot.takes_any_element ? layout.type->size() : 0});
   }
-  for (const std::size_t param : left_out) {
-    if (const auto size = infer_dimension(*signature_, arrays, param))
-      inputs_[param] = &dimensions_.emplace_back(*size);
+  for (const std::size_t integer : left_out) {
+    const auto size = infer_dimension(*signature_, arrays, integer);
+    if (size && integer < inputs_.size()) inputs_[integer] = &dimensions_.emplace_back(*size);
+    if (size && integer >= inputs_.size()) set_grid_size(*signature_, integer, *size, options_);
   }
-  faults_ = shape_faults(*signature_, arrays, describe(imagined_memory()).inputs(), left_out);
+  faults_ = shape_faults(*signature_, arrays, {describe(imagined_memory()).inputs(), &options_},
+                         left_out);
 }
 
 /// Gives the buffers without a shape the contract's, or that of their extent.
@@ -218,7 +221,7 @@ void CallPlan::size_buffers() {
     count = std::max<Integer>(count, 0);
     const Integer own_bytes = buffer.layout.type->size();
     if (slot.takes_any_element) count = (count * slot.element_size + own_bytes - 1) / own_bytes;
-    Shape shape = stated_shape(*signature_, buffer.input, described.inputs());
+    Shape shape = stated_shape(*signature_, buffer.input, {described.inputs(), &options_});
     const bool is_shaped =
         !shape.empty() && slot.order != Order::channels_last && element_count(shape) == count;
     buffer.layout.shape = is_shaped ? std::move(shape) : Shape{static_cast<std::size_t>(count)};

@@ -53,6 +53,8 @@ class CallPlan {
            int multiprocessors = imagined_multiprocessors);
 
   const std::vector<Buffer>& buffers() const { return buffers_; }
+  /// The caller's, with the grid's sizes that shapes have told.
+  const LaunchOptions& options() const { return options_; }
   /// With the contract's geometry filled in.
   const LaunchOptions& launch() const { return launch_; }
   const std::vector<Fault>& restricted_overlaps() const { return overlaps_; }

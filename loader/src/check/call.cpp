@@ -170,6 +170,20 @@ std::string layout(const Type& type) {
   }
 }
 
+[[gnu::noinline]] void Call::read_named_grid(const LaunchOptions* options) {
+  Integer* grid = &cells_[signature_.program.cell_of(artifacts::LaunchFact::grid_x)];
+  for (std::size_t axis = 0; axis < 3; ++axis) {
+    const std::string& name = signature_.contract.grid_names.at(axis);
+    const Size given = options != nullptr ? along(options->grid, axis) : Size();
+    grid[axis] = given.is_set() ? given.value() : artifacts::no_value::bad_input;
+    if (name.empty() || given.is_set()) continue;
+    refuse(ErrorCode::missing_geometry, -1, [&name, axis] {
+      return cat(name, " is no parameter, and no array's shape tells it; pass the grid, whose ",
+                 "xyz"[axis], " it is");
+    });
+  }
+}
+
 /// The common case, in few instructions. What it does not pass gets the whole check.
 [[gnu::always_inline]] inline bool Call::is_plainly_right(const Slot& slot, std::uint64_t address) {
   if (address == 0) return slot.nullable;
@@ -255,6 +269,8 @@ Call::Call(const SignatureState& signature, const Inputs& inputs, const StreamVi
   for (int i = 0; i < count; ++i) check_argument(i, slots[i], Access::data(args[i]));
   if (has_members) read_members();
   set_launch_facts(options, limits);
+  if (signature.has_grid_names) [[unlikely]]
+    read_named_grid(options);
   signature.program.run(cells_.data());
 
   for (int i = 0; i < count; ++i) {

@@ -108,6 +108,7 @@ class Call {
   // An `index` is that of an input.
   void check_argument(int index, const Slot& slot, const ArgumentData& argument);
   void set_launch_facts(const LaunchOptions* options, const LaunchLimits& limits);
+  void read_named_grid(const LaunchOptions* options);
   void read_members();
   void read_unusual_member(int index);
   [[gnu::cold]] bool has_wrong_struct(const Slot& member) const;

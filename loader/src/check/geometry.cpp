@@ -194,12 +194,17 @@ Geometry resolve_geometry(Call& call, const LaunchOptions* options, const Launch
   const SignatureState& contract = call.signature();
   Geometry geometry{{1, 1, 1}, {1, 1, 1}, {1, 1, 1}, 0, false};
 
+  // A part of a grid only gives values to the contract's names.
+  const bool is_partial =
+      contract.has_grid_names &&
+      !(given.grid.y.is_set() && given.grid.z.is_set() && given.grid.x.is_set());
+  const Dim3& grid = is_partial ? no_options.grid : given.grid;
   const bool grid_is_valid =
-      resolve(call, grid_part, given.grid, contract.grid, limits.device.grid, geometry.grid);
+      resolve(call, grid_part, grid, contract.grid, limits.device.grid, geometry.grid);
   if (limits.bounds.block.empty()) [[likely]] {
     const bool block_is_valid =
         resolve(call, block_part, given.block, contract.block, limits.device.block, geometry.block);
-    if (given.block.x.is_set() && !given.grid.x.is_set() && contract.grid_assumes_block &&
+    if (given.block.x.is_set() && !grid.x.is_set() && contract.grid_assumes_block &&
         block_is_valid && limits.allows_threads(geometry.threads())) [[unlikely]] {
       require_assumed_block(call, geometry);
     }

@@ -61,6 +61,7 @@ Slot slot_for(const artifacts::Field& field) {
 SignatureState::SignatureState(artifacts::KernelInfo kernel, artifacts::Contract its_contract)
     : parameter_count(kernel.params.size()),
       has_disjoint_sets(!its_contract.disjoint.empty()),
+      has_grid_names(std::ranges::count(its_contract.grid_names, "") != 3),
       program(parameter_count + its_contract.members.size()),
       info(std::move(kernel)),
       contract(std::move(its_contract)) {
@@ -88,7 +89,8 @@ SignatureState::SignatureState(artifacts::KernelInfo kernel, artifacts::Contract
   }
   for (std::size_t input = 0; input < slots.size(); ++input) {
     for (const artifacts::Expression& size : contract.rule(input).dimensions()) {
-      if (const auto whole = size.whole_input()) slots[*whole].is_dimension = true;
+      const auto whole = size.whole_integer(slots.size());
+      if (whole && *whole < slots.size()) slots[*whole].is_dimension = true;
     }
   }
   parameters.reserve(parameter_count);

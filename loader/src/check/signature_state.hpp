@@ -76,6 +76,7 @@ struct SignatureState {
   std::array<int, 3> default_block{-1, -1, -1};
   int block_axes_read = 0;
   bool has_disjoint_sets;
+  bool has_grid_names;              ///< see `Contract::grid_names`
   bool grid_assumes_block = false;  ///< see `fixed_divisors_of_grid`
   artifacts::Program program;
   std::vector<Formula> requirements;
