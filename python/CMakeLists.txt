@@ -12,7 +12,7 @@ find_path(KBUILD_DLPACK_INCLUDE_DIR dlpack/dlpack.h HINTS "${tvm_ffi}/include" R
 
 nanobind_add_module(kbuild_python STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
   src/arrays.cpp src/call.cpp src/call_arrays.cpp src/describe.cpp src/dtypes.cpp src/family.cpp
-  src/module.cpp src/structs.cpp src/tensor_maps.cpp src/torch.cpp src/xla.cpp)
+  src/module.cpp src/shortcuts.cpp src/structs.cpp src/tensor_maps.cpp src/torch.cpp src/xla.cpp)
 kbuild_configure_target(kbuild_python)
 kbuild_join_sources(kbuild_python)
 target_include_directories(kbuild_python PRIVATE "${PROJECT_SOURCE_DIR}/loader/src")

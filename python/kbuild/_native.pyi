@@ -57,15 +57,27 @@ class TensorMap:
         self, array: object, lists: Sequence[Sequence[int]], choices: Sequence[int], /
     ) -> None: ...
 
+class Shortcuts:
+    def __init__(self, free: frozenset[int | str], /) -> None: ...
+    def is_plain(self, args: tuple[object, ...], kwargs: dict[str, object], /) -> bool: ...
+    def call(self, args: tuple[object, ...], kwargs: dict[str, object], /) -> Any: ...
+    def add(
+        self,
+        args: tuple[object, ...],
+        kwargs: dict[str, object],
+        target: Callable | FamilyCallable,
+        keywords: dict[str, object],
+        makers: Sequence[tuple[object, int]],
+        picks: Sequence[int],
+        /,
+    ) -> None: ...
+
 class StandIn:
     def __init__(
         self, position: int, dtype: str, shape: Sequence[int], strides: Sequence[int], /
     ) -> None: ...
 
 def canonical_spelling(name: str, /) -> str: ...
-def key_of_call(
-    args: tuple[object, ...], kwargs: dict[str, object], free: frozenset[int | str], /
-) -> bytes | None: ...
 def multiprocessors(device: int, /) -> int: ...
 def prepare_for_xla(
     name: str, target: Callable | FamilyCallable, kwargs: dict[str, object], /

@@ -18,17 +18,20 @@ from ._kernels import READ_ONLY, Kernel
 
 if TYPE_CHECKING:
     from ._torch_operators import TorchOperator
-    from ._torch_shortcuts import Shortcut
 
 Backward = Union[Kernel, Family, "Operator", Callable[..., Any], None]
-
-_MOST_SHORTCUTS = 1024
 
 
 def _is_compiling() -> bool:
     """torch.compile reads a function's code where Python would run it, and knows this answer."""
     torch = sys.modules.get("torch")
     return torch is not None and torch.compiler.is_dynamo_compiling()
+
+
+def _compiling_test() -> Callable[[], bool]:
+    """The same, by a call less where PyTorch is there already."""
+    torch = sys.modules.get("torch")
+    return torch.compiler.is_dynamo_compiling if torch else _is_compiling
 
 
 def _framework_of(arrays: list[Any]) -> str:
@@ -68,8 +71,8 @@ class Operator:
         elif backward is not None:
             self._gradient = FunctionGradient(definition, backward)
         self._name = name
-        self._free = definition.free_integers()
-        self._shortcuts: dict[bytes | None, Shortcut] = {}
+        self._shortcuts = _native.Shortcuts(definition.free_integers())
+        self._is_compiling = _compiling_test()
         self._torch: TorchOperator | None = None
         self.__name__ = target.__name__
         self._key = str(id(self))
@@ -99,28 +102,24 @@ class Operator:
         return self._torch
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        key = None
-        if not _is_compiling():
-            key = _native.key_of_call(args, kwargs, self._free)
-            shortcut = self._shortcuts.get(key)
-            if shortcut is not None:
-                return shortcut(args, kwargs)
+        is_plain = False
+        if not self._is_compiling():
+            result = self._shortcuts.call(args, kwargs)
+            if result is not NotImplemented:
+                return result
+            is_plain = self._shortcuts.is_plain(args, kwargs)
         values = self._definition.flatten(args, kwargs)
-        outputs = (
-            self._apply(values) if key is None else self._learn(key, values, len(args), kwargs)
-        )
+        outputs = self._learn(values, args, kwargs) if is_plain else self._apply(values)
         return outputs[0] if len(outputs) == 1 else tuple(outputs) or None
 
-    def _learn(self, key: bytes, values: Values, count: int, words: Iterable[str]) -> list[Any]:
+    def _learn(self, values: Values, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
         """Runs a call that PyTorch's dispatcher need not see, and keeps a shortcut for its like."""
         from ._torch_operators import TorchArrays
-        from ._torch_shortcuts import shortcut_for
+        from ._torch_shortcuts import add_shortcut
 
         outputs, plan = self._definition.run(values, TorchArrays())
-        if len(self._shortcuts) >= _MOST_SHORTCUTS:
-            self._shortcuts.clear()
-        if plan and (found := shortcut_for(self._definition, plan, values, outputs, count, words)):
-            self._shortcuts[key] = found
+        if plan:
+            add_shortcut(self._shortcuts, self._definition, plan, (args, kwargs), outputs)
         return outputs
 
     def _apply(self, values: Values) -> list[Any]:
@@ -182,7 +181,8 @@ class MutatingOperator:
         self._target = target
         self._definition = Definition(target, mutates, allocates=False)
         self._torch = TorchOperator(self._definition, None, name)
-        self._free = frozenset([*range(len(self._definition.positional))])
+        self._is_plain = _native.Shortcuts(frozenset()).is_plain
+        self._is_compiling = _compiling_test()
         self._read_only = self._definition.read_only
         self.torch_op = self._torch.operator
         self.__name__ = target.__name__
@@ -194,7 +194,7 @@ class MutatingOperator:
         return MutatingOperator, (self._target, None, self._definition.mutated)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> None:
-        if _is_compiling() or _native.key_of_call(args, kwargs, self._free) is None:
+        if self._is_compiling() or not self._is_plain(args, kwargs):
             self._torch.call(self._definition.flatten(args, kwargs))
             return
         if self._read_only:

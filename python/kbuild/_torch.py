@@ -18,10 +18,9 @@ from ._errors import Error
 is_jit_tracing = torch._C._is_tracing
 fx_state = vars(torch.fx._symbolic_trace)
 
-# An operator's call may bypass the dispatcher while none of these holds, and no dual level is open.
+# An operator's call may bypass the dispatcher while none of these holds.
 detours = (
     torch._C._len_torch_dispatch_stack,
-    torch._C._is_torch_function_mode_enabled,
     torch._C._are_functorch_transforms_active,
     torch._C._is_any_autocast_enabled,
     is_jit_tracing,

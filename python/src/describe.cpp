@@ -1,9 +1,5 @@
 #include "describe.hpp"
 
-#include <bit>
-
-#include "artifacts/encoding.hpp"
-
 namespace kbuild::python {
 namespace {
 
@@ -114,77 +110,6 @@ nb::dict describe(const Callable& callable, Part& part) {
   return out;
 }
 
-/// Builds the key of a call. Each method gives whether the value is a usual one.
-class CallKey {
- public:
-  explicit CallKey(nb::handle free) : free_(free) { bytes_.reserve(512); }
-
-  bool add_argument(nb::handle place, nb::handle value) {
-    if (!PyLong_CheckExact(value.ptr()) || PySet_Contains(free_.ptr(), place.ptr()) != 1)
-      return add(value);
-    bytes_ += 'i';
-    return true;
-  }
-  bool add_keyword(nb::handle name, nb::handle value) {
-    return add(name) && add_argument(name, value);
-  }
-  bool has_tensor() const { return has_tensor_; }
-  const std::string& bytes() const { return bytes_; }
-
- private:
-  bool add(nb::handle value) {
-    PyObject* const object = value.ptr();
-    if (value.is_none() || PyFloat_CheckExact(object)) {
-      bytes_ += value.is_none() ? 'n' : 'f';
-      return true;
-    }
-    if (PyLong_CheckExact(object) || PyBool_Check(object)) {
-      int overflow = 0;
-      append('I', PyLong_AsLongLongAndOverflow(object, &overflow));
-      return overflow == 0;
-    }
-    if (PyUnicode_CheckExact(object)) {
-      const std::string_view text = nb::borrow<nb::str>(value).c_str();
-      append('s', text.size());
-      bytes_ += text;
-      return true;
-    }
-    if (!PyTuple_CheckExact(object)) return is_plain_tensor(value) && add_tensor(value);
-    append('t', nb::len(value));
-    bool are_numbers = true;
-    for (const nb::handle item : value)
-      are_numbers = are_numbers && PyLong_CheckExact(item.ptr()) && add(item);
-    return are_numbers;
-  }
-
-  bool add_tensor(nb::handle value) {
-    const ArrayType& type = ArrayType::of(value);
-    DLTensor tensor;
-    if (type.exchange == nullptr ||
-        type.exchange->dltensor_from_py_object_no_sync(value.ptr(), &tensor) != 0) {
-      PyErr_Clear();  // a sparse or a meta tensor, which is the dispatcher's to judge
-      return false;
-    }
-    const TorchTensor torch(value);
-    if (torch.needs_gradient() || torch.is_negated() ||
-        (tensor.dtype.code == kDLComplex && torch.is_conjugated()))
-      return false;
-    has_tensor_ = true;
-    const std::uintptr_t address =
-        reinterpret_cast<std::uintptr_t>(tensor.data) + tensor.byte_offset;
-    append('T', tensor.device, tensor.dtype, tensor.ndim, std::countr_zero(address | 256));
-    for (int axis = 0; axis < tensor.ndim; ++axis)
-      append(tensor.shape[axis], tensor.strides != nullptr ? tensor.strides[axis] : -1);
-    return true;
-  }
-
-  void append(const auto&... parts) { ((bytes_ += artifacts::bytes_of(parts)), ...); }
-
-  nb::handle free_;
-  std::string bytes_;
-  bool has_tensor_ = false;
-};
-
 }  // namespace
 
 nb::list inputs_of(const Callable& callable) {
@@ -202,19 +127,6 @@ nb::tuple launch_rules_of(const Callable& callable) {
   return nb::make_tuple(nb::make_tuple(x.c_str(), y.c_str(), z.c_str()),
                         trees_of(contract.block, callable),
                         trees_of(contract.requirements, callable));
-}
-
-nb::object key_of_call(const nb::tuple& args, const nb::dict& kwargs, nb::handle free) {
-  if (!torch_ways() || !is_torch_plainly_eager()) return nb::none();
-  CallKey key(free);
-  for (std::size_t i = 0; i < args.size(); ++i) {
-    if (!key.add_argument(nb::int_(i), args[i])) return nb::none();
-  }
-  for (const auto [name, value] : kwargs) {
-    if (!key.add_keyword(name, value)) return nb::none();
-  }
-  if (!key.has_tensor()) return nb::none();
-  return nb::bytes(key.bytes().data(), key.bytes().size());
 }
 
 }  // namespace kbuild::python

@@ -9,6 +9,7 @@
 #include "call/place.hpp"
 #include "describe.hpp"
 #include "family.hpp"
+#include "shortcuts.hpp"
 #include "xla.hpp"
 
 namespace kbuild::python {
@@ -227,7 +228,6 @@ void bind_calling(nb::module_& module) {
         return nb::make_tuple(sizes_of(launch.grid), sizes_of(launch.block),
                               sizes_of(launch.cluster), launch.shared_bytes.value());
       });
-  module.def("key_of_call", key_of_call);
   module.def("multiprocessors", [](int device) { return Device(device).limits().multiprocessors; });
   const nb::dict dtypes;
   for (const Dtype& dtype : Dtype::all())
@@ -275,5 +275,6 @@ NB_MODULE(_native, module) {
   bind_loading(module);
   bind_calling(module);
   bind_families(module);
+  bind_shortcuts(module);
   bind_xla(module);
 }

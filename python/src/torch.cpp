@@ -3,11 +3,15 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <array>
 #include <memory>
+#include <optional>
 #include <span>
 
 namespace kbuild::python {
 namespace {
+
+constexpr const char* thread_keys = "_ZN3c104impl26raw_local_dispatch_key_setE";
 
 /// A mangled name also fixes the parameters' types.
 struct Functions {
@@ -15,7 +19,7 @@ struct Functions {
   using Number = std::int32_t (*)(const void* tensor, std::int64_t* out);
 
   bool find_all() {
-    void* const library = dlopen("libtorch_cpu.so", RTLD_LAZY | RTLD_NOLOAD);
+    library = dlopen("libtorch_cpu.so", RTLD_LAZY | RTLD_NOLOAD);
     const auto find = [&]<class Function>(Function& function, const char* symbol) {
       return (function = reinterpret_cast<Function>(dlsym(library, symbol))) != nullptr;
     };
@@ -26,10 +30,14 @@ struct Functions {
            find(is_grad_enabled, "_ZN3c108GradMode10is_enabledEv") &&
            find(bump_version, "_ZN5torch8autograd4impl12bump_versionERKN2at6TensorE") &&
            find(tracing_state, "_ZN5torch3jit6tracer15getTracingStateEv") &&
+           find(has_function_mode, "_ZN2at4impl27torch_function_mode_enabledEv") &&
+           dlsym(library, thread_keys) != nullptr &&
            find(storage_size, "aoti_torch_get_storage_size") &&
            find(storage_offset, "aoti_torch_get_storage_offset");
   }
 
+  void* library;
+  bool (*has_function_mode)();
   Test is_neg, is_conj, is_inference;
   bool (*requires_grad)(const void* implementation);
   bool (*is_grad_enabled)();
@@ -69,10 +77,20 @@ bool is_torch_plainly_eager() {
   static const nb::handle detours = nb::getattr(torch_ways(), "detours").release();
   static const nb::handle forward_state = nb::getattr(torch_ways(), "forward_state").release();
   static const nb::handle level = interned("_current_level");
+  if (!TorchTensor::has_functions() || functions.has_function_mode() ||
+      nb::cast<long>(forward_state[level]) >= 0)
+    return false;
+  // Each detour changes the thread's dispatch keys, so they are asked only when those have changed.
+  using Keys = std::array<std::uint64_t, 2>;
+  thread_local const auto* const keys =
+      static_cast<const Keys*>(dlsym(functions.library, thread_keys));
+  thread_local std::optional<Keys> plain_keys;
+  if (plain_keys == *keys) return true;
   for (const nb::handle is_on : nb::borrow<nb::tuple>(detours)) {
     if (PyObject_IsTrue(is_on().ptr()) != 0) return false;
   }
-  return nb::cast<long>(forward_state[level]) < 0;
+  plain_keys = *keys;
+  return true;
 }
 
 bool is_plain_tensor(nb::handle value) {

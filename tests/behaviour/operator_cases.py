@@ -14,6 +14,7 @@ import torch
 from harness import PROJECT, SOURCES
 from torch.nn import functional
 from torch.testing import assert_close
+from torch.utils._python_dispatch import TorchDispatchMode
 
 LAYERS = PROJECT / "examples/python/layers.cu"
 OPERATORS = SOURCES / "operators.cu"
@@ -176,6 +177,25 @@ class TorchCases(Cases):
                 Model(), (self.random(3, 4), w), dynamic_shapes=sizes, strict=strict
             )
             assert_close(program.module()(x, w), plain_norm(x, w, 0.5))
+
+    def test_modes_and_traces_see_a_call_that_has_a_shortcut(self):
+        x, seen = self.random(3), []
+
+        def note(mode, operator, types, args=(), kwargs=None):
+            seen.append(operator)
+            return operator(*args, **(kwargs or {}))
+
+        for base, method in (
+            (TorchDispatchMode, "__torch_dispatch__"),
+            (torch.overrides.TorchFunctionMode, "__torch_function__"),
+        ):
+            self.silu(x), self.silu(x), seen.clear()
+            with type("Mode", (base,), {method: note})():
+                self.silu(x)
+            self.assertIn(self.silu.torch_op, seen)
+        other = self.random(3)
+        assert_close(torch.jit.trace(lambda x: self.silu(x), x)(other), functional.silu(other))
+        assert_close(torch.vmap(self.silu)(rows := self.random(2, 3)), functional.silu(rows))
 
     def test_autocast_widens_to_what_the_kernel_takes(self):
         x = self.random(2, 4, dtype=torch.bfloat16, grad=True)
