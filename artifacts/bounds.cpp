@@ -40,25 +40,6 @@ constexpr Directive known_directives[] = {
     {".blocksareclusters", 0x5b,
      [](Bounds& bounds, const Sizes&) { bounds.grid_counts_clusters = true; }}};
 
-/// An attribute is a byte of format, a byte of kind, and two of value or of the data's size.
-Bounds bounds_of_attributes(std::string_view attributes) {
-  constexpr char sized_format = 4;
-  constexpr std::size_t header_size = 4;
-  Bounds bounds;
-  while (attributes.size() >= header_size) {
-    const std::string_view data = attributes.substr(
-        header_size, attributes[0] == sized_format ? read_at<std::uint16_t>(attributes, 2) : 0);
-    Sizes sizes(3, 1);
-    for (std::size_t axis = 0; axis < std::min(sizes.size(), data.size() / 4); ++axis)
-      sizes[axis] = read_at<std::uint32_t>(data, 4 * axis);
-    for (const Directive& directive : known_directives) {
-      if (directive.attribute == attributes[1]) directive.apply(bounds, sizes);
-    }
-    attributes.remove_prefix(header_size + data.size());
-  }
-  return bounds;
-}
-
 std::string without_line_comments(std::string_view text) {
   return join(split(text, "\n"), "\n",
               [](std::string_view line) { return line.substr(0, line.find("//")); });
@@ -77,6 +58,34 @@ Bounds bounds_in_ptx(std::string_view ptx, std::string_view symbol) {
 }
 
 }  // namespace
+
+/// An attribute is a byte of format, a byte of kind, and two of value or of the data's size.
+std::vector<CubinAttribute> attributes_in(std::string_view section) {
+  constexpr char sized_format = 4;
+  constexpr std::size_t header_size = 4;
+  std::vector<CubinAttribute> attributes;
+  while (section.size() >= header_size) {
+    attributes.push_back(
+        {section[1],
+         section.substr(header_size,
+                        section[0] == sized_format ? read_at<std::uint16_t>(section, 2) : 0)});
+    section.remove_prefix(header_size + attributes.back().data.size());
+  }
+  return attributes;
+}
+
+Bounds bounds_of_attributes(std::span<const CubinAttribute> attributes) {
+  Bounds bounds;
+  for (const auto& [kind, data] : attributes) {
+    Sizes sizes(3, 1);
+    for (std::size_t axis = 0; axis < std::min(sizes.size(), data.size() / 4); ++axis)
+      sizes[axis] = read_at<std::uint32_t>(data, 4 * axis);
+    for (const Directive& directive : known_directives) {
+      if (directive.attribute == kind) directive.apply(bounds, sizes);
+    }
+  }
+  return bounds;
+}
 
 Bounds bounds_of_directives(std::string_view directives) {
   Bounds bounds;
@@ -102,7 +111,8 @@ Bounds bounds_of_directives(std::string_view directives) {
 Bounds bounds_in_image(std::string_view code, std::string_view symbol) {
   const auto elf = ElfFile::open(code);
   if (!elf) return bounds_in_ptx(code, symbol);
-  return bounds_of_attributes(elf->section_named(cat(".nv.info.", symbol)).value_or(""));
+  return bounds_of_attributes(
+      attributes_in(elf->section_named(cat(".nv.info.", symbol)).value_or("")));
 }
 
 }  // namespace kbuild::artifacts

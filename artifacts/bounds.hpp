@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -30,6 +31,14 @@ struct Bounds {
 
 /// From the directives between a PTX kernel's parameters and its body.
 Bounds bounds_of_directives(std::string_view directives);
+
+/// One item of a cubin's `.nv.info` sections.
+struct CubinAttribute {
+  char kind;
+  std::string_view data;  ///< empty unless it is of the kind that has a size
+};
+std::vector<CubinAttribute> attributes_in(std::string_view section);
+Bounds bounds_of_attributes(std::span<const CubinAttribute> attributes);
 
 /// From a whole cubin or PTX module. A cubin does not record `min_blocks`.
 Bounds bounds_in_image(std::string_view code, std::string_view symbol);

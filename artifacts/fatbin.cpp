@@ -38,6 +38,7 @@ struct Options {
 };
 
 constexpr std::uint64_t linux_64_bit_flags = 0x11;
+constexpr std::uint64_t lz4_flag = 1 << 13;
 constexpr std::uint64_t specific_flag = 1 << 20;
 constexpr std::uint64_t family_flag = 1 << 21;
 
@@ -91,26 +92,39 @@ std::string write_fatbin(std::span<const Image> images) {
   return std::string(bytes_of(FatbinHeader{.images_size = all.size()})) + all;
 }
 
-std::optional<std::vector<Image>> read_fatbin(std::string_view bytes) {
+std::optional<StoredFatbin> StoredFatbin::read(std::string_view bytes) {
   const auto holds = [&](std::uint64_t offset, std::uint64_t size) {
     return offset <= bytes.size() && size <= bytes.size() - offset;
   };
   if (!is_fatbin(bytes) || !holds(0, sizeof(FatbinHeader))) return std::nullopt;
   const auto top = read_at<FatbinHeader>(bytes, 0);
   if (!holds(top.header_size, top.images_size)) return std::nullopt;
-  std::vector<Image> images;
+  StoredFatbin fatbin{{}, top.header_size + top.images_size};
   for (bytes = bytes.substr(top.header_size, top.images_size); !bytes.empty();) {
     if (!holds(0, sizeof(ImageHeader))) return std::nullopt;
     const auto header = read_at<ImageHeader>(bytes, 0);
     if (header.header_size < sizeof header || !holds(header.header_size, header.code_size))
       return std::nullopt;
     if (header.kind == ImageHeader::Kind::ptx || header.kind == ImageHeader::Kind::cubin) {
-      Image& image = images.emplace_back(Image{arch_of(header)});
-      if (header.uncompressed_size == 0)
-        image.code = bytes.substr(header.header_size, header.code_size);
+      using enum Image::Compression;
+      const bool is_plain = header.uncompressed_size == 0;
+      const std::string_view code = bytes.substr(header.header_size, header.code_size);
+      fatbin.images.push_back({arch_of(header),
+                               is_plain ? code : code.substr(0, header.compressed_size),
+                               is_plain ? none : ((header.flags & lz4_flag) != 0 ? lz4 : zstd),
+                               header.uncompressed_size});
     }
     bytes.remove_prefix(header.header_size + header.code_size);
   }
+  return fatbin;
+}
+
+std::optional<std::vector<Image>> read_fatbin(std::string_view bytes) {
+  const auto fatbin = StoredFatbin::read(bytes);
+  if (!fatbin) return std::nullopt;
+  std::vector<Image> images;
+  for (const StoredFatbin::Image& stored : fatbin->images)
+    images.push_back({stored.arch, {}, std::string(stored.plain_size == 0 ? stored.bytes : "")});
   return images;
 }
 

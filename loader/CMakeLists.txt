@@ -17,6 +17,8 @@ kbuild_optimize_for_size(src/error.cpp src/load/explain.cpp src/load/kernel.cpp 
   src/check/signature.cpp src/cuda/tensor_layout.cpp src/check/types.cpp src/call/plan.cpp
   src/load/foreign.cpp src/load/kernel_state.cpp src/load/loaded.cpp src/load/module.cpp
   src/load/resolve.cpp src/load/loader.cpp src/call/structs.cpp src/family/loading.cpp
+  src/load/call_record.cpp src/load/call_saver.cpp src/load/private_folder.cpp
+  src/call/numpy.cpp src/cuda/provenance.cpp
   src/family/misses.cpp src/family/record.cpp)
 target_include_directories(kbuild_loader_objects PRIVATE include src)
 set_target_properties(kbuild_loader_objects PROPERTIES CXX_VISIBILITY_PRESET hidden)

@@ -62,6 +62,11 @@ struct Access {
     return argument.composite_;
   }
 
+  template <class Public>
+  static auto& composite_to_set(Public& argument) {
+    return argument.composite_;
+  }
+
   static const ArgumentData& data(const Argument& argument) { return argument.data_; }
   static Argument argument(const ArgumentData& data) { return Argument(data); }
 };

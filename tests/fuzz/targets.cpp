@@ -13,6 +13,7 @@
 #include "backend/assemble/cut.hpp"
 #include "backend/ptx/normalize.hpp"
 #include "backend/ptx/split.hpp"
+#include "call/numpy.hpp"
 #include "commands/run/npy.hpp"
 #include "commands/tune/summary.hpp"
 #include "package/reflect/dwarf.hpp"
@@ -181,7 +182,7 @@ bool npy(std::string_view input) {
   std::vector<std::byte> elements(array->data.size());
   array->copy_to(elements);
   const std::string written =
-      tool::write_npy(array->kind, array->item_size, array->shape, elements);
+      detail::write_npy(array->kind, array->item_size, array->shape, elements);
   require(llvm::cantFail(tool::NpyArray::parse(written)).shape == array->shape);
   return true;
 }
@@ -277,7 +278,7 @@ std::vector<Target> targets() {
         "f_1 0a 1.5~2% -\nf_2 0b ? 100~0%\nf_3 0c rejected y: wrong\n"}},
       {"npy",
        npy,
-       {tool::write_npy('f', 4, {2, 3}, std::vector<std::byte>(24)),
+       {detail::write_npy('f', 4, {2, 3}, std::vector<std::byte>(24)),
         cat("\x93NUMPY\2", std::string("\0\x37\0\0\0", 5),
             "{'descr':'>c8','fortran_order':True,'shape':(2,1,2)}   ", std::string(32, 'x'))}},
   };

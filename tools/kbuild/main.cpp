@@ -13,9 +13,9 @@ namespace {
 
 enum class Status { success = 0, failed = 1, wrong_usage = 2 };
 
-const std::array subcommands{&build_command, &nvcc_command,  &inspect_command, &run_command,
-                             &tune_command,  &pack_command,  &extract_command, &header_command,
-                             &cache_command, &doctor_command};
+const std::array subcommands{&build_command,  &nvcc_command,  &inspect_command, &run_command,
+                             &tune_command,   &diff_command,  &pack_command,    &extract_command,
+                             &header_command, &cache_command, &doctor_command};
 
 void print_overview(llvm::raw_ostream& out) {
   out << "kbuild compiles CUDA sources ahead of time into one checked file per kernel.\n\n"

@@ -31,28 +31,20 @@ void fill_bytes(BufferView<std::byte> memory, std::byte value) {
         "fill a buffer");
 }
 
-void GuardedRun::Guarded::reset(std::byte poison) {
-  fill_bytes(memory.slice(0, guard_bytes), guard());
-  fill_bytes(memory.slice(guard_bytes + size_bytes(), guard_bytes), guard());
-  if (plan.data != nullptr) return data().upload(plan.data->bytes());
-  fill_bytes(data(), plan.is_zeroed ? std::byte{0} : poison);
+BufferView<std::byte> GuardedRun::Region::guard(bool is_after) {
+  return is_after ? memory.slice(guard_bytes + end(), guard_bytes)
+                  : memory.slice(0, guard_bytes + first->offset);
 }
 
-Tensor GuardedRun::Guarded::download() {
-  Tensor tensor(*plan.layout.type, *plan.layout.shape);
-  data().download(tensor.bytes());
-  return tensor;
-}
-
-void GuardedRun::Guarded::check_guards(std::vector<Invocation::Finding>& findings) {
+void GuardedRun::Region::check_guards(std::vector<Invocation::Finding>& findings) {
   for (const bool after : {false, true}) {
-    std::vector<std::byte> bytes =
-        memory.slice(after ? guard_bytes + size_bytes() : 0, guard_bytes).to_host();
+    const CallPlan::Buffer& plan = after ? *last : *first;
+    std::vector<std::byte> bytes = guard(after).to_host();
     if (!after) std::reverse(bytes.begin(), bytes.end());
-    const auto changed =
-        std::find_if(bytes.begin(), bytes.end(), [&](std::byte byte) { return byte != guard(); });
+    const auto changed = std::find_if(bytes.begin(), bytes.end(),
+                                      [&](std::byte byte) { return byte != guard_value(); });
     if (changed == bytes.end()) continue;
-    const std::size_t count = size_bytes() / plan.layout.type->size();
+    const std::size_t count = plan.bytes() / plan.layout.type->size();
     const std::size_t distance =
         static_cast<std::size_t>(changed - bytes.begin()) / plan.layout.type->size();
     findings.push_back(
@@ -72,14 +64,17 @@ GuardedRun::GuardedRun(const Signature& signature, StreamView stream,
   for (const CallPlan::Buffer& buffer : plan_.buffers()) {
     if (&plan_.buffers()[buffer.memory] != &buffer) continue;
     require_data_if_read_only(signature, buffer);
-    const Output& layout = buffer.layout;
-    const std::size_t bytes = element_count(*layout.shape) * layout.type->size();
-    memory_.emplace(buffer.memory, Guarded{buffer, guard_bytes,
-                                           Buffer<std::byte>(bytes + 2 * guard_bytes, stream)});
+    Region& region = regions_
+                         .try_emplace(buffer.region,
+                                      Region{&plan_.buffers()[buffer.region], &buffer, guard_bytes})
+                         .first->second;
+    if (buffer.offset + buffer.bytes() > region.end()) region.last = &buffer;
   }
+  for (auto& [index, region] : regions_)
+    region.memory = Buffer<std::byte>(region.end() + 2 * guard_bytes, stream);
   std::vector<Argument> memory;
   for (const CallPlan::Buffer& buffer : plan_.buffers()) {
-    const Argument plain = Argument::buffer(memory_.at(buffer.memory).data(), *buffer.layout.type);
+    const Argument plain = Argument::buffer(memory_of(buffer), *buffer.layout.type);
     memory.push_back(buffer.map ? Argument(maps_.emplace_back(plain, *buffer.map)) : plain);
   }
   arguments_ = plan_.with_memory(memory);
@@ -87,12 +82,29 @@ GuardedRun::GuardedRun(const Signature& signature, StreamView stream,
 
 std::size_t GuardedRun::buffer_bytes() const {
   std::size_t bytes = 0;
-  for (const auto& [index, buffer] : memory_) bytes += buffer.size_bytes();
+  for (const auto& [index, region] : regions_) bytes += region.end() - region.first->offset;
   return bytes;
 }
 
+BufferView<std::byte> GuardedRun::memory_of(const CallPlan::Buffer& buffer) {
+  Region& region = regions_.at(buffer.region);
+  return region.memory.slice(region.guard_bytes + buffer.offset, buffer.bytes());
+}
+
 void GuardedRun::reset(std::byte poison) {
-  for (auto& [index, buffer] : memory_) buffer.reset(poison);
+  for (auto& [index, region] : regions_) {
+    for (const bool is_after : {false, true})
+      fill_bytes(region.guard(is_after), region.guard_value());
+  }
+  // Data comes last, since an output may lie over an input.
+  for (const bool has_data : {false, true}) {
+    for (const CallPlan::Buffer& buffer : plan_.buffers()) {
+      if ((buffer.data != nullptr) != has_data || &plan_.buffers()[buffer.memory] != &buffer)
+        continue;
+      has_data ? memory_of(buffer).upload(buffer.data->bytes())
+               : fill_bytes(memory_of(buffer), buffer.is_zeroed ? std::byte{0} : poison);
+    }
+  }
 }
 
 Invocation GuardedRun::invoke(const Kernel& kernel, std::byte poison) {
@@ -105,11 +117,12 @@ Invocation GuardedRun::run(const Kernel& kernel) {
   stream_.synchronize();
   Invocation invocation;
   for (const CallPlan::Buffer& buffer : plan_.buffers()) {
-    if (buffer.writable)
-      invocation.results.push_back(
-          {buffer.argument, buffer.name, memory_.at(buffer.memory).download()});
+    if (!buffer.writable) continue;
+    Tensor tensor(*buffer.layout.type, *buffer.layout.shape);
+    memory_of(buffer).download(tensor.bytes());
+    invocation.results.push_back({buffer.argument, buffer.name, std::move(tensor)});
   }
-  for (auto& [index, buffer] : memory_) buffer.check_guards(invocation.findings);
+  for (auto& [index, region] : regions_) region.check_guards(invocation.findings);
   for (const Fault& overlap : plan_.restricted_overlaps()) {
     invocation.findings.push_back({Invocation::Finding::Kind::restricted_overlap,
                                    static_cast<std::size_t>(overlap.argument), overlap.message});

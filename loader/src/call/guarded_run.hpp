@@ -19,9 +19,7 @@ class GuardedRun {
   const CallPlan& plan() const { return plan_; }
   std::span<const Argument> arguments() const { return arguments_.args; }
   std::size_t buffer_bytes() const;
-  BufferView<std::byte> memory_of(const CallPlan::Buffer& buffer) {
-    return memory_.at(buffer.memory).data();
-  }
+  BufferView<std::byte> memory_of(const CallPlan::Buffer& buffer);
 
   /// Restores the guards and the data, and fills the outputs with `poison`.
   void reset(std::byte poison);
@@ -34,25 +32,24 @@ class GuardedRun {
   Invocation invoke(const Kernel& kernel, std::byte poison);
 
  private:
-  struct Guarded {
-    std::size_t size_bytes() const { return memory.size() - 2 * guard_bytes; }
-    BufferView<std::byte> data() { return memory.slice(guard_bytes, size_bytes()); }
+  /// One buffer, or several that overlap, between guards.
+  struct Region {
+    BufferView<std::byte> guard(bool is_after);
     /// Neighbours differ, so that copying one buffer's guard over another's shows. As floats they
     /// are of like size, so that adding one to another does too.
-    std::byte guard() const { return static_cast<std::byte>(0x41 + plan.input % 7); }
-
-    void reset(std::byte poison);
-    Tensor download();
+    std::byte guard_value() const { return static_cast<std::byte>(0x41 + first->input % 7); }
+    std::size_t end() const { return last->offset + last->bytes(); }
     void check_guards(std::vector<Invocation::Finding>& findings);
 
-    const CallPlan::Buffer& plan;
+    const CallPlan::Buffer* first;  ///< to begin
+    const CallPlan::Buffer* last;   ///< to end
     std::size_t guard_bytes;
     Buffer<std::byte> memory;
   };
 
   StreamView stream_;
   CallPlan plan_;
-  std::map<std::size_t, Guarded> memory_;  // by the place of its buffer in the plan
+  std::map<std::size_t, Region> regions_;
   std::deque<TensorMap> maps_;
   CallPlan::Launchable arguments_;
 };

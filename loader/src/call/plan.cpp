@@ -26,6 +26,15 @@ bool is_inside(const Field& part, const Field& whole) {
          part.path().starts_with(whole.path() + '[');
 }
 
+bool agree(const CallPlan::Buffer& one, const CallPlan::Buffer& other) {
+  if (one.region != other.region || one.data == nullptr || other.data == nullptr) return true;
+  const std::size_t begin = std::max(one.offset, other.offset);
+  const std::size_t end = std::min(one.offset + one.bytes(), other.offset + other.bytes());
+  return begin >= end ||
+         std::ranges::equal(one.data->bytes().subspan(begin - one.offset, end - begin),
+                            other.data->bytes().subspan(begin - other.offset, end - begin));
+}
+
 }  // namespace
 
 HostArgument HostArgument::members(std::vector<Member> given, bool rest_is_zero) {
@@ -47,6 +56,18 @@ HostArgument HostArgument::tensor_map(HostArgument buffer, TensorMapOptions opti
                 "cannot make the tensor map: it needs a Tensor or an Output");
   buffer.composite_ = std::make_shared<Composite>(Composite{std::move(options)});
   return buffer;
+}
+
+HostArgument detail::placed_at(std::uint64_t address, HostArgument buffer) {
+  auto& composite = Access::composite_to_set(buffer);
+  Composite placed = composite ? *composite : Composite();
+  placed.address = address;
+  composite = std::make_shared<Composite>(std::move(placed));
+  return buffer;
+}
+
+std::size_t CallPlan::Buffer::bytes() const {
+  return element_count(layout.shape.value_or(Shape{0})) * layout.type->size();
 }
 
 bool detail::is_name_of(std::string_view name, std::string_view path, std::size_t argument) {
@@ -78,6 +99,8 @@ CallPlan::CallPlan(const Signature& signature, const HostArguments& arguments,
   match_shapes();
   stop_at_faults(own);
   size_buffers();
+  place_buffers();
+  stop_at_faults(own);
   check_maps();
   const Launchable described = describe(imagined_memory());
   launch_ = dry_check().run(described.inputs());
@@ -102,7 +125,8 @@ void CallPlan::find_members(const SignatureState& own, std::size_t param, GivenM
     if (!field) {
       refuse(ErrorCode::unknown_name, param, whole.path(), field.problem().message);
     } else if (!field->lengths.empty() ||
-               (field->item.kind == artifacts::ParamKind::value && field->item.definition)) {
+               (field->item.kind == artifacts::ParamKind::value && field->item.definition &&
+                form_of<TensorMapOptions>(&value) == nullptr)) {
       refuse(ErrorCode::argument_type, param, field->path(),
              cat("it has type ", field->type(), "; give each of its parts by its path"));
     } else if (std::any_of(given.begin(), given.end(), is_taken)) {
@@ -163,7 +187,7 @@ void CallPlan::join_aliases() {
              cat('\'', same->name, "' is not a buffer of this call that has memory of its own"));
       continue;
     }
-    alias.memory = found->memory;
+    alias.region = alias.memory = found->memory;
     alias.data = found->data;
   }
 }
@@ -191,8 +215,13 @@ void CallPlan::match_shapes() {
   }
   for (const std::size_t integer : left_out) {
     const auto size = infer_dimension(*signature_, arrays, integer);
-    if (size && integer < inputs_.size()) inputs_[integer] = &dimensions_.emplace_back(*size);
-    if (size && integer >= inputs_.size()) set_grid_size(*signature_, integer, *size, options_);
+    if (!size) continue;
+    const bool is_input = integer < inputs_.size();
+    inferred_.push_back(cat(is_input ? signature_->field_of(integer).path()
+                                     : signature_->contract.grid_names.at(integer - inputs_.size()),
+                            '=', *size));
+    if (is_input) inputs_[integer] = &dimensions_.emplace_back(*size);
+    if (!is_input) set_grid_size(*signature_, integer, *size, options_);
   }
   faults_ = shape_faults(*signature_, arrays, {describe(imagined_memory()).inputs(), &options_},
                          left_out);
@@ -230,6 +259,37 @@ void CallPlan::size_buffers() {
   for (Buffer& buffer : buffers_) buffer.layout = buffers_[buffer.memory].layout;
 }
 
+void CallPlan::place_buffers() {
+  // An allocation has this alignment, so an offset from one can keep the rest.
+  constexpr std::uint64_t alignment = 256;
+  std::multimap<std::uint64_t, Buffer*> placed;
+  for (Buffer& buffer : buffers_) {
+    const auto& composite = Access::composite(*inputs_[buffer.input]);
+    if (composite && composite->address) placed.emplace(*composite->address, &buffer);
+  }
+  const Buffer* first = nullptr;
+  std::uint64_t start = 0;
+  Integer end = 0;
+  for (const auto& [address, buffer] : placed) {
+    if (first == nullptr || address >= end) {
+      first = buffer;
+      start = address / alignment * alignment;
+    }
+    buffer->region = first->memory;
+    buffer->offset = address - start;
+    end = std::max(end, Integer{address} + buffer->bytes());
+  }
+  for (Buffer& buffer : buffers_) {
+    buffer.region = buffers_[buffer.memory].region;
+    buffer.offset = buffers_[buffer.memory].offset;
+    for (const Buffer& other : std::span(buffers_.data(), &buffer)) {
+      if (!agree(buffer, other))
+        refuse(ErrorCode::overlap, buffer.argument, buffer.name,
+               cat("it overlaps ", other.name, ", but they hold different data there"));
+    }
+  }
+}
+
 void CallPlan::check_maps() {
   for (Buffer& buffer : buffers_) {
     if (!buffer.map) continue;
@@ -257,7 +317,7 @@ std::vector<Argument> CallPlan::imagined_memory() const {
             : ArgumentData{.kind = ArgumentData::Kind::buffer,
                            .unchecked = !layout.shape,
                            .type = layout.type,
-                           .words = {(buffer.memory + 1) * spacing, count}}));
+                           .words = {(buffer.region + 1) * spacing + buffer.offset, count}}));
   }
   return memory;
 }

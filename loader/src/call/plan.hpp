@@ -18,8 +18,13 @@ struct Composite {
     std::string name;
   };
 
-  std::variant<Members, SameAs, TensorMapOptions> form;
+  std::variant<std::monostate, Members, SameAs, TensorMapOptions> form;
+  std::optional<std::uint64_t> address;
 };
+
+/// A buffer that is to lie as if at this address: it has that alignment, and shares the bytes in
+/// which it overlaps other such buffers.
+HostArgument placed_at(std::uint64_t address, HostArgument buffer);
 
 /// Whether `name` means the buffer with this path, in this argument. It may begin with "arg1".
 bool is_name_of(std::string_view name, std::string_view path, std::size_t argument);
@@ -38,6 +43,11 @@ class CallPlan {
     std::size_t memory;  ///< the buffer whose memory it uses: usually itself
     std::optional<TensorMapOptions> map;
     bool is_zeroed;  ///< as an output it starts at zero, and not poisoned
+    // Buffers that overlap lie in one region, which goes by the one that starts first.
+    std::size_t region = memory;
+    std::size_t offset = 0;
+
+    std::size_t bytes() const;
   };
 
   /// Arguments for a launch, and the bytes that they borrow.
@@ -57,6 +67,8 @@ class CallPlan {
   const LaunchOptions& options() const { return options_; }
   /// With the contract's geometry filled in.
   const LaunchOptions& launch() const { return launch_; }
+  /// The integers that were left out, and that shapes have told, as in "n=4".
+  const std::vector<std::string>& inferred() const { return inferred_; }
   const std::vector<Fault>& restricted_overlaps() const { return overlaps_; }
 
   /// `memory` has an argument for each buffer: its tensor map, where it has one.
@@ -71,6 +83,7 @@ class CallPlan {
   void join_aliases();
   void match_shapes();
   void size_buffers();
+  void place_buffers();
   void check_maps();
   Launchable describe(std::span<const Argument> memory) const;
   std::vector<Argument> imagined_memory() const;
@@ -84,6 +97,7 @@ class CallPlan {
   const SignatureState* signature_ = nullptr;  // with the given members as inputs
   std::vector<const HostArgument*> inputs_;    // null for a member that is not given apart
   std::list<HostArgument> dimensions_;         // those that were left out
+  std::vector<std::string> inferred_;
   std::vector<Buffer> buffers_;
   std::vector<Fault> faults_;
   std::vector<Fault> overlaps_;

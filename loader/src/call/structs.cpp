@@ -1,5 +1,8 @@
 #include "call/structs.hpp"
 
+#include "cuda/context.hpp"
+#include "cuda/provenance.hpp"
+
 namespace kbuild::detail {
 
 using artifacts::Field;
@@ -33,6 +36,18 @@ Argument StructArguments::begin(const SignatureState& signature, std::size_t par
   return Argument::value(structs_[param].data(), type);
 }
 
+void StructArguments::note_buffers() const {
+  bool is_first = true;
+  for (const std::optional<Argument>& member : members_) {
+    const ArgumentData* given = member ? &Access::data(*member) : nullptr;
+    if (given == nullptr || given->kind != ArgumentData::Kind::buffer || given->context == nullptr)
+      continue;
+    if (!given->context->api.saves_calls) return;
+    if (std::exchange(is_first, false)) buffers_in_structs().clear();
+    buffers_in_structs().push_back(*given);
+  }
+}
+
 void StructArguments::write(Call& checked, std::span<Argument> args, bool are_final) {
   const SignatureState& signature = checked.signature();
   for (std::size_t input = args.size(); input < signature.slots.size(); ++input) {
@@ -40,6 +55,7 @@ void StructArguments::write(Call& checked, std::span<Argument> args, bool are_fi
     write_field(signature.contract.members[input - args.size()].field, checked.pointers()[input],
                 structs_[signature.slots[input].param].data());
   }
+  note_buffers();
   for (const auto& [param, bytes] : structs_) {
     const Argument value = Argument::value(bytes.data(), *signature.slots[param].type);
     args[param] = are_final ? unchecked(value) : value;

@@ -44,6 +44,8 @@ class StructArguments {
   void write(Call& checked, std::span<Argument> args, bool are_final = false);
 
  private:
+  void note_buffers() const;
+
   std::vector<std::optional<Argument>> members_;
   std::map<std::size_t, std::vector<std::byte>> structs_;  // by parameter
 };

@@ -73,6 +73,8 @@ Driver open_driver() {
   }
   api.sync_launches = switch_is_on("KBUILD_SYNC");
   api.log_launches = logging();
+  api.saves_calls = switch_is_on("KBUILD_CAPTURE");
+  api.watches_launches = api.sync_launches || api.log_launches || api.saves_calls;
   pthread_atfork(nullptr, nullptr, [] { forked.store(true, std::memory_order_relaxed); });
   return api;
 }

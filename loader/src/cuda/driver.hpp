@@ -17,8 +17,10 @@ struct Driver {
 
   int version = 0;  ///< 13000 is CUDA 13.0
   int device_count = 0;
-  bool sync_launches = false;  ///< KBUILD_SYNC
-  bool log_launches = false;   ///< KBUILD_LOG
+  bool watches_launches = false;  ///< for any of the next three, so that a launch tests just this
+  bool sync_launches = false;     ///< KBUILD_SYNC
+  bool log_launches = false;      ///< KBUILD_LOG
+  bool saves_calls = false;       ///< KBUILD_CAPTURE
 };
 
 /// Opens the driver on first use, and throws unless it has a device. The table is never destroyed,

@@ -22,4 +22,18 @@ struct TensorLayout {
 
 const Type& tensor_map_type();
 
+/// The choices of `TensorMapOptions`, as `kbuild run` and saved calls spell them, in their order.
+namespace map_names {
+template <std::size_t N>
+using Names = std::array<std::string_view, N>;
+inline constexpr Names<7> formats{"of_element",         "f32_flush_to_zero", "tf32",
+                                  "tf32_flush_to_zero", "u4_align8",         "u4_align16",
+                                  "u6_align16"};
+inline constexpr Names<7> swizzles{"none",      "32", "64", "128", "128_atom32", "128_atom32_flip8",
+                                   "128_atom64"};
+inline constexpr Names<3> interleaves{"none", "16", "32"};
+inline constexpr Names<4> l2_promotions{"none", "64", "128", "256"};
+inline constexpr Names<2> switches{"false", "true"};
+}  // namespace map_names
+
 }  // namespace kbuild::detail

@@ -2,6 +2,7 @@
 
 #include "artifacts/text.hpp"
 #include "cuda/allocation.hpp"
+#include "cuda/provenance.hpp"
 #include "cuda/tensor_layout.hpp"
 
 namespace kbuild {
@@ -41,6 +42,7 @@ TensorMap::TensorMap(const Argument& buffer, const TensorMapOptions& options)
             static_cast<unsigned>(options.interleave), static_cast<unsigned>(options.swizzle),
             static_cast<unsigned>(options.l2_promotion), options.fill_with_nan ? 1 : 0),
         "make the tensor map (is its box larger than shared memory?)");
+  if (context_->api.saves_calls) note_map_origin(descriptor_, {memory, options});
   if (allocation_ != nullptr) Access::keep(owner_) = allocation_->shared_from_this();
 }
 

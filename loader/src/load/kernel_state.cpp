@@ -3,6 +3,7 @@
 #include "artifacts/text.hpp"
 #include "call/kernels.hpp"
 #include "cuda/log.hpp"
+#include "load/call_saver.hpp"
 #include "load/foreign.hpp"
 
 namespace kbuild::detail {
@@ -96,6 +97,7 @@ const Binding& KernelState::add_binding(const Context& context) {
   bindings_.emplace_front(new Binding{context, image, library, function,
                                       newest_.load(std::memory_order_relaxed),
                                       attribute(cu::FunctionAttribute::ptx_version) >= 90, limits});
+  if (context.api.saves_calls) note_first_values(*this, *bindings_.front());
   newest_.store(bindings_.front().get(), std::memory_order_release);
   if (logging()) log(name, " uses its ", image.arch.name(), " image on ", context.label());
   return *bindings_.front();

@@ -5,6 +5,7 @@
 #include "artifacts/text.hpp"
 #include "cuda/capture.hpp"
 #include "cuda/log.hpp"
+#include "load/call_saver.hpp"
 #include "load/foreign.hpp"
 #include "load/kernel_state.hpp"
 
@@ -169,7 +170,12 @@ void Kernel::launch_list(const LaunchOptions* options, const StreamView& stream,
   call.throw_if_refused();
 
   const Driver& api = context.api;
-  if (api.log_launches) log_launch(*this, geometry, stream);
+  std::unique_ptr<CallSaver> saver;
+  if (api.watches_launches) [[unlikely]] {
+    if (api.log_launches) log_launch(*this, geometry, stream);
+    if (api.saves_calls)
+      saver = CallSaver::begin({kernel, binding, stream, args, call, options, geometry});
+  }
   if (geometry.is_empty()) return;
   const Config config(binding, geometry, options, stream);
   cu::Status status = cu::Status::invalid_context;
@@ -181,10 +187,12 @@ void Kernel::launch_list(const LaunchOptions* options, const StreamView& stream,
     status = launch_in_scope(Access::keep(state_), binding, config, stream, args, call.pointers());
   }
   if (status != cu::Status::success) fail_launch(status, *this, binding, geometry, stream);
-  if (api.sync_launches) [[unlikely]] {
-    warn_of_overlaps(kernel, call);
-    blame_fault(*this, geometry, stream);
-  }
+  if (!api.watches_launches) [[likely]]
+    return;
+  if (saver) saver->finish();
+  if (!api.sync_launches) return;
+  warn_of_overlaps(kernel, call);
+  blame_fault(*this, geometry, stream);
 }
 
 }  // namespace kbuild

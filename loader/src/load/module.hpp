@@ -31,10 +31,19 @@ class Module {
   void check_loading(cu::Status status, const artifacts::Image& image,
                      const std::string& kernel) const;
 
+  /// For KBUILD_CAPTURE: keeps the first hash that it is given of a variable in a context, and
+  /// gives that one.
+  artifacts::Hash first_value(const Context& context, const std::string& symbol,
+                              const artifacts::Hash& value) {
+    const std::lock_guard lock(mutex_);
+    return first_values_.try_emplace({context.id, symbol}, value).first->second;
+  }
+
  private:
   artifacts::Unit unit_;
   std::mutex mutex_;
   std::map<const artifacts::Image*, CUlib_st*> libraries_;
+  std::map<std::pair<std::uint64_t, std::string>, artifacts::Hash> first_values_;
   // The driver keeps these addresses, and writes to them whenever it compiles.
   std::string jit_log_;
   std::array<cu::JitOption, 2> jit_options_{cu::JitOption::error_log,

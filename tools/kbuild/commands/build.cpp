@@ -185,6 +185,8 @@ Expected<bool> build_as_asked(const BuildOptions& options, const std::vector<std
   BuildSettings settings = KBUILD_TRY(make_settings(options, arguments));
   Plan plan = KBUILD_TRY(
       make_plan(options, {dashes == arguments.end() ? dashes : dashes + 1, arguments.end()}));
+  settings.reads_file = options.reads;
+  if (options.reads.empty() && options.lazy.empty()) settings.arguments = given;
   plan.tuning_files.assign(options.tunings.begin(), options.tunings.end());
   for (const std::string& file : plan.tuning_files)
     settings.watched_files.push_back(absolute_path(file));

@@ -45,6 +45,8 @@ struct BuildOptions : RemoteOptions {
   cl::opt<std::string> rebuild_command = option<std::string>("rebuild-command");
   /// For Python's lazy builds: the file that gets a hash of all that the build has read.
   cl::opt<std::string> lazy = option<std::string>("internal-lazy");
+  /// For `kbuild run --watch`: the file that gets the names of all that the build has read.
+  cl::opt<std::string> reads = option<std::string>("internal-reads");
   cl::list<std::string> further_values = list("internal-value");
 };
 

@@ -18,8 +18,8 @@ struct Subcommand {
   Expected<bool> (*run)(const std::vector<std::string>& arguments);
 };
 
-extern const Subcommand build_command, inspect_command, run_command, tune_command, pack_command,
-    extract_command, header_command, cache_command, doctor_command;
+extern const Subcommand build_command, inspect_command, run_command, tune_command, diff_command,
+    pack_command, extract_command, header_command, cache_command, doctor_command;
 
 /// Only its help, since `run_as_launcher` has nvcc's exit status to give.
 extern const Subcommand nvcc_command;

@@ -23,6 +23,7 @@ is tuned. A select axis may list the values to tune (T=f16). Buffers of integers
 as in index=iota or weights=random; the others are random unless given.
 
   --calls FILE           tune for the calls that a program made under KBUILD_RECORD=FILE
+  --calls DIR            tune on the calls and the data that KBUILD_CAPTURE has saved
   --reference ARTIFACT   the kernel whose results are right (default: the first variant)
   --rtol R  --atol A     how far a result may differ (default: by its type and its typical size)
   --scratch NAME         a buffer that holds no result
@@ -102,7 +103,9 @@ Expected<std::vector<CallWords>> calls_for(const Contest& contest, const CallWor
   std::vector<CallWords> bases;
   for (const RecordedCall& call : recorded) {
     if (call.family != without_package(contest.about().family)) continue;
-    if (auto own = without_selection(contest.about(), call.words)) bases.push_back(std::move(*own));
+    std::optional<CallWords> own = without_selection(contest.about(), call.words);
+    if (own && call.saved) own = KBUILD_TRY(call.saved->words_for(signature));
+    if (own) bases.push_back(std::move(*own));
   }
   bases = thinned(signature, bases);
   if (!recorded.empty()) return bases.empty() ? bases : combine_calls(signature, bases, words);
@@ -129,11 +132,13 @@ llvm::Error give_calls(std::vector<Contest>& contests, const CallWords& words,
     const std::optional<CallWords> own = without_selection(contest.about(), words);
     if (!own) continue;
     for (const CallWords& call : KBUILD_TRY(calls_for(contest, *own, recorded, tuning))) {
-      if (llvm::Error error = check_call(contest.rivals, call)) {
+      auto whole = with_inferred_sizes(contest.rivals, call);
+      if (llvm::Error error = whole ? check_call(contest.rivals, *whole) : whole.takeError()) {
         refusals.emplace(call, toString(std::move(error)));
       } else {
         KBUILD_CHECK(require_integers(signature_of(*contest.rivals[0]), call));
-        taken.insert(contest.calls.emplace_back(call));
+        contest.calls.push_back(std::move(*whole));
+        taken.insert(call);
       }
     }
   }

@@ -7,6 +7,7 @@
 #include "backend/nvrtc/nvrtc.hpp"
 #include "package/exports.hpp"
 #include "package/hints.hpp"
+#include "package/last_builds.hpp"
 #include "package/package.hpp"
 #include "package/report.hpp"
 #include "package/stamp.hpp"
@@ -242,6 +243,18 @@ Expected<bool> build(Plan plan, const BuildSettings& settings) {
     }
     return settings.derive ? settings.derive(publisher.own_files()) : llvm::Error::success();
   }();
+  if (!settings.arguments.empty()) {
+    BuildCommand command{real_path("."), settings.arguments};
+    for (const Source& source : plan.sources)
+      command.modules.push_back(cat(plan.package, "::", source.module, "::"));
+    note_build(store, cat(settings.out_dir, '/', plan.package), command);
+  }
+  if (!settings.reads_file.empty()) {
+    std::vector<std::string> files = settings.watched_files;
+    for (const std::string& file : built.dependencies.files) files.push_back(absolute_path(file));
+    published =
+        joinErrors(std::move(published), write_file(settings.reads_file, join(files, {"\0", 1})));
+  }
   store.trim();
   const std::optional<std::string> remote_summary = remote ? remote->finish() : std::nullopt;
   const bool succeeded = report(context, console, outcomes, settings.explain);

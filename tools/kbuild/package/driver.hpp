@@ -31,6 +31,10 @@ struct BuildSettings {
   /// Makes further files from these of the package's, while no other build can change them.
   std::function<llvm::Error(const NameSet& files)> derive;
   std::string rebuild_command;  ///< for failure reports
+  /// For `kbuild run --watch`: the arguments to remember, and where to list the files that were
+  /// read.
+  std::vector<std::string> arguments;
+  std::string reads_file;
 };
 
 /// Gives whether every source was built. What went wrong with the others has been shown.

@@ -2,10 +2,13 @@
 // json.cpp includes it, as C++17.
 #pragma once
 
+#include <llvm/Support/Error.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <type_traits>
 #include <vector>
@@ -39,10 +42,21 @@ class Json {
   template <class T>
   Json(const std::vector<T>& items) : Json(Array(items.begin(), items.end())) {}
 
+  static llvm::Expected<Json> parse(const std::string& text);
+
+  // Each gives nothing for a value of another kind.
+  std::optional<Object> members() const;
+  std::optional<Array> items() const;
+  std::optional<std::string> string() const;
+  /// A string as it is, and a number, a bool or null as JSON writes it.
+  std::optional<std::string> word() const;
+
   /// Indented, with sorted keys and a final newline.
   std::string text() const;
 
  private:
+  Json part(const llvm::json::Value& inner) const;
+
   std::shared_ptr<const llvm::json::Value> value_;
 };
 

@@ -1,6 +1,7 @@
 #include "commands/run/arguments.hpp"
 
 #include "artifacts/contract_tokens.hpp"
+#include "call/shape.hpp"
 #include "commands/run/elements.hpp"
 #include "commands/run/values.hpp"
 
@@ -14,6 +15,8 @@ using detail::CallPlan;
 bool is_tensor_map(const Field& field) {
   return field.lengths.empty() && field.item.type == detail::tensor_map_type().name();
 }
+
+bool is_buffer(const Field& field) { return field.is_pointer() || is_tensor_map(field); }
 
 const Output& layout_of(const std::string& path, const CallPlan& plan) {
   return llvm::find_if(plan.buffers(), [&](const auto& buffer) { return buffer.name == path; })
@@ -47,10 +50,12 @@ Expected<std::size_t> find_parameter(const Signature& signature, std::string_vie
 
 Expected<CallArguments> CallArguments::parse(const Signature& signature,
                                              const std::vector<std::string>& words,
-                                             std::uint64_t seed) {
+                                             std::uint64_t seed, Shapes shapes) {
+  CallArguments arguments(signature, seed, shapes);
   std::vector<Words> given(signature.parameters().size());
   std::vector<std::string_view> positional;
   for (const std::string_view word : words) {
+    if (KBUILD_TRY(arguments.take_other_word(word))) continue;
     const std::string_view path = word.substr(0, word.find('='));
     const std::string_view name = path.substr(0, path.find('.'));
     if (path == word || name.empty() || !llvm::all_of(name, artifacts::is_word_char)) {
@@ -64,12 +69,11 @@ Expected<CallArguments> CallArguments::parse(const Signature& signature,
                               : its.parts.emplace(path.substr(name.size() + 1), text).second;
     if (!is_first) return usage_error(path, " is given twice");
   }
-  CallArguments arguments(signature, seed);
   std::string faults;
   auto next = positional.begin();
   for (std::size_t i = 0; i < given.size(); ++i) {
     const Field field = arguments.state_->field_of(i);
-    const bool lacks_word = !given[i].own && (given[i].parts.empty() || is_tensor_map(field));
+    const bool lacks_word = !given[i].own && (given[i].parts.empty() || is_buffer(field));
     if (lacks_word && next != positional.end()) given[i].own = *next++;
     if (!given[i].own && arguments.state_->slots[i].is_dimension) given[i].own = "null";
     if (!given[i].own && arguments.state_->contract.rule(i).output) given[i].own = "out";
@@ -87,10 +91,58 @@ Expected<CallArguments> CallArguments::parse(const Signature& signature,
   return arguments;
 }
 
+Expected<bool> CallArguments::take_other_word(std::string_view word) {
+  auto [name, value] = llvm::StringRef(word).split('=');
+  if (name.consume_front(variable_prefix)) {
+    variables_.emplace_back(name.str(), KBUILD_TRY(read_tensor(value, Type::of<std::uint8_t>())));
+    return true;
+  }
+  const std::array<std::string, 3>& names = state_->contract.grid_names;
+  const auto* const found = llvm::find(names, name.str());
+  if (name.empty() || found == names.end()) return false;
+  std::int64_t size = 0;
+  if (value.getAsInteger(10, size))
+    return usage_error(name.str(), " takes a whole number, not '", value.str(), "'");
+  *std::array{&grid_.x, &grid_.y, &grid_.z}.at(found - names.begin()) = size;
+  return true;
+}
+
+LaunchOptions CallArguments::with_grid(LaunchOptions options) const {
+  if (!options.grid.x.is_set()) options.grid = grid_;
+  return options;
+}
+
+std::vector<std::string> CallArguments::write_variables(const Kernel& kernel,
+                                                        StreamView stream) const {
+  std::vector<std::string> unknown;
+  for (const auto& [name, value] : variables_) {
+    try {
+      kernel.write_variable(name, value.bytes(), stream);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::unknown_variable) throw;
+      unknown.push_back(name);
+    }
+  }
+  return unknown;
+}
+
+Expected<CallArguments::Maker> CallArguments::read_placed(const Field& field, Words words) {
+  const std::string_view text = words.parts.extract("at").mapped();
+  std::uint64_t address = 0;
+  if (llvm::StringRef(text).getAsInteger(10, address))
+    return failure(field.path(), ".at takes an address in bytes, not '", text, "'");
+  const Maker buffer = KBUILD_TRY(read(field, words));
+  return
+      [buffer, address](const CallPlan* plan) { return detail::placed_at(address, buffer(plan)); };
+}
+
 Expected<CallArguments::Maker> CallArguments::read(const Field& field, const Words& words) {
   const auto always = [](const HostArgument& argument) {
     return Maker([argument](const CallPlan*) { return argument; });
   };
+  if (is_buffer(field) && words.parts.contains("at")) return read_placed(field, words);
+  if (field.is_pointer() && words.own && words.parts.size() == 1 && words.parts.contains("type"))
+    return read_buffer(field, Type::named(words.parts.at("type")), *words.own);
   if (is_tensor_map(field) && !words.parts.empty()) return read_map(field, words);
   const bool is_struct = field.item.kind == ParamKind::value && field.item.definition;
   if (!words.parts.empty() || (is_struct && words.own == "zeros")) return read_struct(field, words);
@@ -122,7 +174,7 @@ Expected<CallArguments::Maker> CallArguments::read_struct(const Field& field, co
   for (const auto& [path, text] : words.parts) {
     const std::string holder = path.substr(0, path.rfind('.'));
     const auto member = find(path);
-    if (const auto map = find(holder); holder != path && map && is_tensor_map(*map)) {
+    if (const auto map = find(holder); holder != path && map && is_buffer(*map)) {
       members[holder].parts.emplace(path.substr(holder.size() + 1), text);
     } else if (!member) {
       return failure(member.problem().message);
@@ -165,7 +217,9 @@ Expected<CallArguments::Maker> CallArguments::read_map(const Field& field, const
 
 Expected<CallArguments::Maker> CallArguments::read_buffer(const Field& field, const Type& element,
                                                           std::string_view text) const {
-  const auto filled = [&](const Output& layout, std::function<Tensor(const Output&)> fill) {
+  const auto filled = [&](Output layout, std::function<Tensor(const Output&)> fill) {
+    if (layout.shape && shapes_ == Shapes::ignored && field.is_pointer())
+      layout.shape = Shape{detail::element_count(*layout.shape)};
     return [layout, fill = std::move(fill), path = field.path()](const CallPlan* plan) {
       return plan != nullptr && fill ? HostArgument(fill(layout_of(path, *plan)))
                                      : HostArgument(layout);

@@ -16,8 +16,18 @@ namespace kbuild::tool {
 /// wrong call allocates nothing.
 class CallArguments {
  public:
+  /// With `ignored`, a buffer is only so many elements, as it is in C++.
+  enum class Shapes : std::uint8_t { kept, ignored };
+  static constexpr std::string_view variable_prefix = "variable:";
+
   static Expected<CallArguments> parse(const Signature& signature,
-                                       const std::vector<std::string>& words, std::uint64_t seed);
+                                       const std::vector<std::string>& words, std::uint64_t seed,
+                                       Shapes shapes = Shapes::kept);
+
+  /// Adds the grid's sizes that words have named, unless `options` have a grid.
+  LaunchOptions with_grid(LaunchOptions options = {}) const;
+  /// Gives the names of those that the kernel does not have.
+  std::vector<std::string> write_variables(const Kernel& kernel, StreamView stream) const;
 
   /// With each buffer as an `Output` of its shape and type.
   const HostArguments& described() const { return described_; }
@@ -32,10 +42,14 @@ class CallArguments {
   /// Makes an argument: with its data, if there is a plan.
   using Maker = std::function<HostArgument(const detail::CallPlan* plan)>;
 
-  CallArguments(const Signature& signature, std::uint64_t seed)
-      : state_(&detail::state_of(signature)), seed_(seed) {}
+  CallArguments(const Signature& signature, std::uint64_t seed, Shapes shapes)
+      : state_(&detail::state_of(signature)), seed_(seed), shapes_(shapes) {}
+
+  /// Whether it is a variable's or the grid's, and so no argument's.
+  Expected<bool> take_other_word(std::string_view word);
 
   Expected<Maker> read(const artifacts::Field& field, const Words& words);
+  Expected<Maker> read_placed(const artifacts::Field& field, Words words);
   Expected<Maker> read_struct(const artifacts::Field& field, const Words& words);
   Expected<Maker> read_map(const artifacts::Field& field, const Words& words);
   Expected<Maker> read_buffer(const artifacts::Field& field, const Type& element,
@@ -44,6 +58,9 @@ class CallArguments {
 
   const detail::SignatureState* state_;
   std::uint64_t seed_;
+  Shapes shapes_;
+  Dim3 grid_;
+  std::vector<std::pair<std::string, Tensor>> variables_;
   std::vector<Maker> makers_;
   HostArguments described_;
   std::list<Tensor> values_;  // large values are borrowed by their arguments

@@ -12,13 +12,9 @@ namespace kbuild::tool {
 namespace {
 
 using artifacts::Integer;
+using detail::is_foreign_to_numpy;
 using detail::NumberType;
 using llvm::StringRef;
-
-/// NumPy has no such types, so they travel as their bits.
-bool is_foreign_to_numpy(const Type& type) {
-  return type.name() == "bf16" || type.name().starts_with("f8");
-}
 
 llvm::Error parse_integer(std::string_view text, const NumberType& type, std::byte* out) {
   StringRef digits = text == "true" ? "1" : (text == "false" ? "0" : text);
@@ -45,27 +41,6 @@ llvm::Error parse_integer(std::string_view text, const NumberType& type, std::by
 }
 
 }  // namespace
-
-Lanes Lanes::of(const Type& element) {
-  const std::string_view name = element.name();
-  if (NumberType::of(element) != nullptr) return {&element};
-  std::string lane = artifacts::vector_lane(name);
-  for (const std::string_view complex :
-       {"thrust::complex<", "cuda::std::complex<", "std::complex<"}) {
-    if (name.starts_with(complex))
-      lane = name.substr(complex.size(), name.size() - complex.size() - 1);
-  }
-  if (!artifacts::known_layout(lane) || NumberType::of(Type::named(lane)) == nullptr) return {};
-  return {&Type::named(lane), element.size() / Type::named(lane).size()};
-}
-
-Tensor as_numbers(const Tensor& tensor) {
-  const Lanes lanes = Lanes::of(tensor.type());
-  if (lanes.lane == nullptr || *lanes.lane == tensor.type()) return tensor;
-  Shape shape = tensor.shape();
-  shape.push_back(lanes.count);
-  return {*lanes.lane, shape, tensor.bytes()};
-}
 
 llvm::Error parse_number(std::string_view text, const Type& type, std::byte* out) {
   const NumberType& number = *NumberType::of(type);
@@ -101,8 +76,9 @@ Output ArrayFile::layout_as(const Type& wanted) const {
   if ((is_bits || is_complex) && array_.item_size == wanted.size()) return {shape, &wanted};
 
   const bool has_lanes =
-      lanes.count > 1 && array_.item_size == lanes.lane->size() &&
+      lanes.lane != nullptr && *lanes.lane != wanted && array_.item_size == lanes.lane->size() &&
       (name == lanes.lane->name() || (array_.kind == 'u' && is_foreign_to_numpy(*lanes.lane)));
+  if (has_lanes && lanes.count == 1) return {shape, &wanted};
   if (has_lanes && !shape.empty() && shape.back() % lanes.count == 0) {
     shape.back() /= lanes.count;
     if (shape.back() == 1 && shape.size() > 1) shape.pop_back();
@@ -118,14 +94,6 @@ Tensor ArrayFile::read(const Output& layout) const {
   Tensor tensor(*layout.type, *layout.shape);
   array_.copy_to(tensor.bytes());
   return tensor;
-}
-
-std::string to_npy(const Tensor& tensor) {
-  const Tensor numbers = as_numbers(tensor);
-  const Type& type = numbers.type();
-  char kind = NumberType::of(type) == nullptr ? 'V' : type.name()[0];
-  if (is_foreign_to_numpy(type)) kind = 'u';
-  return write_npy(kind, type.size(), numbers.shape(), numbers.bytes());
 }
 
 }  // namespace kbuild::tool

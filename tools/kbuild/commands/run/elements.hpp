@@ -7,21 +7,15 @@
 #include <memory>
 #include <string>
 
+#include "call/numpy.hpp"
 #include "commands/run/npy.hpp"
 #include "kbuild/invoke.hpp"
 
 namespace kbuild::tool {
 
-/// An element as numbers: a `float4` is four f32. A struct of the user's has no `lane`.
-struct Lanes {
-  static Lanes of(const Type& element);
-
-  const Type* lane = nullptr;
-  std::size_t count = 1;
-};
-
-/// A tensor of vectors as one of their lanes, with one more dimension.
-Tensor as_numbers(const Tensor& tensor);
+using detail::as_numbers;
+using detail::Lanes;
+using detail::to_npy;
 
 /// Writes a number of a type, refusing a fraction or an out-of-range value for an integer.
 llvm::Error parse_number(std::string_view text, const Type& type, std::byte* out);
@@ -42,7 +36,5 @@ class ArrayFile {
   std::shared_ptr<llvm::MemoryBuffer> file_;
   NpyArray array_;
 };
-
-std::string to_npy(const Tensor& tensor);
 
 }  // namespace kbuild::tool

@@ -4,18 +4,19 @@
 #include <cstring>
 
 #include "artifacts/encoding.hpp"
+#include "call/numpy.hpp"
 
 namespace kbuild::tool {
 namespace {
 
 using llvm::StringRef;
 
-constexpr std::string_view magic = "\x93NUMPY";
+constexpr std::string_view magic = detail::npy_magic;
 constexpr std::size_t max_dimensions = 64;
 constexpr std::size_t max_header_bytes = std::size_t{1} << 20;
 
 /// What follows `'key':` in the header, which is a Python dictionary.
-StringRef value_of(StringRef header, std::string_view key) {
+StringRef field_of(StringRef header, std::string_view key) {
   std::size_t at = std::min(header.find(cat('\'', key, '\'')), header.find(cat('"', key, '"')));
   if (at == StringRef::npos) return {};
   StringRef rest = header.drop_front(at + key.size() + 2).ltrim();
@@ -74,9 +75,9 @@ Expected<NpyArray> NpyArray::parse(std::string_view file) {
 
   const StringRef header = file.substr(start, size);
   NpyArray array;
-  KBUILD_CHECK(read_type(value_of(header, "descr"), array));
-  KBUILD_CHECK(read_shape(value_of(header, "shape"), array));
-  StringRef order = value_of(header, "fortran_order");
+  KBUILD_CHECK(read_type(field_of(header, "descr"), array));
+  KBUILD_CHECK(read_shape(field_of(header, "shape"), array));
+  StringRef order = field_of(header, "fortran_order");
   array.fortran_order = order.consume_front("True");
   if (!array.fortran_order && !order.consume_front("False"))
     return failure("its header does not give the order of the elements");
@@ -120,17 +121,6 @@ std::string NpyArray::type_name() const {
   if (kind == 'b' && item_size == 1) return "bool";
   if (kind == 'V') return cat(kind, item_size);
   return cat(kind == 'c' ? "complex" : cat(kind), 8 * item_size);
-}
-
-std::string write_npy(char kind, std::size_t item_size, const std::vector<std::size_t>& shape,
-                      std::span<const std::byte> data) {
-  std::string header = cat("{'descr': '", item_size == 1 || kind == 'V' ? '|' : '<', kind,
-                           item_size, "', 'fortran_order': False, 'shape': (", join(shape, ", "),
-                           shape.size() == 1 ? "," : "", "), }");
-  // The data starts at a multiple of 64, after ten bytes and a newline.
-  header.append(63 - (header.size() + 10) % 64, ' ') += '\n';
-  return cat(magic, '\1', '\0', artifacts::bytes_of(static_cast<std::uint16_t>(header.size())),
-             header, std::string_view(reinterpret_cast<const char*>(data.data()), data.size()));
 }
 
 }  // namespace kbuild::tool

@@ -29,7 +29,4 @@ struct NpyArray {
   std::string_view data;
 };
 
-std::string write_npy(char kind, std::size_t item_size, const std::vector<std::size_t>& shape,
-                      std::span<const std::byte> data);
-
 }  // namespace kbuild::tool

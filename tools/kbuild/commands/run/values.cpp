@@ -5,6 +5,7 @@
 #include <cstring>
 #include <random>
 
+#include "call/plan.hpp"
 #include "commands/run/elements.hpp"
 
 namespace kbuild::tool {
@@ -22,8 +23,7 @@ void store(const NumberType& type, std::uint64_t integer, double real, std::byte
 
 /// `names` lists the enumerators in order.
 template <class Enum>
-llvm::Error choose(std::string_view text, std::initializer_list<std::string_view> names,
-                   Enum& out) {
+llvm::Error choose(std::string_view text, llvm::ArrayRef<std::string_view> names, Enum& out) {
   const auto* found = llvm::find(names, text);
   if (found == names.end()) return failure('\'', text, "' is not one of ", join(names, ", "));
   out = static_cast<Enum>(found - names.begin());
@@ -47,6 +47,16 @@ Tensor generate(const std::string& pattern, const Output& layout, std::uint64_t 
           &tensor.bytes()[i * lane.type.size()]);
   }
   return tensor;
+}
+
+std::optional<Dim3> parse_sizes(std::string_view text) {
+  const std::vector<std::string_view> words = artifacts::split(text, ",x");
+  std::array<std::int64_t, 3> sizes{1, 1, 1};
+  if (words.empty() || words.size() > sizes.size()) return std::nullopt;
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    if (StringRef(words[i]).getAsInteger(10, sizes.at(i))) return std::nullopt;
+  }
+  return Dim3(sizes[0], sizes[1], sizes[2]);
 }
 
 Expected<Shape> parse_shape(std::string_view text) {
@@ -112,21 +122,13 @@ llvm::Error set_map_option(std::string_view name, std::string_view text, TensorM
     type = &Type::named(text);
     return llvm::Error::success();
   }
-  if (name == "format") {
-    return choose(text,
-                  {"of_element", "f32_flush_to_zero", "tf32", "tf32_flush_to_zero", "u4_align8",
-                   "u4_align16", "u6_align16"},
-                  options.format);
-  }
-  if (name == "swizzle") {
-    return choose(text, {"none", "32", "64", "128", "128_atom32", "128_atom32_flip8", "128_atom64"},
-                  options.swizzle);
-  }
-  if (name == "interleave") return choose(text, {"none", "16", "32"}, options.interleave);
-  if (name == "l2_promotion")
-    return choose(text, {"none", "64", "128", "256"}, options.l2_promotion);
-  if (name == "fill_with_nan") return choose(text, {"false", "true"}, options.fill_with_nan);
-  if (name == "allow_overlap") return choose(text, {"false", "true"}, options.allow_overlap);
+  namespace names = detail::map_names;
+  if (name == "format") return choose(text, names::formats, options.format);
+  if (name == "swizzle") return choose(text, names::swizzles, options.swizzle);
+  if (name == "interleave") return choose(text, names::interleaves, options.interleave);
+  if (name == "l2_promotion") return choose(text, names::l2_promotions, options.l2_promotion);
+  if (name == "fill_with_nan") return choose(text, names::switches, options.fill_with_nan);
+  if (name == "allow_overlap") return choose(text, names::switches, options.allow_overlap);
   return failure("a tensor map has no option '", name,
                  "'; they are box, shape, strides, steps, type, format, swizzle, interleave, "
                  "l2_promotion, fill_with_nan and allow_overlap");

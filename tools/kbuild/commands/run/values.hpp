@@ -10,6 +10,8 @@ namespace kbuild::tool {
 /// `pattern` is zeros, ones, iota or random.
 Tensor generate(const std::string& pattern, const Output& layout, std::uint64_t seed);
 
+/// One to three sizes of a grid or a block, as in `16,16`.
+std::optional<Dim3> parse_sizes(std::string_view text);
 /// `4x8`.
 Expected<Shape> parse_shape(std::string_view text);
 /// `1,2,3` or `bytes:00ff`.

@@ -1,5 +1,7 @@
 #include "commands/tune/calls.hpp"
 
+#include <llvm/Support/FileSystem.h>
+
 #include "commands/run/arguments.hpp"
 #include "commands/run/elements.hpp"
 #include "package/tuning/baking.hpp"
@@ -33,6 +35,26 @@ Expected<std::string> size_word(const std::string& name, std::string_view value)
   return cat(name, '=', number);
 }
 
+/// The folder is one saved call, or holds them.
+Expected<std::vector<RecordedCall>> read_saved_calls(const std::string& folder) {
+  std::vector<std::string> names = list_folder(folder);
+  if (llvm::is_contained(names, SavedCall::index_name)) names = {""};
+  std::vector<RecordedCall> calls;
+  for (const std::string& name : names) {
+    const std::string path = name.empty() ? folder : cat(folder, '/', name);
+    if (name.starts_with('.') || !llvm::sys::fs::exists(cat(path, '/', SavedCall::index_name)))
+      continue;
+    SavedCall saved = KBUILD_TRY(SavedCall::read(path));
+    if (!saved.family.empty())
+      calls.push_back(
+          {without_package(saved.family), shell_words(saved.selection), std::move(saved)});
+  }
+  if (calls.empty())
+    return failure(folder,
+                   " has no saved call of a family; run your program with KBUILD_CAPTURE set");
+  return calls;
+}
+
 }  // namespace
 
 std::string value_of(const CallWords& words, const std::string& name) {
@@ -48,9 +70,9 @@ void set_word(CallWords& words, const std::string& word) {
 Expected<std::size_t> bytes_of_call(const artifacts::Container& variant,
                                     const CallWords& call) try {
   const Signature signature = signature_of(variant);
-  const CallArguments given =
-      KBUILD_TRY(CallArguments::parse(signature, with_buffers(signature, call), 0));
-  const detail::CallPlan plan(signature, given.described(), {});
+  const CallArguments given = KBUILD_TRY(CallArguments::parse(
+      signature, with_buffers(signature, call), 0, CallArguments::Shapes::ignored));
+  const detail::CallPlan plan(signature, given.described(), given.with_grid());
   if (!plan.restricted_overlaps().empty()) return failure(plan.restricted_overlaps()[0].message);
   std::size_t bytes = 0;
   for (const detail::CallPlan::Buffer& buffer : plan.buffers())
@@ -71,7 +93,25 @@ llvm::Error check_call(const Rivals& rivals, const CallWords& call) {
                  toString(bytes_of_call(*rivals[0], call).takeError()));
 }
 
+Expected<CallWords> with_inferred_sizes(const Rivals& rivals, CallWords call) {
+  std::optional<std::string> refusal;
+  for (const artifacts::Container* variant : rivals) {
+    const Signature signature = signature_of(*variant);
+    try {
+      const CallArguments given =
+          KBUILD_TRY(CallArguments::parse(signature, with_buffers(signature, call), 0));
+      llvm::append_range(
+          call, detail::CallPlan(signature, given.described(), given.with_grid()).inferred());
+      return call;
+    } catch (const Error& error) {
+      if (!refusal) refusal = error.what();
+    }
+  }
+  return failure("no variant takes the call '", join(call, " "), "'\n  ", refusal.value_or(""));
+}
+
 Expected<std::vector<RecordedCall>> read_recorded_calls(const std::string& path) {
+  if (llvm::sys::fs::is_directory(path)) return read_saved_calls(path);
   const std::string text = KBUILD_TRY(read_text(path));
   std::vector<RecordedCall> calls;
   for (const llvm::StringRef line : artifacts::split(text, "\r\n")) {
@@ -116,8 +156,12 @@ Expected<std::vector<CallWords>> combine_calls(const Signature& signature,
   for (const std::string& word : words) {
     std::string name = name_in(word);
     const std::string parameter = name.substr(0, name.find('.'));
-    const std::size_t position = KBUILD_TRY(find_parameter(signature, parameter));
-    name.replace(0, parameter.size(), detail::state_of(signature).field_of(position).path());
+    const detail::SignatureState& state = detail::state_of(signature);
+    if (!name.starts_with(CallArguments::variable_prefix) &&
+        !llvm::is_contained(state.contract.grid_names, name)) {
+      const std::size_t position = KBUILD_TRY(find_parameter(signature, parameter));
+      name.replace(0, parameter.size(), state.field_of(position).path());
+    }
     const std::string values = value_in(word);
     CallWords choices{cat(name, '=', values)};
     if (llvm::is_contained(sizes, name)) {

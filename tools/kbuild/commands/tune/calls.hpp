@@ -8,7 +8,7 @@
 #include "call/place.hpp"
 #include "call/plan.hpp"
 #include "call/shape.hpp"
-#include "package/tuning/tuning_file.hpp"
+#include "commands/run/saved_call.hpp"
 
 namespace kbuild::tool {
 
@@ -25,11 +25,16 @@ bool takes(const artifacts::Container& variant, const CallWords& call);
 llvm::Error check_call(const Rivals& rivals, const CallWords& call);
 
 struct RecordedCall {
-  std::string family;  ///< `mod::fn`
-  CallWords words;     ///< the selection's too
+  std::string family;              ///< `mod::fn`
+  CallWords words;                 ///< the selection's too
+  std::optional<SavedCall> saved;  ///< which then has the other words
 };
 
-/// Reads a file that KBUILD_RECORD has written.
+/// Adds the integers that the buffers' shapes tell. From then on those shapes are ignored, so that
+/// the same data serves for smaller sizes too.
+Expected<CallWords> with_inferred_sizes(const Rivals& rivals, CallWords call);
+
+/// Reads a file that KBUILD_RECORD has written, or a folder of KBUILD_CAPTURE's.
 Expected<std::vector<RecordedCall>> read_recorded_calls(const std::string& path);
 
 /// The words that are not about a `select` axis; nothing if those rule this variant out. An axis

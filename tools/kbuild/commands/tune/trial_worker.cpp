@@ -20,7 +20,10 @@ constexpr int repeats_in_doubt = 5;
 /// A kernel on the device, and what its module's variables began with.
 struct Player {
   Player(Loader& loader, const std::string& artifact, StreamView stream)
-      : kernel(loader.load_bytes(std::as_bytes(std::span(artifact)))), variables(stream) {
+      : kernel(loader.load_bytes(std::as_bytes(std::span(artifact)))), variables(stream) {}
+
+  void begin_with(const CallArguments& given, StreamView stream) {
+    given.write_variables(kernel, stream);
     variables.save_variables(kernel);
   }
 
@@ -62,12 +65,13 @@ class Referee {
     for (const Trial::Entrant& entrant : trial_.entrants)
       kernels.push_back(players_.emplace_back(loader, entrant.artifact, stream_).kernel);
     const Signature signature = kernels[0].signature();
-    const CallArguments given =
-        KBUILD_TRY(CallArguments::parse(signature, with_buffers(signature, trial_.words), 0));
-    arguments_ = given.with_data(detail::CallPlan(signature, given.described(), {},
+    const CallArguments given = KBUILD_TRY(CallArguments::parse(
+        signature, with_buffers(signature, trial_.words), 0, CallArguments::Shapes::ignored));
+    arguments_ = given.with_data(detail::CallPlan(signature, given.described(), given.with_grid(),
                                                   stream_.device().limits().multiprocessors));
-    buffers_.emplace(signature, stream_, arguments_, InvokeOptions{});
-    if (!trial_.rules.reference.empty()) KBUILD_CHECK(run_given_reference());
+    buffers_.emplace(signature, stream_, arguments_, InvokeOptions{given.with_grid()});
+    for (Player& player : players_) player.begin_with(given, stream_);
+    if (!trial_.rules.reference.empty()) KBUILD_CHECK(run_given_reference(given));
     std::vector<std::uint32_t> right;
     for (std::uint32_t i = 0; i < players_.size(); ++i) {
       const Trial::Entrant& entrant = trial_.entrants[i];
@@ -76,9 +80,11 @@ class Referee {
     }
     if (right.empty()) return llvm::Error::success();
     time(right);
-    if (const auto chosen = detail::try_choose(
-            detail::family_of(kernels),
-            {{}, nullptr, &detail::context_of(stream_), buffers_->arguments()})) {
+    if (const auto chosen =
+            detail::try_choose(detail::family_of(kernels), {{},
+                                                            &buffers_->plan().options(),
+                                                            &detail::context_of(stream_),
+                                                            buffers_->arguments()})) {
       tell(EventKind::is_chosen, static_cast<std::uint32_t>(*chosen));
     }
     return llvm::Error::success();
@@ -106,9 +112,9 @@ class Referee {
   }
 
   /// A probe may have sizes that the reference was not written for. A variant then stands in.
-  llvm::Error run_given_reference() try {
+  llvm::Error run_given_reference(const CallArguments& given) try {
     Loader loader;
-    given_reference_.emplace(loader, trial_.rules.reference, stream_);
+    given_reference_.emplace(loader, trial_.rules.reference, stream_).begin_with(given, stream_);
     const Invocation results = play(TrialEvent::given_reference);
     if (results.findings.empty()) return take_as_reference(TrialEvent::given_reference, results);
     if (trial_.is_probe) return llvm::Error::success();
