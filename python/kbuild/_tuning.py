@@ -71,13 +71,16 @@ def tune(
 
     `arguments` are as in {"m": [1, 8, 64], "n": 4096, "index": "iota"}. A buffer may be your own
     array, which is copied into the folder `output`.arrays and not changed. `calls` is a file of
-    KBUILD_RECORD's or a folder of KBUILD_CAPTURE's, and `options` are further ones of the command's.
+    KBUILD_RECORD's or a folder of KBUILD_CAPTURE's, and `options` go to the command.
     """
     import subprocess
 
     place = place_of(package) if isinstance(package, Package) else os.path.abspath(package)
     command = [tool_path(), "tune", place, *([family] if family else [])]
-    command += [_word(name, value, f"{os.fspath(output)}.arrays") for name, value in (arguments or {}).items()]
+    command += [
+        _word(name, value, f"{os.fspath(output)}.arrays")
+        for name, value in (arguments or {}).items()
+    ]
     command += ["-o", os.fspath(output), *listed(options)]
     command += ["--calls", os.fspath(calls)] if calls is not None else []
     command += ["--cold"] if cold else []

@@ -18,7 +18,7 @@ if(NOT TARGET kbuild_remote AND NOT EXISTS "${PROJECT_BINARY_DIR}/bin/kbuild-rem
   list(FILTER scripts EXCLUDE REGEX "test_remote")
 endif()
 if(NOT TARGET kbuild_python)
-  list(FILTER scripts EXCLUDE REGEX "test_(python|lazy|capture|operators|shapes|gpu_python|gpu_torch|gpu_operators|remote_callers)")
+  list(FILTER scripts EXCLUDE REGEX "test_(python|lazy|capture|operators|shapes|gpu_python|gpu_torch|gpu_operators|gpu_capture|remote_callers)")
 endif()
 set(KBUILD_FRAMEWORKS_PYTHON "" CACHE STRING "A Python with PyTorch and JAX, to test operators")
 if(NOT KBUILD_FRAMEWORKS_PYTHON)

@@ -13,7 +13,7 @@ def library_for(sources, kernels, path):
     text += "".join(f"bool played{i} = fake::play({name});\n" for i, name in enumerate(kernels))
     folders = (PROJECT / "tests/fake_driver", PROJECT / "tools/kbuild/headers/include")
     subprocess.run(
-        [CXX, "-std=c++20", "-shared", "-fPIC", "-xc++", "-", "-o", path]
+        [CXX, "-std=c++20", "-shared", "-fPIC", "-Wno-psabi", "-xc++", "-", "-o", path]
         + [*(f"-I{folder}" for folder in folders), f"-L{driver}", "-lcuda", f"-Wl,-rpath,{driver}"],
         input=text.encode(),
         check=True,

@@ -27,6 +27,7 @@ cuda.cuMemAlloc_v2(c.byref(address), c.c_size_t(64))
 NOISY_CLOCK = """
 #include <random>
 const bool is_set = [] {
+  fake::settings().unspent_microseconds = 0;
   fake::settings().on_launch = [random = std::mt19937(std::atoi(std::getenv("SEED"))), drift = 1.0](const fake::Launch& launch) mutable {
     fake::spend(launch.block[0] * (drift *= 1.00002) * std::normal_distribution(1.0, 0.02)(random));
   };
@@ -74,7 +75,9 @@ class Capture(Case):
         self.assertEqual(np.load(folder / call["arguments"]["y"]["before"]).sum(), 0)
         modes = {stat.S_IMODE(path.stat().st_mode) for path in (folder, *folder.iterdir())}
         self.assertEqual(modes, {0o700, 0o600})
-        self.assertRegex(self.replay("twice"), r"block\(4, 1, 1\)[^$]*y: all 6 elements match, bit for bit")
+        self.assertRegex(
+            self.replay("twice"), r"block\(4, 1, 1\)[^$]*y: all 6 elements match, bit for bit"
+        )
 
     def test_the_first_call_of_each_shape_is_saved_within_the_budget(self):
         script = "for seed in range(3): k.twice(x, y, seed=seed), k.twice(x[:1], y[:1], seed=seed), k.leveled(np.zeros(1, 'i'))"
@@ -103,7 +106,9 @@ class Capture(Case):
         self.assertIn("it overlaps from, but", self.replay("smear", status=1))
 
     def test_a_struct_comes_back_whole(self):
-        self.capture("k.work(dict(in_=[x, x[1]], out=y, big=2**64 - 1, turn='left', small=-3, gain=1e-3), -0.0, **one)")
+        self.capture(
+            "k.work(dict(in_=[x, x[1]], out=y, big=2**64 - 1, turn='left', small=-3, gain=1e-3), -0.0, **one)"
+        )
         arguments = self.index("saved__work-1")["arguments"]
         self.assertEqual((arguments["task.unused"], arguments["task.small"]), (None, -3))
         self.assertIn("task.out = f32[6] {-7, 615.5, 0", self.replay("work"))
@@ -111,7 +116,10 @@ class Capture(Case):
     def test_variables_are_restored_unless_they_are_the_sources_own(self):
         self.capture("k.leveled.write_variable('level', b'1234'); k.leveled(np.zeros(1, 'i'))")
         variables = self.index("saved__leveled-1")["variables"]
-        self.assertEqual({name: "is_initial" in one for name, one in variables.items()}, {"level": False, "table": True})
+        self.assertEqual(
+            {name: "is_initial" in one for name, one in variables.items()},
+            {"level": False, "table": True},
+        )
         output = self.replay("leveled")
         self.assertIn("the bytes of level: all 4 elements match", output)
         self.assertNotIn("table", output)
@@ -123,7 +131,10 @@ k.mapped(tiles, {"map": tiles, "n": 3}, np.zeros(1, "i"), **one)"""
         self.env["PYTHONPATH"] += ":" + os.path.dirname(os.path.abspath(__file__))
         self.capture(script)
         saved = self.index("saved__mapped-1")["arguments"]["maps.map"]
-        self.assertEqual((saved["type"], saved["map"]["strides"], saved["map"]["swizzle"]), ("f16", [32, 1], "32"))
+        self.assertEqual(
+            (saved["type"], saved["map"]["strides"], saved["map"]["swizzle"]),
+            ("f16", [32, 1], "32"),
+        )
         self.assertIn("maps.map: all 112 elements match", self.replay("mapped"))
 
     def test_what_cannot_be_saved_whole_is_told_once_and_runs(self):
@@ -132,8 +143,16 @@ k.mapped(tiles, {"map": tiles, "n": 3}, np.zeros(1, "i"), **one)"""
             ("", "k.follow([x], y, **one)", "table_of holds pointers"),
             ("", "k.hidden(np.array([0, address.value]), 0, **one)", "addresses holds an address"),
             ("", "k.hidden(np.zeros(2, 'l'), address.value, **one)", "address holds an address"),
-            ("", "k.work(bytes(address) * 3 + bytes(24), 1, **one)", "the extent of task.in[0] is unknown"),
-            ("", "k.mapped(bytes(128), bytes(192), np.zeros(1, 'i'), **one)", "map was not made by kbuild"),
+            (
+                "",
+                "k.work(bytes(address) * 3 + bytes(24), 1, **one)",
+                "the extent of task.in[0] is unknown",
+            ),
+            (
+                "",
+                "k.mapped(bytes(128), bytes(192), np.zeros(1, 'i'), **one)",
+                "map was not made by kbuild",
+            ),
             (in_graph, "k.twice(x, y, seed=0, stream=stream.value)", "a graph is being captured"),
         ):
             output = self.capture(f"{prelude}{call}\n{call}\nprint('goes on')")
@@ -168,7 +187,14 @@ k.mapped(tiles, {"map": tiles, "n": 3}, np.zeros(1, "i"), **one)"""
         self.replay("twice")
 
     def test_a_call_can_be_written_by_hand_and_a_stored_one_opens(self):
-        call = {"format": 1, "arguments": {"x": {"before": "x.npy"}, "y": {"before": "x.npy", "after": "y.npy"}, "seed": 0}}
+        call = {
+            "format": 1,
+            "arguments": {
+                "x": {"before": "x.npy"},
+                "y": {"before": "x.npy", "after": "y.npy"},
+                "seed": 0,
+            },
+        }
         folder = self.write("calls/saved__twice-1/call.json", json.dumps(call)).parent
         np.save(folder / "x.npy", np.ones((2, 2), "f"))
         np.save(folder / "y.npy", np.full((2, 2), 2.001))
@@ -180,7 +206,9 @@ k.mapped(tiles, {"map": tiles, "n": 3}, np.zeros(1, "i"), **one)"""
         self.assertEqual(stored.name, "saved__work-1")
 
     def test_the_tuner_takes_saved_calls_and_arrays(self):
-        data = "index, x, y = np.array([5, 77, 9], 'i'), np.arange(100, dtype='f'), np.zeros(3, 'f')\n"
+        data = (
+            "index, x, y = np.array([5, 77, 9], 'i'), np.arange(100, dtype='f'), np.zeros(3, 'f')\n"
+        )
         self.capture(data + "k.lookup(index, x, y)", "lookup")
         self.kbuild("tune", "out", "--calls", "calls", "-o", "saved.tuning")
         tune = "kbuild.tune('out', 'lookup', dict(index=index.reshape(3, 1), x=x), output='own.tuning')"
@@ -188,17 +216,25 @@ k.mapped(tiles, {"map": tiles, "n": 3}, np.zeros(1, "i"), **one)"""
         for name in ("saved.tuning", "own.tuning"):
             text = (self.dir / name).read_text()
             self.assertRegex(text, r"shape .*n=3")
-            self.assertRegex(text, r"lookup_2 +\w+ +\d.*\nlookup_3 +\w+ +rejected at n=3: y: 1 of 3")
+            self.assertRegex(
+                text, r"lookup_2 +\w+ +\d.*\nlookup_3 +\w+ +rejected at n=3: y: 1 of 3"
+            )
 
     def test_two_builds_are_timed_in_turns(self):
         for block in (100, 103):
-            self.build(SAVED, f"--contract=smear=grid(1) block({block})", "--", "-w", out=str(block))
+            self.build(
+                SAVED, f"--contract=smear=grid(1) block({block})", "--", "-w", out=str(block)
+            )
         clock = library_for([self.write("clock.cpp", NOISY_CLOCK)], [], self.dir / "clock.so")
 
         def duel(own, seed):
             artifacts = (f"{own}/p/saved__smear.bin", "--against", "100/p/saved__smear.bin")
             env = {"LD_PRELOAD": clock, "SEED": str(seed)}
-            return json.loads(self.kbuild("run", *artifacts, "from=1", "to=2", "n=1", "--bench", "--json", env=env))["duel"]
+            return json.loads(
+                self.kbuild(
+                    "run", *artifacts, "from=1", "to=2", "n=1", "--bench", "--json", env=env
+                )
+            )["duel"]
 
         self.assertEqual([duel(100, seed)["differs"] for seed in range(20)], [False] * 20)
         for slower in (duel(103, seed) for seed in range(5)):
@@ -211,7 +247,15 @@ k.mapped(tiles, {"map": tiles, "n": 3}, np.zeros(1, "i"), **one)"""
         self.write("saved.cu", '#include "extra.cuh"\n' + SAVED.read_text())
         self.build("saved.cu", "--prune", "--pack=a.kpack", "--", "-w")
         pack = (self.dir / "a.kpack").read_bytes()
-        watcher = self.start(os.environ["KBUILD"], "run", "../out/p/saved__twice.bin", "--call", "../calls/saved__twice-1", "--watch", cwd="tmp")
+        watcher = self.start(
+            os.environ["KBUILD"],
+            "run",
+            "../out/p/saved__twice.bin",
+            "--call",
+            "../calls/saved__twice-1",
+            "--watch",
+            cwd="tmp",
+        )
         self.addCleanup(watcher.communicate)
         self.addCleanup(watcher.kill)
 

@@ -14,6 +14,9 @@ class Manual(ManualCase):
         self.env["KBUILD_NVCC"] = str(NVCC)
         self.assertEqual(self.follow("docs/launcher.md", has_gpu=False), 5)
 
+    def test_the_page_on_replaying(self):
+        self.assertEqual(self.follow("docs/replay.md", has_gpu=False), 5)
+
     def test_the_tutorial(self):
         self.assertGreaterEqual(self.follow("docs/tutorial.md", has_gpu=False), 10)
 

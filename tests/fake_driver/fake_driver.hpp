@@ -50,6 +50,8 @@ struct Settings {
   std::size_t mappings = 0;
   /// All of the host's memory then counts as pinned, so that a framework with no GPU can launch.
   bool pins_all = false;
+  /// What events measure around work that spends no time.
+  double unspent_microseconds = 250;
   /// Launching and checking a context then do nothing at all, for benchmarks.
   bool is_idle = false;
 };

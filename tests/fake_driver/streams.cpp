@@ -204,7 +204,7 @@ CUresult cuGraphRetainUserObject(CUgraph graph, CUuserObject object, unsigned, u
 #undef cuEventElapsedTime
 CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
   const double spent = end->microseconds - start->microseconds;
-  CALL({ *milliseconds = static_cast<float>(spent > 0 ? spent : 250) / 1000; });
+  CALL({ *milliseconds = static_cast<float>(spent > 0 ? spent : state().settings.unspent_microseconds) / 1000; });
 }
 CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus* status, cuuint64_t* id, CUgraph* graph, const CUgraphNode**, size_t*) {
   CALL({

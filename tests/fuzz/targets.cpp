@@ -14,6 +14,7 @@
 #include "backend/ptx/normalize.hpp"
 #include "backend/ptx/split.hpp"
 #include "call/numpy.hpp"
+#include "commands/diff/machine_code.hpp"
 #include "commands/run/npy.hpp"
 #include "commands/tune/summary.hpp"
 #include "package/reflect/dwarf.hpp"
@@ -49,6 +50,7 @@ bool container(std::string_view input) {
 }
 
 bool cutter(std::string_view input) {
+  (void)tool::kernels_in_image(input);
   const auto cubins = tool::cut_kernels(input, {{"greet", {"$str"}}});
   for (const auto& [name, cubin] : cubins) {
     const auto elf = ElfFile::open(cubin);

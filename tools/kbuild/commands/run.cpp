@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "commands/commands.hpp"
 #include "commands/options.hpp"
 #include "commands/run/runner.hpp"
@@ -126,6 +128,7 @@ Expected<bool> run_main(const std::vector<std::string>& arguments) {
     return watch(request.artifact, {arguments.begin(), dashes},
                  {dashes == arguments.end() ? dashes : dashes + 1, arguments.end()});
 
+  if (!options.rebuilt.empty()) dup2(STDOUT_FILENO, STDERR_FILENO);  // for the watcher to show
   RunReport report;
   std::optional<std::string> fault;
   try {

@@ -40,7 +40,8 @@ class BreakFinder {
     const std::string is = parameter_list(new_.info.params);
     if (!std::ranges::equal(old_.info.params, new_.info.params, is_same_parameter))
       return {was == is ? "the size or the alignment of a parameter's type has changed"
-                        : cat("its parameters were ", was, ", and are ", is)};
+                        : cat("its parameters ", lists_compared(was.substr(1, was.size() - 2),
+                                                                is.substr(1, is.size() - 2)))};
     for (const artifacts::Definition& type : new_.info.definitions) {
       const auto earlier =
           std::ranges::find(old_.info.definitions, type.name, &artifacts::Definition::name);
@@ -167,6 +168,27 @@ std::vector<std::string> breaking_changes(const artifacts::Container& before,
   const Signature was = detail::signature_of(before);
   const Signature is = detail::signature_of(after);
   return BreakFinder(detail::state_of(was), detail::state_of(is)).run();
+}
+
+std::string lists_compared(std::string_view before, std::string_view after) {
+  constexpr std::size_t longest_whole = 6;
+  const std::array<std::vector<std::string_view>, 2> lists{artifacts::split(before, ","),
+                                                           artifacts::split(after, ",")};
+  const std::size_t shorter = std::min(lists[0].size(), lists[1].size());
+  std::size_t head = 0, tail = 0;  // how many are alike at each end
+  while (head < shorter && lists[0][head] == lists[1][head]) ++head;
+  while (head + tail < shorter && *(lists[0].rbegin() + tail) == *(lists[1].rbegin() + tail))
+    ++tail;
+  const auto shown = [&](const std::vector<std::string_view>& list) {
+    if (shorter <= longest_whole) return join(list, ",");
+    std::vector<std::string> parts;
+    if (head != 0) parts.push_back(cat(head, " alike"));
+    for (std::size_t i = head; i < list.size() - tail; ++i)
+      parts.push_back(llvm::StringRef(list[i]).trim().str());
+    if (tail != 0) parts.push_back(cat(tail, " alike"));
+    return join(parts, ", ");
+  };
+  return cat("were (", shown(lists[0]), "), and are (", shown(lists[1]), ')');
 }
 
 }  // namespace kbuild::tool

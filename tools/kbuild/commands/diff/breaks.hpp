@@ -9,4 +9,7 @@ namespace kbuild::tool {
 std::vector<std::string> breaking_changes(const artifacts::Container& before,
                                           const artifacts::Container& after);
 
+/// "were (...), and are (...)" for two lists with commas. Long ones show only where they differ.
+std::string lists_compared(std::string_view before, std::string_view after);
+
 }  // namespace kbuild::tool

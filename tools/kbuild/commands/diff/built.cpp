@@ -74,9 +74,8 @@ Expected<std::vector<BuiltKernel>> kernels_of_artifacts(const std::string& path,
       if (code == known->second.end()) continue;
       BuiltKernel& kernel = found.emplace_back(named(*code, entry.arch));
       kernel.artifact = shared;
-      // Older toolkits do not mark spills in the cubin.
-      kernel.code.figures.spills = std::max<std::uint64_t>(
-          kernel.code.figures.spills, entry.resources.spill_stores + entry.resources.spill_loads);
+      if (!code->has_spill_marks && !entry.arch.is_ptx())
+        kernel.code.figures.spills = entry.resources.spill_stores + entry.resources.spill_loads;
       if (!wanted.empty() && cat(info.name, ' ', kernel.name).find(wanted) != std::string::npos)
         kernel.cubin = std::make_shared<const std::string>(image->code);
     }

@@ -119,11 +119,11 @@ void find_breaks(Change& change, bool has_artifacts) {
     change.breaks = breaking_changes(*old.artifact, *now.artifact);
     change.has_other_contract = contract_of(old) != contract_of(now);
   } else if (old.parameters != now.parameters) {
-    change.breaks = {
-        cat("its parameters were (", old.parameters, "), and are (", now.parameters, ')')};
+    change.breaks = {"its parameters " + lists_compared(old.parameters, now.parameters)};
   } else if (old.code.parameter_sizes != now.code.parameter_sizes) {
-    change.breaks = {cat("its parameters' sizes were (", join(old.code.parameter_sizes, ", "),
-                         "), and are (", join(now.code.parameter_sizes, ", "), ')')};
+    change.breaks = {
+        "its parameters' sizes " +
+        lists_compared(join(old.code.parameter_sizes, ", "), join(now.code.parameter_sizes, ", "))};
   }
 }
 

@@ -74,6 +74,13 @@ class CubinReader {
     return elf_.bytes_of(sections_.lookup(section));
   }
 
+  /// ptxas does so from CUDA 12.6 on. Before ABI 8, the ELF's version is the toolkit's.
+  bool marks_spills() const {
+    const Elf64_Ehdr header = elf_.header();
+    return arch_.capability >= 70 &&
+           (header.e_ident[EI_ABIVERSION] >= 8 || header.e_version >= 126);
+  }
+
   KernelCode kernel_at(std::size_t index, const std::string& symbol) {
     const std::string_view code = bytes_of(".text." + symbol);
     const std::vector<CubinAttribute> attributes =
@@ -97,6 +104,8 @@ class CubinReader {
         kernel.parameter_sizes.insert(kernel.parameter_sizes.begin(),
                                       read_at<std::uint32_t>(data, 8) >> 18U);
     }
+    kernel.has_spill_marks = marks_spills();
+    if (!kernel.has_spill_marks) figures.spills = figures.stack;
     kernel.max_threads = artifacts::bounds_of_attributes(attributes).max_threads;
     kernel.hash = artifacts::Hash::of(artifacts::encode(
         artifacts::Hash::of(code), artifacts::Hash::of(bytes_of(".nv.constant2." + symbol))));

@@ -29,6 +29,7 @@ struct KernelCode {
   CodeFigures figures;
   artifacts::Hash hash;  ///< of its instructions and its literals
   std::vector<std::uint64_t> parameter_sizes;
+  bool has_spill_marks = false;   ///< without them, its whole stack counts as spills
   std::uint32_t max_threads = 0;  ///< of its launch bounds, if it has any
   std::string ptx;                ///< with its names numbered, if the image is PTX
 };

@@ -6,7 +6,7 @@ namespace kbuild::tool {
 namespace {
 
 constexpr int bouts = 10;
-constexpr double students_t = 3.25;  // for 99%, with one degree of freedom less than bouts
+constexpr double students_t = 4.78;  // for 99.9%, with one degree of freedom less than bouts
 // A sample is a graph of launches that takes about this long, so that the events' time hardly
 // shows.
 constexpr double sample_microseconds = 400;

@@ -25,7 +25,7 @@ struct Duel {
   bool differs() const { return std::abs(ratio - 1) > std::max(uncertainty, 0.01); }
 
   double ratio = 1;        ///< of its own time to the other's
-  double uncertainty = 0;  ///< half of the 99% interval
+  double uncertainty = 0;  ///< half of the 99.9% interval
   double own_microseconds = 0, other_microseconds = 0;
 };
 

@@ -67,7 +67,7 @@ class Watcher {
         own_executable, "run",
         cat("--internal-rebuilt=", work_, "/out/", artifacts::artifact_path(kernel_).value_or(""))};
     llvm::append_range(arguments, run_arguments_);
-    return supervisor_.start({arguments}, "the run");
+    return supervisor_.start({.arguments = arguments, .speaks_protocol = true}, "the run");
   }
 
   Expected<bool> build(Clock::time_point started) {
@@ -101,9 +101,11 @@ class Watcher {
       if (has_changed() && !std::exchange(is_stopped, true)) child.stop();
     }
     say(output.get());
-    const auto status = llvm::expectedToOptional(child.wait());
-    if (is_stopped) return "stopped the run for a newer save";
-    return status && *status == 0 ? "passed" : "FAILED";
+    Expected<int> status = child.wait();
+    const std::string verdict = !status        ? cat("FAILED (", toString(status.takeError()), ')')
+                                : *status == 0 ? "passed"
+                                               : "FAILED";
+    return is_stopped ? "stopped the run for a newer save" : verdict;
   }
 
   std::string kernel_;
