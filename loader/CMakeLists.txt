@@ -19,7 +19,7 @@ kbuild_optimize_for_size(src/error.cpp src/load/explain.cpp src/load/kernel.cpp 
   src/load/resolve.cpp src/load/loader.cpp src/call/structs.cpp src/family/loading.cpp
   src/load/call_record.cpp src/load/call_saver.cpp src/load/private_folder.cpp
   src/call/numpy.cpp src/cuda/provenance.cpp
-  src/family/misses.cpp src/family/record.cpp)
+  src/family/grids.cpp src/family/misses.cpp src/family/record.cpp)
 target_include_directories(kbuild_loader_objects PRIVATE include src)
 set_target_properties(kbuild_loader_objects PROPERTIES CXX_VISIBILITY_PRESET hidden)
 

@@ -45,6 +45,19 @@ FAMILY_TEST("a tuned family takes the fastest at the nearest shape, not at the s
   }
 }
 
+FAMILY_TEST("beside a tuned shape, the choice follows how blocks fill the multiprocessors") {
+  const Family tiled = loader.load_family("waves::grids::tiled");
+  CHECK(tiled.choose({}, device, 1280).name() == "waves::grids::tiled_128");
+  CHECK(tiled.choose({}, device, 1200).name() == "waves::grids::tiled_128");
+  // One more block doubles the busiest multiprocessor's work, or adds a half to it.
+  CHECK(tiled.choose({}, device, 1281).name() == "waves::grids::tiled_64");
+}
+
+FAMILY_TEST("a grid that stops growing is not taken for less work") {
+  const Family capped = loader.load_family("waves::grids::capped");
+  CHECK(capped.choose({}, device, 12800).name() == "waves::grids::capped_100000");
+}
+
 FAMILY_TEST("a variant whose requirement or alignment is not met is passed over") {
   CHECK(width_for(8, 512) == 2);
   CHECK(width_for(8, 511) == 1);

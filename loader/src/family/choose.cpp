@@ -8,15 +8,19 @@
 //    ranking reads, and the low bits of addresses. If `choices_` has that hash, that is all.
 // 2. Otherwise `search` tries each branch that the named values allow. That of half ends at its
 //    first variant, whose types are not the call's.
-// 3. In the branch of float, 5,000 is nearer to 1,000 by ratio, so that ranking comes first. Its
-//    fastest variant that passes the launch's checks is the choice. If none passes, the next
-//    nearest ranking is tried, and last the variants in the source's order.
+// 3. In the branch of float, the nearest rankings are the call's *neighbours*. 5,000 is nearer to
+//    1,000 by ratio, so that one weighs more. Each says how much slower than its winner a variant
+//    was, apart from how its blocks filled the GPU there. The variant's time is guessed from that,
+//    and from how its blocks fill the GPU now. Of the neighbours' leaders that pass the launch's
+//    checks, the best guess is the choice. If none passes, the rankings are tried whole, nearest
+//    first, and last the variants in the source's order.
 // 4. Where two branches take the call, the one that converts fewer numbers wins. A tie is refused.
 
 #include <bitset>
 
 #include "check/dry_check.hpp"
 #include "family/family_state.hpp"
+#include "family/grids.hpp"
 
 namespace kbuild::detail {
 namespace {
@@ -25,6 +29,9 @@ using Index = FamilyState::Index;
 using Kind = ArgumentData::Kind;
 
 constexpr std::uint64_t index_bits = 0xFFFF;
+// More of either hardly betters the choice, and each leader costs a check of the call.
+constexpr std::size_t most_neighbours = 4;
+constexpr std::size_t leaders = 4;
 
 /// The halves of a wide product, folded. Those of several values are independent, and so overlap.
 std::uint64_t mixed(std::uint64_t first, std::uint64_t second) {
@@ -65,11 +72,17 @@ class BranchSearch {
   std::optional<Index> run() {
     for (std::size_t i = 0; i < branch_.sizes.size(); ++i)
       place_[i] = logarithm_of(static_cast<std::int64_t>(branch_.sizes[i].in(request_.args)));
+    find_neighbours();
+    if (const auto found = best_leader()) return found;
     for (auto next = ranking_after({}); next && !has_other_types_; next = ranking_after(next)) {
-      if (const auto found = first_fit(branch_.rankings[std::get<2>(*next)].fastest_first))
-        return found;
+      for (const FamilyState::Timing& timing : branch_.rankings[std::get<2>(*next)].fastest_first) {
+        if (fits(timing.variant)) return timing.variant;
+      }
     }
-    return first_fit(branch_.variants);
+    for (const Index variant : branch_.variants) {
+      if (fits(variant)) return variant;
+    }
+    return std::nullopt;
   }
 
   /// Only types and `requires` tell branches apart: a limit of the device must not change the
@@ -80,33 +93,96 @@ class BranchSearch {
   /// How far a ranking's GPU and then its shape are from the call's, and its position.
   using Distance = std::tuple<int, float, std::size_t>;
 
+  struct Neighbour {
+    const FamilyState::Ranking* ranking;
+    float weight;
+  };
+
+  Distance distance_to(std::size_t position) {
+    const FamilyState::Ranking& ranking = branch_.rankings[position];
+    const Context* context = request_.context;
+    const bool is_same_gpu = context == nullptr || (ranking.capability == context->capability &&
+                                                    ranking.gpu == context->name);
+    float squares = 0;
+    for (std::size_t size = 0; size < ranking.place.size(); ++size)
+      squares += (ranking.place[size] - place_[size]) * (ranking.place[size] - place_[size]);
+    return {is_same_gpu ? 0 : 1 + std::abs(ranking.capability - context->capability), squares,
+            position};
+  }
+
   std::optional<Distance> ranking_after(const std::optional<Distance>& last) {
     std::optional<Distance> nearest;
-    const Context* context = request_.context;
     for (std::size_t i = 0; i < branch_.rankings.size(); ++i) {
-      const FamilyState::Ranking& ranking = branch_.rankings[i];
-      const bool is_same_gpu = context == nullptr || (ranking.capability == context->capability &&
-                                                      ranking.gpu == context->name);
-      float squares = 0;
-      for (std::size_t size = 0; size < ranking.place.size(); ++size)
-        squares += (ranking.place[size] - place_[size]) * (ranking.place[size] - place_[size]);
-      const Distance distance{
-          is_same_gpu ? 0 : 1 + std::abs(ranking.capability - context->capability), squares, i};
+      const Distance distance = distance_to(i);
       if (distance > last && (!nearest || distance < *nearest)) nearest = distance;
     }
     return nearest;
   }
 
-  std::optional<Index> first_fit(const std::vector<Index>& variants) {
-    for (const Index variant : variants) {
-      if (has_other_types_) break;
-      if (!tried_[variant] && fits(variant)) return variant;
-      tried_[variant] = true;
+  /// They are all of the nearest GPU. A shape that was tuned is its own only neighbour.
+  void find_neighbours() {
+    std::array<Distance, most_neighbours> nearest;
+    std::size_t count = 0;
+    for (std::size_t i = 0; i < branch_.rankings.size(); ++i) {
+      Distance distance = distance_to(i);
+      for (std::size_t place = 0; place < count; ++place) {
+        if (distance < nearest[place]) std::swap(distance, nearest[place]);
+      }
+      if (count < nearest.size()) nearest[count++] = distance;
     }
-    return std::nullopt;
+    const auto [nearest_gpu, least_squares, first] = nearest[0];
+    for (const auto& [gpu, squares, position] : std::span(nearest).first(count)) {
+      const float nearness = squares == least_squares ? 1 : least_squares / squares;
+      if (gpu == nearest_gpu && nearness > 0)
+        neighbours_[neighbour_count_++] = {&branch_.rankings[position], nearness * nearness};
+    }
   }
 
+  float load_of(float blocks) const {
+    const LaunchOptions* options = request_.options;
+    const bool is_contracts =
+        options == nullptr || (!options->grid.x.is_set() && !options->block.x.is_set());
+    if (!branch_.has_telling_grids || !is_contracts) return 0;
+    return logarithm_of_load(blocks, request_.context != nullptr
+                                         ? request_.context->limits.multiprocessors
+                                         : imagined_multiprocessors);
+  }
+
+  /// The logarithm of a leader's time, but for a factor that all share.
+  float guess_for(Index variant, float blocks) const {
+    float sum = 0;
+    float weights = 0;
+    for (const auto& [ranking, weight] : std::span(neighbours_).first(neighbour_count_)) {
+      const auto own =
+          std::ranges::find(ranking->fastest_first, variant, &FamilyState::Timing::variant);
+      if (own == ranking->fastest_first.end()) continue;
+      const FamilyState::Timing& winner = ranking->fastest_first.front();
+      sum += weight * ((own->time - winner.time) - (load_of(own->blocks) - load_of(winner.blocks)));
+      weights += weight;
+    }
+    return sum / weights + load_of(blocks);
+  }
+
+  std::optional<Index> best_leader() {
+    std::optional<Index> best;
+    float least = 0;
+    for (const Neighbour& neighbour : std::span(neighbours_).first(neighbour_count_)) {
+      const std::span timings(neighbour.ranking->fastest_first);
+      for (const FamilyState::Timing& timing : timings.first(std::min(leaders, timings.size()))) {
+        if (!fits(timing.variant)) continue;
+        const float guess = guess_for(timing.variant, blocks_);
+        if (best && guess >= least) continue;
+        best = timing.variant;
+        least = guess;
+      }
+    }
+    return best;
+  }
+
+  /// Each variant is tried once. One that fits leaves its number of blocks in `blocks_`.
   bool fits(Index variant) {
+    if (has_other_types_ || tried_[variant]) return false;
+    tried_[variant] = true;
     const KernelState& kernel = state_of(family_.variants[variant]);
     const bool has_image =
         request_.context == nullptr || kernel.entry_for(request_.context->capability) != nullptr;
@@ -118,7 +194,9 @@ class BranchSearch {
     has_other_types_ = misfit.in_types;
     if (misfit.in_types || misfit.in_requirements) return false;
     is_meant_ = true;
-    resolve_geometry(call, request_.options, limits);
+    const Geometry geometry = resolve_geometry(call, request_.options, limits);
+    blocks_ =
+        static_cast<float>(std::uint64_t{geometry.grid[0]} * geometry.grid[1] * geometry.grid[2]);
     return may_run && !misfit.in_placement;
   }
 
@@ -126,6 +204,9 @@ class BranchSearch {
   const FamilyState::Branch& branch_;
   const Request& request_;
   Scratch<float> place_;
+  std::array<Neighbour, most_neighbours> neighbours_{};
+  std::size_t neighbour_count_ = 0;
+  float blocks_ = 0;
   std::bitset<artifacts::max_variants> tried_;
   bool has_other_types_ = false;
   bool is_meant_ = false;

@@ -8,6 +8,7 @@
 #include <map>
 
 #include "artifacts/text.hpp"
+#include "family/grids.hpp"
 
 namespace kbuild::detail {
 namespace {
@@ -89,7 +90,9 @@ void FamilyState::rank(Branch& branch) {
     std::multimap<std::uint64_t, Index> by_time;
   };
   std::map<std::string, Timed> shapes;
+  const SignatureState& first = signature(branch.variants.front());
   for (const Index variant : branch.variants) {
+    branch.has_telling_grids = branch.has_telling_grids && grow_alike(first, signature(variant));
     for (const Measurement& one : about(variant).measurements) {
       const std::string key =
           cat(one.gpu, one.capability, artifacts::join(one.shape, "", [](const auto& size) {
@@ -99,7 +102,6 @@ void FamilyState::rank(Branch& branch) {
     }
   }
   std::vector<std::string> names;
-  const SignatureState& first = signature(branch.variants.front());
   for (const std::uint32_t input : shape_inputs(first)) {
     const std::string path = first.field_of(input).path();
     const auto differs = [&](const auto& shape) {
@@ -116,7 +118,12 @@ void FamilyState::rank(Branch& branch) {
     for (const std::string& path : names)
       ranking.place.push_back(
           logarithm_of(static_cast<std::int64_t>(size_named(timed.first->shape, path))));
-    for (const auto& [time, variant] : timed.by_time) ranking.fastest_first.push_back(variant);
+    for (const auto& [time, variant] : timed.by_time) {
+      const float blocks = blocks_at(signature(variant), timed.first->shape);
+      ranking.fastest_first.push_back(
+          {variant, logarithm_of(static_cast<std::int64_t>(time)), blocks});
+      branch.has_telling_grids = branch.has_telling_grids && blocks != 0;
+    }
   }
 }
 

@@ -52,18 +52,24 @@ struct FamilyState {
 
     bool allows(std::uint64_t selection) const { return (selection & mask) == bits; }
   };
+  struct Timing {
+    Index variant;
+    float time;  ///< its logarithm
+    float blocks;
+  };
   /// One shape on one GPU.
   struct Ranking {
     std::string gpu;
     int capability;
     std::vector<float> place;  ///< the logarithm of each of its branch's sizes
-    std::vector<Index> fastest_first;
+    std::vector<Timing> fastest_first;
   };
   struct Branch {
     std::uint64_t selection;
     std::vector<Index> variants;
     std::vector<Reading> sizes;  ///< those in which its rankings differ
     std::vector<Ranking> rankings;
+    bool has_telling_grids = true;  ///< see `grow_alike`
   };
   struct Outcome {
     std::optional<Index> variant;
