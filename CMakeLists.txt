@@ -51,8 +51,13 @@ endfunction()
 # For code that runs once or only to explain a failure, and that every program links.
 function(kbuild_optimize_for_size)
   if(NOT CMAKE_UNITY_BUILD)  # a file with options of its own is not joined
-    set_source_files_properties(${ARGN} PROPERTIES
-                                COMPILE_OPTIONS "$<$<CONFIG:Release,RelWithDebInfo>:-Os>")
+    set(options -Os)
+    if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+      # Else it copies strings with `rep movsb`, which makes loading a kernel a tenth slower.
+      list(APPEND options -mstringop-strategy=libcall)
+    endif()
+    list(TRANSFORM options REPLACE ".+" "$<$<CONFIG:Release,RelWithDebInfo>:\\0>")
+    set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS "${options}")
   endif()
 endfunction()
 

@@ -15,7 +15,6 @@ if(CMAKE_UNITY_BUILD)
   kbuild_join_sources(kbuild_artifacts)
 endif()
 kbuild_optimize_for_size(arch.cpp bounds.cpp canonical.cpp container.cpp contract.cpp
-  contract_tokens.cpp expression_parser.cpp elf.cpp fatbin.cpp format1.cpp format2.cpp mangled.cpp members.cpp
-  metadata.cpp pack.cpp text.cpp zstd.cpp)
+  elf.cpp fatbin.cpp format1.cpp format2.cpp mangled.cpp members.cpp metadata.cpp pack.cpp text.cpp zstd.cpp)
 target_include_directories(kbuild_artifacts SYSTEM PRIVATE "${KBUILD_XXHASH_INCLUDE_DIR}")
 set_target_properties(kbuild_artifacts PROPERTIES CXX_VISIBILITY_PRESET hidden)

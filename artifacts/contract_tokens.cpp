@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 
 #include "artifacts/text.hpp"
 
@@ -25,10 +26,10 @@ constexpr std::array<BinaryOperator, 18> binary_operators{{
 }  // namespace
 
 const BinaryOperator* find_operator(std::string_view token) {
-  const auto* found =
-      std::find_if(binary_operators.begin(), binary_operators.end(), [&](const BinaryOperator& op) {
-        return token.starts_with(op.token[0]) && op.token == token;
-      });
+  // Most tokens are names or brackets, and every load of a kernel reads its contract.
+  if (token.empty() || is_word_char(token[0]) || std::strchr("()[],", token[0]) != nullptr)
+    return nullptr;
+  const auto* found = std::ranges::find(binary_operators, token, &BinaryOperator::token);
   return found == binary_operators.end() ? nullptr : found;
 }
 
@@ -37,12 +38,15 @@ bool is_name(std::string_view token) {
 }
 
 ContractTokens::ContractTokens(std::string_view text) : text_(text) {
+  tokens_.reserve(text.size() / 2 + 2);
   for (std::size_t at = 0;; at += tokens_.back().size()) {
-    at = std::min(text.find_first_not_of(" \t\r\n", at), text.size());
+    while (at < text.size() &&
+           (text[at] == ' ' || text[at] == '\t' || text[at] == '\r' || text[at] == '\n'))
+      ++at;
     std::size_t size = 0;
     while (at + size < text.size() && is_word_char(text[at + size])) ++size;
     const std::string_view pair = text.substr(at, 2);
-    if (text.substr(at, 3) == "...") size = 3;
+    if (size == 0 && text.substr(at, 3) == "...") size = 3;
     if (size == 0) size = pair == "::" || find_operator(pair) != nullptr ? 2 : 1;
     if (tokens_.emplace_back(text.substr(at, size)).empty()) return;
   }

@@ -122,18 +122,17 @@ std::uint32_t ExpressionParser::call() {
 }
 
 Expression product_of(std::span<const Expression> factors) {
-  using Op = Expression::Op;
   if (factors.size() == 1) return factors[0];
   Expression product;
   for (const Expression& factor : factors) {
     const auto start = static_cast<std::uint32_t>(product.nodes.size());
     for (Expression::Node node : factor.nodes) {
-      if (node.op > Op::launch_fact)
+      if (node.op > Expression::Op::launch_fact)
         node = {node.op, node.a + start, node.b + start, node.c + start};
       product.nodes.push_back(node);
     }
     const auto root = static_cast<std::uint32_t>(product.nodes.size() - 1);
-    if (start > 0) product.nodes.push_back({Op::multiply, start - 1, root});
+    if (start > 0) product.nodes.push_back({Expression::Op::multiply, start - 1, root});
     const bool is_one_term = factor.text.find_first_of(" +-<>&|^?=!") == std::string::npos;
     product.text +=
         cat(start > 0 ? " * " : "", is_one_term ? factor.text : cat('(', factor.text, ')'));

@@ -93,8 +93,8 @@ std::string write_fatbin(std::span<const Image> images) {
 }
 
 std::optional<StoredFatbin> StoredFatbin::read(std::string_view bytes) {
-  const auto holds = [&](std::uint64_t offset, std::uint64_t size) {
-    return offset <= bytes.size() && size <= bytes.size() - offset;
+  const auto holds = [&](std::uint64_t offset, std::uint64_t length) {
+    return offset <= bytes.size() && length <= bytes.size() - offset;
   };
   if (!is_fatbin(bytes) || !holds(0, sizeof(FatbinHeader))) return std::nullopt;
   const auto top = read_at<FatbinHeader>(bytes, 0);

@@ -1,4 +1,4 @@
-// The loader against the driver's own calls, on a GPU.
+// loader_bench [PACK CUBIN]: the loader against the driver's own calls, on a GPU.
 #include <dlfcn.h>
 
 #include <array>
@@ -81,14 +81,24 @@ void compare_launches(const Driver& api, const Stream& stream) {
   });
 }
 
+/// It takes what cuLibraryLoadData does, with a path in place of the bytes.
+decltype(Driver::cuLibraryLoadData) load_from_file() {
+  static void* const function = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuLibraryLoadFromFile");
+  return reinterpret_cast<decltype(Driver::cuLibraryLoadData)>(function);
+}
+
+void load_function(const Driver& api, CUlib_st* library, const artifacts::Container& artifact) {
+  CUkern_st* kernel = nullptr;
+  CUfunc_st* function = nullptr;
+  api.cuLibraryGetKernel(&kernel, library, artifact.kernel->entries[0].symbol.c_str());
+  check(api.cuKernelGetFunction(&function, kernel), "load the cubin");
+}
+
 void compare_loads(const Driver& api, Device device) {
   const artifacts::Container artifact = Resolver().find(name);
   const std::string& cubin = artifact.unit->images[0].code;
   const TemporaryFolder folder;
   const std::string file = folder.write("saxpy.cubin", cubin);
-  // It takes what cuLibraryLoadData does, with a path in place of the bytes.
-  const auto load_file = reinterpret_cast<decltype(api.cuLibraryLoadData)>(
-      dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuLibraryLoadFromFile"));
 
   const auto ours = [&] {
     Loader loader;
@@ -98,18 +108,40 @@ void compare_loads(const Driver& api, Device device) {
     return [&, load, source] {
       CUlib_st* library = nullptr;
       const double time = nanoseconds_each(1, [&] {
-        CUkern_st* kernel = nullptr;
-        CUfunc_st* function = nullptr;
         load(&library, source, nullptr, nullptr, 0, nullptr, nullptr, 0);
-        api.cuLibraryGetKernel(&kernel, library, artifact.kernel->entries[0].symbol.c_str());
-        check(api.cuKernelGetFunction(&function, kernel), "load the cubin");
+        load_function(api, library, artifact);
       });
       api.cuLibraryUnload(library);
       return time;
     };
   };
-  compare("load; from a file", 1001, ours, drivers(load_file, file.c_str()));
+  compare("load; from a file", 1001, ours, drivers(load_from_file(), file.c_str()));
   compare("load; from memory", 1001, ours, drivers(api.cuLibraryLoadData, cubin.data()));
+}
+
+/// `cubin` has the kernels of the pack's package `many`, as one module.
+void compare_packages(const Driver& api, Device device, const std::string& pack,
+                      const std::string& cubin) {
+  Resolver resolver;
+  resolver.add_search_path(pack);
+  const std::vector<artifacts::Container> kernels = resolver.find_package("many", nullptr);
+  const auto ours = [&] {
+    Loader loader;
+    loader.add_search_path(pack);
+    return nanoseconds_each(1, [&] { loader.preload("many", device); });
+  };
+  const auto drivers = [&] {
+    CUlib_st* library = nullptr;
+    const double time = nanoseconds_each(1, [&] {
+      check(load_from_file()(&library, cubin.c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0),
+            "load the cubin");
+      for (const artifacts::Container& one : kernels) load_function(api, library, one);
+    });
+    api.cuLibraryUnload(library);
+    return time;
+  };
+  std::printf("%zu kernels:\n", kernels.size());
+  compare("  load all", 31, ours, drivers);
 }
 
 void compare_copies(const Driver& api, const Stream& stream, std::size_t bytes, int rounds) {
@@ -155,13 +187,14 @@ void compare_allocations(const Driver& api, const Stream& stream) {
 
 }  // namespace
 
-int main() {
+int main(int count, char** words) {
   const Device device{0};
   const Stream stream{device};
   const ContextScope current(context_of(device.native_handle()));
   std::printf("%s\n", device.name().c_str());
   compare_launches(driver(), stream);
   compare_loads(driver(), device);
+  if (count == 3) compare_packages(driver(), device, words[1], words[2]);
   compare_allocations(driver(), stream);
   compare_copies(driver(), stream, 4 << 10, 2001);
   compare_copies(driver(), stream, 1 << 20, 501);

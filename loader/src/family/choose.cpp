@@ -96,6 +96,7 @@ class BranchSearch {
   struct Neighbour {
     const FamilyState::Ranking* ranking;
     float weight;
+    float pace;  ///< its winner's
   };
 
   Distance distance_to(std::size_t position) {
@@ -134,7 +135,9 @@ class BranchSearch {
     for (const auto& [gpu, squares, position] : std::span(nearest).first(count)) {
       const float nearness = squares == least_squares ? 1 : least_squares / squares;
       if (gpu == nearest_gpu && nearness > 0)
-        neighbours_[neighbour_count_++] = {&branch_.rankings[position], nearness * nearness};
+        neighbours_[neighbour_count_++] = {
+            &branch_.rankings[position], nearness * nearness,
+            pace_of(branch_.rankings[position].fastest_first.front())};
     }
   }
 
@@ -148,16 +151,20 @@ class BranchSearch {
                                          : imagined_multiprocessors);
   }
 
+  /// The logarithm of a time, apart from how the blocks filled the GPU.
+  float pace_of(const FamilyState::Timing& timing) const {
+    return timing.time - load_of(timing.blocks);
+  }
+
   /// The logarithm of a leader's time, but for a factor that all share.
   float guess_for(Index variant, float blocks) const {
     float sum = 0;
     float weights = 0;
-    for (const auto& [ranking, weight] : std::span(neighbours_).first(neighbour_count_)) {
+    for (const auto& [ranking, weight, pace] : std::span(neighbours_).first(neighbour_count_)) {
       const auto own =
           std::ranges::find(ranking->fastest_first, variant, &FamilyState::Timing::variant);
       if (own == ranking->fastest_first.end()) continue;
-      const FamilyState::Timing& winner = ranking->fastest_first.front();
-      sum += weight * ((own->time - winner.time) - (load_of(own->blocks) - load_of(winner.blocks)));
+      sum += weight * (pace_of(*own) - pace);
       weights += weight;
     }
     return sum / weights + load_of(blocks);
