@@ -64,7 +64,8 @@ TEST_CASE("a shape is its product for a buffer that has none") {
            {"(n, m, x[n, m]) elementwise(x)", "no shape"},
            {"(n, m, x[n, m]) channels_last(x)", "such as [n, c, h, w]"},
            {"(n, m, x[n]) strided(x) elementwise(x)", "only one of"}}) {
-    CHECK_MESSAGE(refusal(text).find(reason) != std::string::npos, refusal(text));
+    const std::string message = refusal(text);
+    CHECK_MESSAGE(message.find(reason) != std::string::npos, message);
   }
 }
 
