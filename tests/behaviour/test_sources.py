@@ -138,7 +138,9 @@ class Finding(Case):
 
     def test_every_source_agrees_with_plain_nvcc(self):
         # Plain nvcc does not make the instances that annotations ask for.
-        annotated = {SOURCES / f"{name}.cu" for name in "annotated families grids operators saved".split()}
+        annotated = {
+            SOURCES / f"{name}.cu" for name in "annotated families grids operators saved".split()
+        }
         sources = sorted(set(SOURCES.glob("*.cu")) - annotated)
         self.build(*sources, out="auto")
         self.build(*sources, "--whole", out="whole")
