@@ -161,7 +161,7 @@ Result<Field> member_at(Field field, std::string_view path, Definitions definiti
 std::optional<Accessor> accessor_of(const Field& field, Definitions definitions) {
   const std::vector<Field> members = members_of(field, definitions);
   if (members.size() != 3) return std::nullopt;
-  const Accessor parts{members[0], members[1], members[2]};
+  Accessor parts{members[0], members[1], members[2]};
   const auto is_list = [&](const Field& list, std::string_view name) {
     return list.path().ends_with(name) && list.item.is_integer() && list.lengths.size() == 1;
   };

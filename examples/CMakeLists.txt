@@ -10,6 +10,8 @@ foreach(example saxpy edges plugin attention tiles gemm)
   add_subdirectory(${example} EXCLUDE_FROM_ALL)
   add_dependencies(examples ${example})
 endforeach()
+# This one has no project, as Python builds it.
+add_device_kernels(python_layers SOURCES python/layers.cu ARCHITECTURES 80-virtual)
 if(TARGET kbuild::kernels)
   add_subdirectory(pytorch EXCLUDE_FROM_ALL)
   add_dependencies(examples extension)

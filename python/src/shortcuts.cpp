@@ -124,7 +124,7 @@ class Shortcuts {
     if (!key.read(args, kwargs)) return;
     if (known_.size() >= most_shortcuts) known_.clear();
     known_[std::string(key.bytes())] = std::make_shared<const Shortcut>(
-        Shortcut{std::move(target), keywords.size() != 0 ? nb::object(keywords) : nb::object(),
+        Shortcut{std::move(target), keywords.empty() ? nb::object() : nb::object(keywords),
                  std::move(makers), std::move(picks)});
   }
 

@@ -35,7 +35,7 @@ class StandIn {
 
  private:
   std::vector<std::int64_t> shape_, strides_;
-  DLManagedTensor tensor_{};
+  DLManagedTensor tensor_{{.device = {kDLCUDA, 0}}};
 };
 
 struct PreparedCall {

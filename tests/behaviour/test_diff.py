@@ -4,7 +4,7 @@ import json
 import re
 import unittest
 
-from harness import CXX, KBUILD, NVCC, Case
+from harness import CXX, KBUILD, NVCC, STRESS, Case
 
 HEAVY = """
 #ifndef BOUNDS
@@ -73,13 +73,9 @@ class Diff(Case):
 
     def test_figures_are_those_of_ptxas_and_of_cudas_calculator(self):
         self.nvcc("old", "__global__ void other() {}")
-        for arch, (warps, shared) in {
-            75: (32, 64),
-            80: (64, 164),
-            86: (48, 100),
-            90: (64, 228),
-            120: (48, 100),
-        }.items():
+        gpus = {75: (32, 64), 80: (64, 164), 86: (48, 100), 90: (64, 228), 120: (48, 100)}
+        for arch in gpus if STRESS else (75, 90):
+            warps, shared = gpus[arch]
             for flags, threads in (([SPILLING], 1024), (["-maxrregcount=72"], 256)):
                 log = self.nvcc("new", HEAVY, f"-arch=sm_{arch}", "-Xptxas=-v", *flags)
                 stack, stores, loads, registers, static = (

@@ -87,7 +87,7 @@ __global__ void j(int* p) { *p = F; } int host() { k<<<1, 1>>>(array); return bo
             lambda n, v: "\n" * v,
         )
         parts = [choose.choice(pieces)(n, 1) for n in range(7)]
-        for _ in range(100 if STRESS else 8):
+        for _ in range(100 if STRESS else 4):
             n = choose.randrange(len(parts))
             parts[n] = choose.choice(pieces)(n, choose.randrange(1, 9))
             shared = f"__device__ float shared(float x) {{ return x * {choose.choice('2223')}; }}\n"

@@ -64,8 +64,9 @@ void PrivateFolder::write(const std::string& name, std::string_view bytes) const
   rlimit limit{};
   if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes.size() > limit.rlim_cur)
     throw std::system_error(EFBIG, std::generic_category(), parent_);
-  std::FILE* file =
-      fdopen(openat(descriptor_, name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600), "w");
+  const int created =
+      openat(descriptor_, name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+  std::FILE* file = created >= 0 ? fdopen(created, "w") : nullptr;
   require_success(file != nullptr, parent_);
   const bool is_written = std::fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size();
   require_success(std::fclose(file) == 0 && is_written, parent_);

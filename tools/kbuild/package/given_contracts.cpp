@@ -8,18 +8,18 @@ namespace {
 using artifacts::Term;
 
 /// Without its template's arguments.
-const Term& plain_name(const Term& name) {
-  return name.kind == Term::Kind::instance ? *name.parts[0] : name;
+const Term* plain_name(const Term* name) {
+  return name->kind == Term::Kind::instance ? name->parts[0].get() : name;
 }
 
 /// From the most particular to the least: `sum_f32`, `ns::sum<f32>`, `ns::sum`.
 std::vector<std::string> names_of(const Term& name) {
-  return {shortened(readable_name(name)), canonical(name), canonical(plain_name(name))};
+  return {shortened(readable_name(name)), canonical(name), canonical(*plain_name(&name))};
 }
 
 std::vector<std::string> scope_of(const Term& name) {
   std::vector<std::string> scope;
-  for (const Term* inner = &plain_name(name); !inner->parts.empty();) {
+  for (const Term* inner = plain_name(&name); !inner->parts.empty();) {
     inner = inner->parts[0].get();
     // An unnamed namespace is open to the one around it.
     if (!artifacts::is_hidden_scope(inner->text)) scope.insert(scope.begin(), inner->text);

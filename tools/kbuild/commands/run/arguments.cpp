@@ -134,7 +134,7 @@ Expected<CallArguments::Maker> CallArguments::read_placed(const Field& field, Wo
   const Maker buffer = KBUILD_TRY(read(field, words));
   return
       [buffer, address](const CallPlan* plan) { return detail::placed_at(address, buffer(plan)); };
-}
+}  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks): it loses track of std::function
 
 Expected<CallArguments::Maker> CallArguments::read(const Field& field, const Words& words) {
   const auto always = [](const HostArgument& argument) {
