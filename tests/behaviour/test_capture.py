@@ -97,7 +97,9 @@ class Capture(Case):
         env = {"LD_PRELOAD": library_for([edited], ["twice"], self.dir / "edited.so")}
         output = self.replay("twice", status=1, env=env)
         self.assertIn("y: 1 of 6 elements differ; the worst is at 5 (1, 2): ", output)
-        self.assertIn("left aside", self.replay("twice", "x=ones", env={}))
+        self.assertRegex(
+            self.replay("twice", "x=ones", "d=2"), r"left aside[^$]*y = f32\[2, 2\] \{2, 2, 2, 2\}"
+        )
 
     def test_buffers_that_overlapped_still_do(self):
         self.capture("a = np.arange(0, 90, 10, dtype='i'); k.smear(a[1:6], a[2:7], 5, **one)")

@@ -108,15 +108,23 @@ class Runner {
   Expected<CallWords> all_words() const {
     if (!saved_) return request_.words;
     CallWords words = KBUILD_TRY(saved_->words_for(signature_));
-    for (const llvm::StringRef word : request_.words) {
-      if (!word.contains('='))
-        return usage_error("beside --call, give '", word.str(), "' as NAME=VALUE");
+    const auto replace = [&](llvm::StringRef word) {
       // Other data no longer lies where the saved data did.
       const std::string own = word.split('=').first.str();
       std::erase_if(words, [&](const std::string& old) {
         return old.starts_with(own + ".at=") || old.starts_with(own + ".type=");
       });
       set_word(words, word.str());
+    };
+    // In another call, the contract sizes the outputs anew.
+    for (const llvm::StringRef word : is_saved_call() ? CallWords() : words) {
+      const auto [name, value] = word.split('=');
+      if (starts_with(value, "out:")) replace(name.str() + "=out");
+    }
+    for (const llvm::StringRef word : request_.words) {
+      if (!word.contains('='))
+        return usage_error("beside --call, give '", word.str(), "' as NAME=VALUE");
+      replace(word);
     }
     return words;
   }
