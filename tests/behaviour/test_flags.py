@@ -61,6 +61,12 @@ class Flags(Case):
                 )
                 self.assertEqual(self.kernels()["a::k"]["images"][0]["registers"], 32)
 
+    def test_ptxas_is_heard_when_it_gives_up_speed(self):
+        self.write("a.cu", '__global__ void k() { asm("setmaxnreg.dec.sync.aligned.u32 24;"); }')
+        for backend in (*BACKENDS, *BACKENDS):
+            output = self.build("a.cu", "--backend", backend, arch="90a")
+            self.assertIn("'setmaxnreg' ignored", output)
+
     def test_line_and_debug_information_name_the_real_file(self):
         for backend in BACKENDS:
             for flag in ("-lineinfo", "-G"):

@@ -35,7 +35,9 @@ std::string for_people(StringRef line) {
 void read_report(std::string_view log, bool show_all, Assembly& assembly) {
   for (const StringRef line : artifacts::split(log, "\n")) {
     const bool is_info = line.contains(" info ") || line.contains("bytes stack frame");
-    if (!is_info || (show_all && !line.contains("Compile time")))
+    // ptxas says this also without `-v`.
+    const bool is_advice = line.contains("Potential Performance Loss");
+    if (!is_info || is_advice || (show_all && !line.contains("Compile time")))
       assembly.messages.push_back(for_people(line));
     if (!is_info) continue;
     const StringRef symbol = line.split("Function properties for ").second.trim("':");
