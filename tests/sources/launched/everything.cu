@@ -25,7 +25,9 @@ struct Local { int value; };
 template <class T> __global__ void take(T item, int* out) { *out = item.value; }
 }
 extern "C" __global__ void plain_name(int* out) { printf("printed on the device\n"); }
-template <int N> __global__ void instance(int* out) { HEAVY(N) *out = N; }
+template <int A, int B> struct Block { enum { threads = A * B }; };
+template <int N>
+__global__ void __launch_bounds__(Block<N, 2>::threads) instance(int* out) { HEAVY(N) *out = N; }
 template <class T> __global__ void read_of_type(int* out) { *out = of_type<T>; }
 template <class F> __global__ void apply(F f, int* out) { *out = f(); }
 __global__ void much_shared(int* out) {

@@ -66,14 +66,24 @@ enum { kbuild_counter_before = __COUNTER__ };
 #define __cudaRegisterManagedVar(...) KBUILD_IF_IN_MODULE __cudaRegisterManagedVar(__VA_ARGS__)
 )";
 
-/// Reads `__cudaRegisterEntry(handle, address, SYMBOL, (-1));` and
+StringRef after_first_parentheses(StringRef text) {
+  int depth = 0;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == '(') ++depth;
+    if (text[i] == ')' && --depth == 0) return text.drop_front(i + 1);
+  }
+  return {};
+}
+
+/// Reads `__cudaRegisterEntry(handle, (address), SYMBOL, (bound));` and
 /// `__cudaRegisterVariable(handle, __shadow_var(SYMBOL,::name), ...);`.
 Expected<std::vector<std::string>> registered_in(StringRef stubs) {
   std::vector<std::string> symbols;
   for (const StringRef rest : llvm::drop_begin(llvm::split(stubs, "__cudaRegister"))) {
     const auto [what, arguments] = rest.split(';').first.split('(');
     if (what == "Entry") {
-      symbols.push_back(arguments.rsplit(',').first.rsplit(',').second.trim().str());
+      symbols.push_back(
+          after_first_parentheses(arguments).split(',').second.split(',').first.trim().str());
     } else if (what == "Variable" || what == "ManagedVariable") {
       symbols.push_back(arguments.split("__shadow_var(").second.split(',').first.trim().str());
     } else if (what != "Binary" && what != "All") {

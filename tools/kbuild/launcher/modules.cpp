@@ -86,8 +86,8 @@ class Units {
 
 }  // namespace
 
-Modules Modules::divide(const std::vector<const ptx::Module*>& targets,
-                        const std::vector<std::string>& registered) {
+Expected<Modules> Modules::divide(const std::vector<const ptx::Module*>& targets,
+                                  const std::vector<std::string>& registered) {
   const Units units(targets, registered);
   // By target, and then by unit.
   std::vector members(targets.size(), std::vector<std::vector<std::size_t>>(units.count()));
@@ -122,8 +122,11 @@ Modules Modules::divide(const std::vector<const ptx::Module*>& targets,
       texts.push_back(text_of(*targets[t], std::move(roots)));
     }
   }
-  for (const std::string& name : registered)
-    modules.homes.push_back(module_of_unit[units.of(name).value_or(0)]);
+  for (const std::string& name : registered) {
+    const std::optional<unsigned> unit = units.of(name);
+    if (!unit) return failure("its stubs register something that its device code lacks");
+    modules.homes.push_back(module_of_unit[*unit]);
+  }
   return modules;
 }
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "backend/ptx/module.hpp"
+#include "support/error.hpp"
 
 namespace kbuild::tool::launcher {
 
@@ -13,8 +14,8 @@ namespace kbuild::tool::launcher {
 struct Modules {
   /// `targets` has the source's code for each architecture, and `registered` the symbols that its
   /// stubs tell the runtime of.
-  static Modules divide(const std::vector<const ptx::Module*>& targets,
-                        const std::vector<std::string>& registered);
+  static Expected<Modules> divide(const std::vector<const ptx::Module*>& targets,
+                                  const std::vector<std::string>& registered);
   /// One module with everything.
   static Modules whole(const std::vector<const ptx::Module*>& targets);
 

@@ -151,7 +151,7 @@ class SlicedCommand {
 
   Expected<Product> make_object() {
     const HostText text = KBUILD_TRY(host_text());
-    const Modules modules = Modules::divide(targets(), text.registered);
+    const Modules modules = KBUILD_TRY(Modules::divide(targets(), text.registered));
     Outcome compiled;
     std::vector<Packed> packed(modules.ptx.size());
     KBUILD_CHECK(in_parallel(packed.size() + 1, [&](std::size_t i) -> llvm::Error {
