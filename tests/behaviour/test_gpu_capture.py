@@ -18,7 +18,7 @@ if (
 PROGRAM = """import kbuild, torch
 k, one = kbuild.load_package("out").saved, {"grid": 1, "block": 1}
 x, y = torch.randn(2, 2, 3, device="cuda")
-numbers = torch.arange(9, dtype=torch.int32, device="cuda")
+numbers = 3 * torch.arange(9, dtype=torch.int32, device="cuda")
 with torch.cuda.stream(side := torch.cuda.Stream()):
     side.wait_stream(torch.cuda.default_stream())
     torch.cuda._sleep(50_000_000)
