@@ -78,11 +78,9 @@ inline Integer Program::multiply(Integer a, Integer b) {
   return __builtin_mul_overflow(a, b, &product) ? no_value::overflow : in_range(product);
 }
 
-[[gnu::always_inline]] inline Integer Program::divide(Op op, Integer a, Integer b) {
+inline Integer Program::divide(Op op, Integer a, Integer b) {
   if (b == 0) return no_value::division_by_zero;
-  // Wide division is several times slower, and sizes are rarely wide or negative.
-  const Integer quotient =
-      (a | b) >> 32 == 0 ? static_cast<std::uint32_t>(a) / static_cast<std::uint32_t>(b) : a / b;
+  const Integer quotient = a / b;
   const Integer remainder = a - quotient * b;
   if (op == Op::remainder) return remainder;
   return in_range(quotient + truth(op == Op::ceil_div && remainder != 0 && (a < 0) == (b < 0)));
@@ -91,6 +89,14 @@ inline Integer Program::multiply(Integer a, Integer b) {
 [[gnu::always_inline]] inline Integer Program::apply(const Step& step, const Integer* cells) {
   const Integer a = cells[step.a];
   const Integer b = cells[step.b];
+  // Sizes are rarely wide or negative, and wide arithmetic is several times slower.
+  if ((a | b) >> 32 == 0) [[likely]] {
+    const auto x = static_cast<std::uint32_t>(a), y = static_cast<std::uint32_t>(b);
+    if (step.op == Op::multiply) return Integer{std::uint64_t{x} * y};
+    if (step.op == Op::ceil_div && y != 0) return x / y + (x % y != 0 ? 1 : 0);
+    if (step.op == Op::divide && y != 0) return x / y;
+    if (step.op == Op::remainder && y != 0) return x % y;
+  }
   if (!has_value(a)) [[unlikely]]
     return a;
   if (step.op == Op::choose) return a != 0 ? b : cells[step.c];

@@ -23,7 +23,7 @@ CUresult allocate(CUdeviceptr* address, std::size_t size, CUmemoryPool pool = nu
   // A pool's memory outlives its context.
   state().objects[memory.get()] = {memory, pool != nullptr ? nullptr : current()};
   *address = reinterpret_cast<CUdeviceptr>(memory.get());
-  state().blocks[*address] = {size, current()->ordinal, pool};
+  state().blocks[*address] = {size, current()->ordinal, pool, ++state().last_id};
   if (pool != nullptr) pool->reserved = std::max(pool->reserved, pool->used += size);
   return CUDA_SUCCESS;
 }
@@ -129,6 +129,7 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* wanted, voi
         if (wanted[i] == CU_POINTER_ATTRIBUTE_RANGE_SIZE) *static_cast<size_t*>(answers[i]) = block.size;
         const size_t mappings = state().settings.mappings, piece = mappings != 0 ? 16 : block.size;
         if (mappings != 0 && address - start >= mappings * piece) continue;
+        if (wanted[i] == CU_POINTER_ATTRIBUTE_BUFFER_ID) *static_cast<unsigned long long*>(answers[i]) = block.id + ((address - start) / piece << 32);
         if (wanted[i] == CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR) *static_cast<CUdeviceptr*>(answers[i]) = address - (address - start) % piece;
         if (wanted[i] == CU_POINTER_ATTRIBUTE_MAPPING_SIZE) *static_cast<size_t*>(answers[i]) = piece;
       }

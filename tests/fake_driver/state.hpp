@@ -56,6 +56,7 @@ struct Block {
   std::size_t size;
   int ordinal;
   CUmemoryPool pool;
+  unsigned long long id;
 };
 
 struct State {

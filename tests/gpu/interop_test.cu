@@ -100,7 +100,18 @@ GPU_TEST("a launch takes the runtime API's pointers and streams as they are") {
     CHECK_ERROR(extent, "ends after 1023",
                 saxpy.launch(cudaStreamLegacy, 1024, 3, memory + 1, memory));
     cudaFree(memory);
+    CHECK_ERROR(host_pointer, "freed", saxpy.launch(nullptr, 1, 3, memory, memory));
   }
+  int reuses = 0;
+  for (int n = 128; n > 120; --n) {
+    float* const earlier = plain;
+    REQUIRE(cudaMalloc(&plain, n * sizeof(float)) == cudaSuccess);
+    reuses += plain == earlier ? 1 : 0;
+    CHECK_ERROR(extent, "ends after", saxpy.launch(nullptr, n + 1, 3, plain, plain));
+    saxpy.launch(nullptr, n, 3, plain, plain);
+    cudaFree(plain);
+  }
+  CHECK(reuses > 0);
   float host = 0;
   CHECK_ERROR(host_pointer, "host memory",
               saxpy.launch(stream.native_handle(), 1, 3, &host, &host));

@@ -81,7 +81,12 @@ GPU_TEST("reserved addresses count only as far as they are mapped") {
   CHECK_ERROR(out_of_range, "ends after 0", BufferView<float>(reserved + 12, 1, stream));
   CHECK_NOTHROW(saxpy.launch(stream, 12, 1, reserved, reserved));
   CHECK_ERROR(extent, "ends after 12", saxpy.launch(stream, 13, 1, reserved, reserved));
+  CHECK_NOTHROW(saxpy.launch(stream, 4, 1, reserved + 8, reserved));
+  fake::settings().mappings = 2;
+  CHECK_ERROR(extent, "ends after 0", saxpy.launch(stream, 4, 1, reserved + 8, reserved));
+  CHECK_ERROR(extent, "ends after 8", saxpy.launch(stream, 12, 1, reserved, reserved));
   cuMemFree(address);
+  CHECK_ERROR(host_pointer, "freed", saxpy.launch(stream, 1, 1, reserved, reserved));
   CUcontext popped = nullptr;
   cuCtxPopCurrent(&popped);
 }

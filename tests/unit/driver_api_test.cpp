@@ -42,6 +42,7 @@ TEST_CASE("the driver's constants are cuda.h's") {
        CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
   SAME(FunctionAttribute::non_portable_cluster_size,
        CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED);
+  SAME(PointerAttribute::buffer_id, CU_POINTER_ATTRIBUTE_BUFFER_ID);
   SAME(PointerAttribute::is_managed, CU_POINTER_ATTRIBUTE_IS_MANAGED);
   SAME(PointerAttribute::is_mapped, CU_POINTER_ATTRIBUTE_MAPPED);
   SAME(PointerAttribute::mapping_size, CU_POINTER_ATTRIBUTE_MAPPING_SIZE);

@@ -7,7 +7,6 @@
 #include "artifacts/text.hpp"
 #include "check/host_struct.hpp"
 #include "cuda/allocation.hpp"
-#include "cuda/own_memory.hpp"
 #include "cuda/pointer.hpp"
 
 namespace kbuild::detail {
@@ -190,8 +189,9 @@ std::string layout(const Type& type) {
   if (stream_ == nullptr || slot.alignment || (address & (slot.align - 1)) != 0) return false;
   const Integer needed = slot.extent ? cells_[slot.extent.cell] : 1;
   std::uint64_t bytes = 0;
-  return !__builtin_mul_overflow(needed, slot.element_size, &bytes) &&
-         bytes <= OwnMemory::recent_room_at(*Access::context(*stream_), address);
+  return needed >> 64 == 0 &&
+         !__builtin_mul_overflow(static_cast<std::uint64_t>(needed), slot.element_size, &bytes) &&
+         bytes <= Pointee::recent_room_at(*Access::context(*stream_), address);
 }
 
 [[gnu::noinline]] void Call::read_unusual_member(int index) {

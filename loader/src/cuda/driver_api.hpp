@@ -81,6 +81,7 @@ enum class FunctionAttribute : unsigned {
 
 enum class PointerAttribute : unsigned {
   memory_type = 2,
+  buffer_id = 7,
   is_managed = 8,
   device_ordinal = 9,
   range_start = 11,
