@@ -14,7 +14,7 @@ kbuild_configure_target(kbuild_artifacts)
 if(CMAKE_UNITY_BUILD)
   kbuild_join_sources(kbuild_artifacts)
 endif()
-kbuild_optimize_for_size(arch.cpp bounds.cpp canonical.cpp container.cpp contract.cpp
+kbuild_optimize_for_size(arch.cpp bounds.cpp canonical.cpp container.cpp
   elf.cpp fatbin.cpp format1.cpp format2.cpp mangled.cpp members.cpp metadata.cpp pack.cpp text.cpp zstd.cpp)
 target_include_directories(kbuild_artifacts SYSTEM PRIVATE "${KBUILD_XXHASH_INCLUDE_DIR}")
 set_target_properties(kbuild_artifacts PROPERTIES CXX_VISIBILITY_PRESET hidden)

@@ -9,6 +9,7 @@
 // A file format lists the members itself, as a `Layout`, so that the types can grow.
 // JSON was the alternative, but the loader would have had to carry a parser for it.
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <cstring>
@@ -112,11 +113,11 @@ class Decoder {
   }
   std::uint64_t number(std::uint64_t limit) {
     std::uint64_t value = 0;
-    for (unsigned shift = 0; shift < 64; shift += 7) {
-      const std::string_view byte = take(1);
-      if (!ok_) break;
-      value |= static_cast<std::uint64_t>(byte[0] & 0x7f) << shift;
-      if ((byte[0] & 0x80) != 0) continue;
+    for (unsigned shift = 0; ok_ && !rest_.empty() && shift < 64; shift += 7) {
+      const char byte = rest_.front();
+      rest_.remove_prefix(1);
+      value |= static_cast<std::uint64_t>(byte & 0x7f) << shift;
+      if ((byte & 0x80) != 0) continue;
       if (value <= limit) return value;
       break;
     }
@@ -132,8 +133,9 @@ class Decoder {
   void get(std::string_view& text) { text = take(number(rest_.size())); }
   template <class T>
   void get(std::vector<T>& items) {
-    // Grown item by item, so a false count cannot claim memory.
-    for (auto count = number(max_list_items); ok_ && count > 0; --count) get(items.emplace_back());
+    auto count = number(max_list_items);
+    items.reserve(std::min<std::uint64_t>(count, 16));  // so a false count cannot claim memory
+    for (; ok_ && count > 0; --count) get(items.emplace_back());
   }
   template <class T>
   void get(std::optional<T>& item) {

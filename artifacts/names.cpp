@@ -5,13 +5,15 @@
 namespace kbuild::artifacts {
 
 std::string sanitize(std::string_view text) {
-  std::string out;
+  std::string out(text);
+  std::size_t size = 0;
   bool in_sequence = false;
   for (const char c : text) {
     const bool continues_utf8 = in_sequence && (c & 0xc0) == 0x80;
-    if (!continues_utf8) out += is_word_char(c) ? c : '_';
+    if (!continues_utf8) out[size++] = is_word_char(c) ? c : '_';
     in_sequence = continues_utf8 || (c & 0xc0) == 0xc0;
   }
+  out.resize(size);
   return out;
 }
 

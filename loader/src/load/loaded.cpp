@@ -41,7 +41,7 @@ void LoadedKernels::refuse_mixed_builds(Copy copy, const artifacts::Container& a
 }
 
 std::shared_ptr<KernelState> LoadedKernels::make(const Binary& caller,
-                                                 artifacts::Container artifact) {
+                                                 artifacts::Container&& artifact) {
   const Copy copy = copy_for(caller, package_of(*artifact.kernel));
   std::shared_ptr<Module> module;
   {

@@ -20,7 +20,7 @@ class LoadedKernels {
 
   /// A kernel that the driver has not seen yet. It shares its module with those made from the same
   /// unit, also while they are still loading.
-  std::shared_ptr<KernelState> make(const Binary& caller, artifacts::Container artifact);
+  std::shared_ptr<KernelState> make(const Binary& caller, artifacts::Container&& artifact);
 
   /// For what has loaded; a failure leaves no trace. Where another thread was first, gives its
   /// kernel.

@@ -18,7 +18,7 @@ using namespace detail;
 using artifacts::cat;
 
 std::shared_ptr<KernelState> LoaderState::load(const Binary& caller,
-                                               artifacts::Container artifact) {
+                                               artifacts::Container&& artifact) {
   try {
     driver();
   } catch (const Error& error) {

@@ -17,7 +17,7 @@ struct LoaderState {
     const std::lock_guard lock(resolver_mutex);
     return resolver.find_package(package, &caller);
   }
-  std::shared_ptr<KernelState> load(const Binary& caller, artifacts::Container artifact);
+  std::shared_ptr<KernelState> load(const Binary& caller, artifacts::Container&& artifact);
   /// With `first_use`, the driver is not started here, and its faults show at the first launch.
   enum class Start : std::uint8_t { now, first_use };
   Kernel load_named(const Binary& caller, const std::string& name_or_path, Start start);

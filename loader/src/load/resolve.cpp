@@ -85,7 +85,9 @@ std::vector<artifacts::Container> Resolver::find_package(const std::string& pack
   const Places places = places_for(folder, caller);
   for (const auto& place : folder.empty() ? Places{} : places) {
     std::vector<artifacts::Container> found;
-    for (const std::string& file : place->list(folder)) {
+    const std::vector<std::string> files = place->list(folder);
+    found.reserve(files.size());
+    for (const std::string& file : files) {
       const std::string member = cat(folder, '/', file);
       if (file.ends_with(artifacts::failure_extension))
         throw_failure_report(*place, member, package);
