@@ -40,11 +40,13 @@ Tensor generate(const std::string& pattern, const Output& layout, std::uint64_t 
   const bool is_random = pattern == "random";
   const bool is_iota = pattern == "iota";
   std::mt19937_64 random(seed);  // its sequence is the same everywhere, unlike the distributions'
-  for (std::uint64_t i = 0; i < tensor.bytes().size() / lane.type.size(); ++i) {
+  const std::span<std::byte> bytes = tensor.bytes();
+  const std::size_t size = lane.type.size();
+  for (std::uint64_t i = 0; i * size < bytes.size(); ++i) {
     const std::uint64_t number = is_random ? random() : (is_iota ? i : 1);
     store(lane, is_random ? number % 100 : number,
           is_random ? static_cast<double>(number >> 40) * 0x1p-23 - 1 : static_cast<double>(number),
-          &tensor.bytes()[i * lane.type.size()]);
+          &bytes[i * size]);
   }
   return tensor;
 }

@@ -180,6 +180,8 @@ llvm::Error Tuner::measure(std::size_t shape) {
   KBUILD_CHECK(time_at(shape));
   const auto probed = probed_shapes_.extract(shape);
   if (probed.empty()) return llvm::Error::success();
+  // With large buffers this takes far longer than the timing did.
+  console_.diagnostic("  checking the variants at sizes around this one");
   return SizeCheck(rivals_, table_.rows, table_.shapes[shape],
                    [this](const CallWords& call) { return probe(call); })
       .run(probed.mapped());
