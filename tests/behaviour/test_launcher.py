@@ -40,6 +40,18 @@ class Objects(LauncherCase):
         self.assertTrue(ours.code == theirs.code)
         self.assertGreater(ours.modules, 2)
 
+    def test_modules_are_compressed_where_nvccs_one_cubin_would_be(self):
+        def with_table(name):
+            body = heavy(name).replace("x = *p", f"x = {name}_table[int(*p)]")
+            return f"__device__ char {name}_table[6000000] = {{1}};\n{body}"
+
+        self.write("a.cu", with_table("a") + with_table("b"))
+        for flags in ((), ("-no-compress",)):
+            self.assertIn("module 2 of", self.compile("-c", "a.cu", "-arch=sm_90", *flags))
+            self.run_command(NVCC, "-c", "a.cu", "-arch=sm_90", *flags, "-o", "theirs.o")
+            for name in ("a.o", "theirs.o"):
+                self.assertEqual((self.dir / name).stat().st_size > 1_000_000, bool(flags), name)
+
     def test_the_kernels_of_thrust_and_cub_are_kept(self):
         flags = "--extended-lambda", "-arch=sm_90"
         ours, theirs = self.both([LAUNCHED / "libraries.cu"], *flags, runs_main=False)

@@ -16,11 +16,20 @@ namespace {
 
 using HostCode = DeviceCode::HostCode;
 
+/// fatbinary compresses a larger cubin unasked, unless all compression is off.
+constexpr std::size_t largest_plain_cubin = 10'000'000;
+
 /// What the stages after cicc have made of one module.
 struct Packed {
-  std::string bytes;
+  Files files;
   std::map<const Stage*, std::string> logs;
+
+  std::string take_result() { return std::move(files.at(Recipe::result_name)); }
 };
+
+std::string part_name(std::size_t number, std::size_t count) {
+  return cat("module ", number + 1, " of ", count);
+}
 
 class SlicedCommand {
   using Role = Stage::Role;
@@ -135,8 +144,9 @@ class SlicedCommand {
 
   /// For `-ptx`, `-cubin` and `-fatbin`, whose output is one module.
   Expected<Product> make_image() {
-    std::vector<Packed> packed{KBUILD_TRY(pack(Modules::whole(targets()), 0))};
-    return finish(std::move(packed[0].bytes), packed, "");
+    std::vector<Packed> packed{KBUILD_TRY(assemble_module(Modules::whole(targets()), 0))};
+    KBUILD_CHECK(make_fatbins(packed));
+    return finish(packed[0].take_result(), packed, "");
   }
 
   Expected<HostText> host_text() const {
@@ -158,7 +168,7 @@ class SlicedCommand {
       if (i == 0) {
         compiled = KBUILD_TRY(compile_host(work_, text.files));
       } else {
-        packed[i - 1] = KBUILD_TRY(pack(modules, i - 1));
+        packed[i - 1] = KBUILD_TRY(assemble_module(modules, i - 1));
       }
       return llvm::Error::success();
     }));
@@ -177,9 +187,10 @@ class SlicedCommand {
       place = cat(absolute_path(recipe_.source), ' ', absolute_path(recipe_.output));
       work_.note_own_place();
     }
+    KBUILD_CHECK(make_fatbins(packed));
     std::vector<std::string> fatbins;
     fatbins.reserve(packed.size());
-    for (Packed& module : packed) fatbins.push_back(std::move(module.bytes));
+    for (Packed& module : packed) fatbins.push_back(module.take_result());
     return finish(KBUILD_TRY(std::move(object).finish(fatbins, modules.homes, place)), packed,
                   compiled.log);
   }
@@ -194,11 +205,11 @@ class SlicedCommand {
     return work_.run(stage, files, part, key_of_sources(ptx, work_.context.snapshot));
   }
 
-  /// Runs the stages after cicc on one module.
-  Expected<Packed> pack(const Modules& modules, std::size_t number) {
+  Expected<Packed> assemble_module(const Modules& modules, std::size_t number) {
     const std::vector<std::string>& ptx = modules.ptx[number];
-    const std::string part = cat("module ", number + 1, " of ", modules.ptx.size());
-    Files files;
+    const std::string part = part_name(number, modules.ptx.size());
+    Packed packed;
+    Files& files = packed.files;
     for (std::size_t i = 0; i < compilers_.size(); ++i) {
       // A slice that has the source's own paths may have left relative ones.
       const auto absolute = [](std::string_view path) {
@@ -207,7 +218,6 @@ class SlicedCommand {
       files[compilers_[i]->value_of("-o").substr(2)] =
           recipe_.has_lines() ? ptx::with_paths(ptx[i], absolute) : ptx[i];
     }
-    Packed packed;
     const std::vector<const Stage*> assemblers = recipe_.all(Role::ptxas);
     auto outcomes = KBUILD_TRY(work_.context.scheduler.map<Outcome>(
         assemblers.size(), [&](std::size_t i) { return assemble(*assemblers[i], files, part); }));
@@ -217,14 +227,34 @@ class SlicedCommand {
         files[assemblers[i]->outputs[0]] = std::move(outcomes[i].files[0]);
       packed.logs[assemblers[i]] = std::move(outcomes[i].log);
     }
-    if (const Stage* packer = recipe_.first(Role::fatbinary)) {
-      Outcome outcome = KBUILD_TRY(work_.run(for_module(*packer, number), files, part));
-      if (!outcome.succeeded) return failure("fatbinary fails");
-      files[Recipe::result_name] = std::move(outcome.files[0]);
-      packed.logs[packer] = std::move(outcome.log);
-    }
-    packed.bytes = std::move(files.at(Recipe::result_name));
     return packed;
+  }
+
+  /// Whether the one cubin that nvcc makes for some architecture would be compressed.
+  bool is_large(const std::vector<Packed>& modules) const {
+    return llvm::any_of(recipe_.all(Role::ptxas), [&](const Stage* assembler) {
+      if (assembler->outputs.empty()) return false;
+      std::size_t total = 0;
+      for (const Packed& module : modules) total += module.files.at(assembler->outputs[0]).size();
+      return total > largest_plain_cubin;
+    });
+  }
+
+  llvm::Error make_fatbins(std::vector<Packed>& modules) {
+    const Stage* packer = recipe_.first(Role::fatbinary);
+    if (packer == nullptr) return llvm::Error::success();
+    const bool compresses = modules.size() > 1 && is_large(modules);
+    return in_parallel(modules.size(), [&](std::size_t i) -> llvm::Error {
+      Stage stage = for_module(*packer, i);
+      if (compresses) stage.arguments.emplace_back("--compress-all");
+      Outcome outcome =
+          KBUILD_TRY(work_.run(stage, modules[i].files, part_name(i, modules.size())));
+      if (!outcome.succeeded) return failure("fatbinary fails");
+      modules[i].files.clear();
+      modules[i].files[Recipe::result_name] = std::move(outcome.files[0]);
+      modules[i].logs[packer] = std::move(outcome.log);
+      return llvm::Error::success();
+    });
   }
 
   /// Has fatbinary write the fatbin itself, and no C around it.
