@@ -105,7 +105,7 @@ void compare_fp4(const Stream& stream, int m) {
   });
 
   const std::vector<double> times = medians(21, {ours, theirs});
-  std::printf("FP4, m = %-3d %7.1f us, cuBLAS in bf16 %7.1f us: %.2fx as fast, by %s\n", m,
+  std::printf("FP4, m = %-4d %7.1f us, cuBLAS in bf16 %7.1f us: %.2fx as fast, by %s\n", m,
               times[0], times[1], times[1] / times[0], plan.kernel().name().c_str());
 }
 
@@ -116,5 +116,5 @@ int main() {
   const detail::ContextScope current(detail::context_of(stream.device().native_handle()));
   std::printf("%s\n", stream.device().name().c_str());
   compare_bandwidth(stream);
-  for (const int m : {1, 8, 32, 64, 256}) compare_fp4(stream, m);
+  for (const int m : {1, 8, 32, 64, 256, 1024}) compare_fp4(stream, m);
 }

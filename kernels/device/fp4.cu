@@ -4,7 +4,7 @@ namespace {
 
 __device__ void mma(float (&sums)[4], const uint32_t* upper, const uint32_t* lower,
                     const uint32_t* columns) {
-  asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, "
+  asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, "
       "{%8, %9}, {%0, %1, %2, %3};"
       : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
       : "r"(upper[0]), "r"(lower[0]), "r"(upper[1]), "r"(lower[1]), "r"(columns[0]),
@@ -41,7 +41,6 @@ __global__ void __launch_bounds__(32 * Warps, Resident)
                    const uint8_t* a, const __nv_fp8_e4m3* a_scales, const uint8_t* b,
                    const __nv_fp8_e4m3* b_scales, const float* alphas, const int* indices,
                    __nv_bfloat16* c) {
-  __shared__ uint32_t scale_pairs[256];
   __shared__ float partial[Warps][8 * Tiles][33];
 
   const auto m_blocks = static_cast<unsigned>(tiles_of(m, 8 * Tiles));
@@ -56,51 +55,57 @@ __global__ void __launch_bounds__(32 * Warps, Resident)
   const int matrix = indices[group];
   const bool has_matrix = matrix >= 0 && matrix < matrices;
 
-  fill_scale_pairs(scale_pairs, 32 * Warps);
-  __syncthreads();
+  // It is needed only at the end, when nothing would hide the wait for it.
+  if (has_matrix) asm("prefetch.global.L2 [%0];" ::"l"(alphas + matrix));
 
-  // Rows past the end repeat the last one; their results are dropped.
+  // Rows past the end are zeros for B, and the last one for A. Their results are dropped.
   const int64_t input = broadcast_input ? 0 : group;
   const int64_t row_bytes = k / 2;
-  const uint8_t* b_rows[4];
-#pragma unroll
-  for (int j = 0; j < 4; ++j)
-    b_rows[j] = b + (int64_t{matrix} * n + min(first_n + row + 32 * j, n - 1U)) * row_bytes;
-  const auto* b_row_scales = reinterpret_cast<const uint8_t*>(b_scales) +
+  const int first_run = 4 * warp + quarter;  // of 32 values
+  const uint8_t* b_run = b + (int64_t{matrix} * n + first_n + row) * row_bytes + first_run * 16;
+  const auto* b_run_scales = reinterpret_cast<const uint8_t*>(b_scales) + first_run / 2 * 512 +
                              scale_offset(matrix * tiles_of(n, 128) * 128 + first_n + row, k);
+  const uint8_t* a_runs[Tiles];
+  const __nv_fp8_e4m3* a_run_scales[Tiles];
+#pragma unroll
+  for (int t = 0; t < Tiles; ++t) {
+    const unsigned a_row = min(first_m + 8 * t + row, m - 1U);
+    a_runs[t] = a + (input * m + a_row) * row_bytes + first_run * 16;
+    a_run_scales[t] =
+        a_scales + scale_offset(input * tiles_of(m, 128) * 128 + a_row, k) + first_run / 2 * 512;
+  }
 
   float sums[Tiles][2][4] = {};
-  const unsigned steps = has_matrix ? static_cast<unsigned>(tiles_of(k, 128)) : 0;
-  for (unsigned step = warp; step < steps; step += Warps) {
-    const unsigned run = 4 * step + quarter;  // of 32 values
+  for (int runs_left = (has_matrix ? k / 32 : 0) - 4 * warp; runs_left > 0;
+       runs_left -= 4 * Warps) {
     Slice<Tiles> slice = {};
-    if (run < static_cast<unsigned>(k) / 32) {
+    if (quarter < runs_left) {
 #pragma unroll
-      for (int j = 0; j < 4; ++j) slice.b[j] = stream_in(b_rows[j] + run * 16);
-      slice.b_scales = stream_in(b_row_scales + int64_t{run / 2} * 512);
+      for (int j = 0; j < 4; ++j) {
+        if (first_n + row + 32 * j < static_cast<unsigned>(n))
+          slice.b[j] = stream_in(b_run + 32 * j * row_bytes);
+      }
+      slice.b_scales = stream_in(b_run_scales);
+      b_run += 64 * Warps;
+      b_run_scales += 1024 * Warps;
 #pragma unroll
       for (int t = 0; t < Tiles; ++t) {
-        const unsigned a_row = min(first_m + 8 * t + row, m - 1U);
-        slice.a[t] =
-            *reinterpret_cast<const Words*>(a + (input * m + a_row) * row_bytes + run * 16);
-        slice.a_scales[t] = *reinterpret_cast<const uint32_t*>(
-            a_scales + scale_offset(input * tiles_of(m, 128) * 128 + a_row, k) +
-            int64_t{run / 2} * 512);
+        slice.a[t] = *reinterpret_cast<const Words*>(a_runs[t]);
+        slice.a_scales[t] = *reinterpret_cast<const uint32_t*>(a_run_scales[t]);
+        a_runs[t] += 64 * Warps;
+        a_run_scales[t] += 1024 * Warps;
       }
     }
 #pragma unroll
     for (int word = 0; word < 4; ++word) {
-      const auto scale_in = [&](uint32_t scales) {
-        return scale_pairs[scale_of_word(scales, quarter, word)];
-      };
       uint32_t weights[4][4];
 #pragma unroll
       for (int j = 0; j < 4; ++j)
-        decode(slice.b[j].items[word], scale_in(slice.b_scales.items[j]), weights[j]);
+        decode(slice.b[j], scales_of_run(slice.b_scales.items[j], quarter), word, weights[j]);
 #pragma unroll
       for (int t = 0; t < Tiles; ++t) {
         uint32_t inputs[4];
-        decode(slice.a[t].items[word], scale_in(slice.a_scales[t]), inputs);
+        decode(slice.a[t], scales_of_run(slice.a_scales[t], quarter), word, inputs);
 #pragma unroll
         for (int half = 0; half < 4; half += 2) {
           mma(sums[t][0], weights[0] + half, weights[1] + half, inputs + half);
@@ -158,12 +163,10 @@ KBUILD_FAMILY(
 
 KBUILD_FAMILY(grouped_matmul,
               OPERANDS
-              " block(128 * Groups) requires(block.x == 128 * Groups)"
+              " block(128 * (Groups + 1)) requires(block.x == 128 * (Groups + 1))"
               " grid(groups * ceil_div(n, 64 * Groups) * ceil_div(m, Rows))"
-              " shared(sizeof(HopperShared<Rows, Groups, Stages>))",
-              "tune(Rows: 32, 64, 128; Groups: 1, 2, 4; Stages: 3, 5)"
-              " where(Stages == (Rows == 128 ? 5 : 3))",
-              grouped_matmul_hopper<Rows, Groups, Stages>);
+              " shared(sizeof(HopperShared<HopperShape<Rows, Groups>>))",
+              "tune(Rows: 16, 32, 64, 128; Groups: 1, 2, 4)", grouped_matmul_hopper<Rows, Groups>);
 #endif
 
 namespace {

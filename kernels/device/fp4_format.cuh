@@ -17,43 +17,48 @@ __device__ int64_t scale_offset(int64_t row, int k) {
   return row / 128 * tiles_of(k, 64) * 512 + row % 32 * 16 + row % 128 / 32 * 4;
 }
 
-__device__ float scale_value(uint32_t bits) {
-  __nv_fp8_e4m3 scale;
-  scale.__x = static_cast<__nv_fp8_storage_t>(bits);
-  return float(scale);
+// The scales carry 2^7, the most that leaves 448 finite. So each operand comes out 2^-7 too small.
+constexpr float scale_bias = 0x1p7F;
+constexpr float product_bias = 0x1p14F;
+
+// A run is 32 values along k, in four words, and has two scales. `scales` are those of an even run
+// and the next.
+__device__ __half2 scales_of_run(uint32_t scales, unsigned run) {
+#if __CUDA_ARCH__ >= 890
+  const auto own = static_cast<__nv_fp8x2_storage_t>(__byte_perm(scales, 0, 0x10 + run % 2 * 0x22));
+  return __half2(__nv_cvt_fp8x2_to_halfraw2(own, __NV_E4M3)) * __float2half2_rn(scale_bias);
+#else
+  // The toolkit's conversion has a loop here. Moved up by 7, the bits are an f16 of 2^-8 the scale.
+  const uint32_t own = __byte_perm(scales, 0, 0x4140 + run % 2 * 0x202);
+  const uint32_t size = own & 0x007f007f;
+  const uint32_t if_nan = ((size + 0x00010001) & 0x00800080) << 7;
+  const uint32_t bits = (own + (own & 0x00800080)) << 7 | if_nan;
+  return reinterpret_cast<const __half2&>(bits) * __float2half2_rn(0x1p8F * scale_bias);
+#endif
 }
 
-// Decodes eight values into four pairs of bf16, each times the scale, exactly. One multiplication
-// copies a value's sign to bit 15 and its other bits to 8..6, which as a bf16 is the value times
-// 2^-126, subnormals included. The order of the values changes, alike for both operands.
-__device__ void decode(uint32_t word, uint32_t scale, uint32_t (&pairs)[4]) {
-#pragma unroll
-  for (int i = 0; i < 4; ++i) {
-    const uint32_t half = i < 2 ? word : word >> 8;
-    const uint32_t spread =
-        i % 2 == 0 ? (half & 0x000f000f) * 0x1040 : (half & 0x00f000f0) * 0x0104;
-    asm("fma.rn.bf16x2 %0, %1, %2, %3;"
-        : "=r"(pairs[i])
-        : "r"(spread & 0x81c081c0), "r"(scale), "r"(0x80008000));
-  }
-}
-
-// The scales carry 2^118, the most that leaves 448 finite, so each operand comes out 2^-8 too
-// small.
-constexpr float scale_bias = 0x1p118F;
-constexpr float product_bias = 0x1p16F;
-
-// What `decode` takes for each scale. The block must synchronize before it reads them.
-__device__ void fill_scale_pairs(uint32_t (&pairs)[256], int threads) {
-  for (int i = threadIdx.x; i < 256; i += threads)
-    pairs[i] = (__float_as_uint(scale_value(i) * scale_bias) >> 16) * 0x10001;
-}
-
-// A run is 32 values along k, in four words. `scales` are those of an even run and the next.
-__device__ uint32_t scale_of_word(uint32_t scales, int run, int word) {
-  return __byte_perm(scales, 0, 0x4440 + run % 2 * 2 + word / 2);
+// Each byte's top bit from `signs`, and its others from `sizes`. As C++ it takes two instructions.
+__device__ uint32_t with_signs(uint32_t sizes, uint32_t signs) {
+  uint32_t merged;
+  asm("lop3.b32 %0, %1, %2, 0x80808080, 0xd8;" : "=r"(merged) : "r"(sizes), "r"(signs));
+  return merged;
 }
 
 using Words = Pack<uint32_t, 4>;
+
+// Decodes a word of a run into four pairs of f16, each times its scale, exactly. A value's sign
+// goes to bit 15 and its other bits to 11..9, which as an f16 is the value times 2^-14, subnormals
+// included. The order of the values changes, alike for both operands.
+__device__ void decode(const Words& run, __half2 scales, int word, uint32_t (&pairs)[4]) {
+  const uint32_t codes = run.items[word];
+  const uint32_t bytes[] = {with_signs(codes << 1, codes << 4), with_signs(codes >> 3, codes)};
+  const __half2 scale = word < 2 ? __low2half2(scales) : __high2half2(scales);
+#pragma unroll
+  for (int i = 0; i < 4; ++i) {
+    const uint32_t bits = bytes[i / 2] << i % 2 * 8 & 0x8e008e00;
+    const __half2 pair = reinterpret_cast<const __half2&>(bits) * scale;
+    pairs[i] = reinterpret_cast<const uint32_t&>(pair);
+  }
+}
 
 }  // namespace

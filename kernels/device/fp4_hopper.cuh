@@ -1,259 +1,263 @@
 #pragma once
 
-// The grouped FP4 product on Hopper. A block takes `Rows` rows of A, and each of its warpgroups
-// 64 rows of B, the weights. A step is 128 values along k.
+// The grouped FP4 product on Hopper. A block takes `Rows` rows of A, and a step is 128 values along
+// k. One warpgroup, the decoder, turns A into f16 in a ring of buffers. Each of `Groups` others,
+// the multipliers, has 64 rows of B, the weights, and decodes them straight into the registers that
+// wgmma multiplies.
 //
-// Weights are decoded straight into the registers that wgmma multiplies. A is decoded one step
-// ahead into shared memory, for all warpgroups. Each thread copies its own undecoded bytes,
-// `Stages` steps deep, so those need no barrier.
+// Each thread copies its own undecoded bytes, some steps ahead, so those need no barrier. The
+// multipliers never wait for each other, so one decodes while another has the tensor cores.
 
 #include "fp4_format.cuh"
 #include "hopper.cuh"
 
 namespace {
 
-template <int Rows, int Groups, int Stages>
+template <int Rows, int Groups>
+struct HopperShape {
+  static constexpr int rows = Rows, groups = Groups;
+  static constexpr int stages = 3;  // more are slower
+  static constexpr int buffers = Rows < 128 ? 4 : 3;
+  // A thread's rows, of A or of B, lie 32 apart. That makes their scales one copy.
+  static constexpr int decoder_rows = (Rows + 31) / 32;
+  // Its 640 threads start with 96 registers each, which is too few beside 64 sums.
+  static constexpr bool moves_registers = Rows == 128 && Groups == 4;
+};
+
+// One thread's run of each of its rows, for one step.
+template <int Count>
+struct Runs {
+  Words values[Count];
+  __half2 scales[Count];
+};
+
+// A warpgroup's undecoded bytes for one step. Their scales come `Together` rows to a copy.
+template <int Count, int Together>
+struct Stage {
+  Words values[Count][128];
+  Pack<uint32_t, Together> scales[Count / Together][128];
+};
+
+// Brings one thread's runs, step by step.
+template <int Count, int Together, int Stages>
+class RunStream {
+ public:
+  using Ring = Stage<Count, Together>[Stages];
+
+  // The thread's first row is `row` of `matrix`. Rows past the end repeat the last one.
+  __device__ RunStream(Ring& ring, const uint8_t* values, const __nv_fp8_e4m3* scales,
+                       int64_t matrix, unsigned row, int rows, int k, int runs)
+      : ring_(ring), thread_(threadIdx.x % 128), runs_left_(runs - threadIdx.x % 4) {
+    const int64_t padded_rows = tiles_of(rows, 128) * 128;
+#pragma unroll
+    for (int j = 0; j < Count; ++j) {
+      values_[j] =
+          values + (matrix * rows + min(row + 32 * j, rows - 1U)) * (k / 2) + thread_ % 4 * 16;
+    }
+    scales_ = reinterpret_cast<const uint8_t*>(scales) + thread_ % 4 / 2 * 512 +
+              scale_offset(matrix * padded_rows + (row < padded_rows ? row : 0), k);
+#pragma unroll
+    for (int i = 0; i < Stages - 1; ++i) fill(ring_[i]);
+  }
+
+  __device__ Runs<Count> next() {
+    fill(ring_[free_]);
+    free_ = free_ + 1 == Stages ? 0 : free_ + 1;
+    wait_for_copies<Stages - 1>();
+    Runs<Count> runs;
+#pragma unroll
+    for (int j = 0; j < Count; ++j) runs.values[j] = ring_[free_].values[j][thread_];
+#pragma unroll
+    for (int j = 0; j < Count; j += Together) {
+      const Pack<uint32_t, Together> scales = ring_[free_].scales[j / Together][thread_];
+#pragma unroll
+      for (int i = 0; i < Together; ++i)
+        runs.scales[j + i] = scales_of_run(scales.items[i], thread_);
+    }
+    return runs;
+  }
+
+ private:
+  __device__ void fill(Stage<Count, Together>& stage) {
+    const bool exists = runs_left_ > 0;
+#pragma unroll
+    for (int j = 0; j < Count; ++j) {
+      copy_async(stage.values[j][thread_], values_[j], exists);
+      values_[j] += 64;
+    }
+#pragma unroll
+    for (int j = 0; j < Count; j += Together)
+      copy_async(stage.scales[j / Together][thread_], scales_ + 4 * j, exists);
+    scales_ += 1024;
+    runs_left_ -= 4;
+    commit_copies();
+  }
+
+  Ring& ring_;
+  unsigned thread_;
+  int runs_left_;
+  unsigned free_ = Stages - 1;
+  const uint8_t* values_[Count];
+  const uint8_t* scales_;
+};
+
+// A's scales are aligned only for one row at a time.
+template <class Shape>
+using InputStream = RunStream<Shape::decoder_rows, 1, Shape::stages>;
+template <class Shape>
+using WeightStream = RunStream<2, 2, Shape::stages>;
+
+template <class Shape>
 struct HopperShared {
-  static constexpr int threads = 128 * Groups;
-  static constexpr int columns = 64 * Groups;
-  // A warp decodes A in bands of eight rows.
-  static constexpr int bands = (4 * Rows + threads - 1) / threads;
-  static constexpr int decoders = 4 * Rows < threads ? 4 * Rows : threads;
-  // With only two, the tensor cores must run dry before one is filled again.
-  static constexpr int buffers = Rows < 128 ? 3 : 2;
-
-  struct Stage {
-    Words b[2][threads];
-    Pack<uint32_t, 2> b_scales[threads];
-    Words a[bands][decoders];
-    uint32_t a_scales[bands][decoders];
-  };
-  struct Work {
-    Words decoded[buffers][Rows / 8][4][32];  // by band, word and row of its four matrices
-    Stage stages[Stages];
+  union Multiplier {
+    typename WeightStream<Shape>::Ring weights;
+    // Padded against bank conflicts.
+    Pack<__nv_bfloat16, 8> results[Shape::rows][64 / 8 + 1];
   };
 
-  union {
-    Work work;
-    Pack<__nv_bfloat16, 8> results[Rows][columns / 8 + 1];  // padded against bank conflicts
-  };
-  uint32_t scale_pairs[256];
+  // By band of eight rows, word, and row of its four matrices.
+  Words decoded[Shape::buffers][Shape::rows / 8][4][32];
+  typename InputStream<Shape>::Ring inputs;
+  Multiplier multipliers[Shape::groups];
+  PhaseBarrier filled[Shape::buffers], emptied[Shape::buffers];
 };
 
-// The sources of one thread's copies. Rows past the end repeat the last one.
-template <class Shared>
-struct HopperCopier {
-  const uint8_t* b[2];
-  const uint8_t* b_scales;
-  const uint8_t* a[Shared::bands];
-  const uint8_t* a_scales[Shared::bands];
-  unsigned runs;
-
-  __device__ void copy_b(typename Shared::Stage& stage, unsigned step) const {
-    const bool exists = 4 * step + threadIdx.x % 4 < runs;
-    const size_t run = exists ? 4 * step + threadIdx.x % 4 : 0;
-#pragma unroll
-    for (int j = 0; j < 2; ++j) copy_async(stage.b[j][threadIdx.x], b[j] + run * 16, exists);
-    copy_async(stage.b_scales[threadIdx.x], b_scales + run / 2 * 512, exists);
+// Where a warpgroup is in the ring of decoded buffers.
+template <int Buffers>
+struct Turn {
+  __device__ void advance() {
+    if (++buffer < Buffers) return;
+    buffer = 0;
+    phase ^= 1;
   }
 
-  __device__ void copy_a(typename Shared::Stage& stage, unsigned step) const {
-    if (threadIdx.x >= Shared::decoders) return;
-    const bool exists = 4 * step + threadIdx.x % 4 < runs;
-    const size_t run = exists ? 4 * step + threadIdx.x % 4 : 0;
-#pragma unroll
-    for (int j = 0; j < Shared::bands; ++j) {
-      copy_async(stage.a[j][threadIdx.x], a[j] + run * 16, exists);
-      copy_async(stage.a_scales[j][threadIdx.x], a_scales[j] + run / 2 * 512, exists);
-    }
-  }
+  unsigned buffer = 0, phase = 0;
 };
 
-template <int Rows, int Groups, int Stages>
-struct HopperProduct {
-  using Shared = HopperShared<Rows, Groups, Stages>;
-  static constexpr int span = Rows < 64 ? 32 : 64;  // the rows of A in one wgmma
-
-  // One thread's run of each of `Count` rows.
-  template <int Count>
-  struct Runs {
-    Words values[Count];
-    uint32_t scales[Count];
-  };
-  using Inputs = Runs<Shared::bands>;
-  using Weights = Runs<2>;
-
-  Shared& shared;
-  float sums[Rows / span][span / 2];
-
-  __device__ Inputs inputs_in(const typename Shared::Stage& stage) const {
-    Inputs inputs = {};
-    if (threadIdx.x >= Shared::decoders) return inputs;
+template <class Shape>
+__device__ void decode_inputs(HopperShared<Shape>& shared, InputStream<Shape> inputs,
+                              unsigned steps) {
+  Turn<Shape::buffers> turn;
+#pragma unroll 1
+  for (unsigned step = 0; step < steps; ++step, turn.advance()) {
+    const Runs<Shape::decoder_rows> runs = inputs.next();
+    shared.emptied[turn.buffer].wait_for_end_of(turn.phase ^ 1);
 #pragma unroll
-    for (int j = 0; j < Shared::bands; ++j) {
-      inputs.values[j] = stage.a[j][threadIdx.x];
-      inputs.scales[j] = stage.a_scales[j][threadIdx.x];
-    }
-    return inputs;
-  }
-
-  __device__ Weights weights_in(const typename Shared::Stage& stage) const {
-    Weights weights;
-    const Pack<uint32_t, 2> scales = stage.b_scales[threadIdx.x];
-#pragma unroll
-    for (int j = 0; j < 2; ++j) {
-      weights.values[j] = stage.b[j][threadIdx.x];
-      weights.scales[j] = scales.items[j];
-    }
-    return weights;
-  }
-
-  template <int Count>
-  __device__ void decode_word(const Runs<Count>& runs, int j, int word,
-                              uint32_t (&pairs)[4]) const {
-    decode(runs.values[j].items[word],
-           shared.scale_pairs[scale_of_word(runs.scales[j], threadIdx.x % 4, word)], pairs);
-  }
-
-  __device__ void decode_inputs(const Inputs& inputs, int word, unsigned buffer) {
-    if (threadIdx.x >= Shared::decoders) return;
-#pragma unroll
-    for (int j = 0; j < Shared::bands; ++j) {
+    for (int i = 0; i < 4 * Shape::decoder_rows; ++i) {
       uint32_t pairs[4];
-      decode_word(inputs, j, word, pairs);
-      const unsigned band = (j * Shared::threads + threadIdx.x) / 32;
-      store_matrices(&shared.work.decoded[buffer][band][word][threadIdx.x % 32], pairs);
+      decode(runs.values[i / 4], runs.scales[i / 4], i % 4, pairs);
+      const unsigned band = i / 4 * 4 + threadIdx.x % 128 / 32;
+      store_matrices(&shared.decoded[turn.buffer][band][i % 4][threadIdx.x % 32], pairs);
     }
+    show_stores_to_wgmma();
+    shared.filled[turn.buffer].arrive();
   }
+  wait_for_copies<0>();
+}
 
-  __device__ void multiply(const uint32_t (&pairs)[2][4], int word, uint64_t operand) {
-    begin_wgmmas();
-#pragma unroll
-    for (int half = 0; half < 2; ++half) {
-      const uint32_t left[] = {pairs[0][2 * half], pairs[1][2 * half], pairs[0][2 * half + 1],
-                               pairs[1][2 * half + 1]};
-#pragma unroll
-      for (int s = 0; s < Rows / span; ++s)
-        wgmma(sums[s], left, operand + (s * span * 256 + word * 512 + half * 256) / 16);
-    }
-    commit_wgmmas();
-  }
-
-  // Adds the weights times what `buffer` holds, and decodes the next step's inputs into `next`.
-  __device__ void step(const Weights& weights, const Inputs& inputs, unsigned buffer,
-                       unsigned next) {
-    const uint64_t operand = describe_operand(shared.work.decoded[buffer], 128, 2048);
+template <class Shape>
+__device__ void multiply(HopperShared<Shape>& shared, WeightStream<Shape> weights, unsigned steps,
+                         float (&sums)[Shape::rows / 2]) {
+  Turn<Shape::buffers> turn;
+#pragma unroll 1
+  for (unsigned step = 0; step < steps; ++step, turn.advance()) {
+    const Runs<2> runs = weights.next();
+    const uint64_t inputs = describe_operand(shared.decoded[turn.buffer], 128, 2048);
 #pragma unroll
     for (int word = 0; word < 4; ++word) {
-      uint32_t pairs[2][4];
+      uint32_t upper[4], lower[4];
+      decode(runs.values[0], runs.scales[0], word, upper);
+      decode(runs.values[1], runs.scales[1], word, lower);
+      if (word == 0) shared.filled[turn.buffer].wait_for_end_of(turn.phase);
 #pragma unroll
-      for (int j = 0; j < 2; ++j) decode_word(weights, j, word, pairs[j]);
-      if (word == 0) {
-        if constexpr (Shared::buffers == 2) wait_for_wgmmas<0>();
-        __syncthreads();
+      for (int i = 0; i < 4; i += 2) {
+        begin_wgmmas();
+        wgmma(sums, {upper[i], lower[i], upper[i + 1], lower[i + 1]},
+              inputs + (word * 512 + i * 128) / 16);
+        commit_wgmmas();
+        wait_for_wgmmas<1>();
       }
-      multiply(pairs, word, operand);
-      decode_inputs(inputs, word, next);
-      if (word == 3) show_stores_to_wgmma();
-      wait_for_wgmmas<1>();
     }
-  }
-
-  // A stage holds a step's weights and the next step's inputs.
-  __device__ void run(const HopperCopier<Shared>& copier, unsigned steps) {
-    auto& stages = shared.work.stages;
-    const auto fill = [&](unsigned stage, unsigned its_step) {
-      copier.copy_b(stages[stage], its_step);
-      copier.copy_a(stages[stage], its_step + 1);
-      commit_copies();
-    };
-    copier.copy_a(stages[Stages - 1], 0);
-    commit_copies();
-#pragma unroll
-    for (int i = 0; i < Stages - 1; ++i) fill(i, i);
-    fill_scale_pairs(shared.scale_pairs, Shared::threads);
-    __syncthreads();
-    wait_for_copies<Stages - 1>();
-    const Inputs first = inputs_in(stages[Stages - 1]);
-#pragma unroll
-    for (int word = 0; word < 4; ++word) decode_inputs(first, word, 0);
-    show_stores_to_wgmma();
-
-    unsigned stage = 0, free_stage = Stages - 1, buffer = 0;
-#pragma unroll 1
-    for (unsigned i = 0; i < steps; ++i) {
-      fill(free_stage, i + Stages - 1);
-      wait_for_copies<Stages - 1>();
-      const unsigned next = buffer + 1 == Shared::buffers ? 0 : buffer + 1;
-      step(weights_in(stages[stage]), inputs_in(stages[stage]), buffer, next);
-      buffer = next;
-      free_stage = stage;
-      stage = stage + 1 == Stages ? 0 : stage + 1;
-    }
+    // One that ran on into the next turn of the loop could have its registers overwritten.
     wait_for_wgmmas<0>();
-    wait_for_copies<0>();
-    __syncthreads();
+    if (threadIdx.x % 32 == 0) shared.emptied[turn.buffer].arrive();
   }
+  wait_for_copies<0>();
+}
 
-  // A thread's sums are of single columns, so they pass through shared memory to be stored in rows.
-  __device__ void transpose(unsigned column, float alpha) {
+// A thread's sums are of single columns, so they pass through shared memory to be stored in rows.
+template <class Shape>
+__device__ void transpose(float (&sums)[Shape::rows / 2], float alpha,
+                          typename HopperShared<Shape>::Multiplier& own) {
+  const unsigned warp = threadIdx.x % 128 / 32, lane = threadIdx.x % 32;
 #pragma unroll
-    for (int i = 0; i < Rows / 2; ++i) {
-      const unsigned at = column + i % 4 / 2 * 32;
-      const float sum = settled(sums[i / (span / 2)][i % (span / 2)]);
-      shared.results[i / 4 * 8 + threadIdx.x % 4 * 2 + i % 2][at / 8].items[at % 8] =
-          __nv_bfloat16(sum * product_bias * alpha);
+  for (int first = 0; first < Shape::rows / 2; first += 8) {
+    uint32_t pairs[4];
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      const auto result = [&](int j) {
+        return settled(sums[first + 2 * i + j]) * product_bias * alpha;
+      };
+      const __nv_bfloat162 pair = __floats2bfloat162_rn(result(0), result(1));
+      pairs[i] = reinterpret_cast<const uint32_t&>(pair);
     }
-    __syncthreads();
+    store_transposed_matrices(
+        &own.results[2 * first + lane / 16 * 8 + lane % 8][lane / 8 % 2 * 4 + warp], pairs);
   }
-};
+}
 
 }  // namespace
 
-template <int Rows, int Groups, int Stages>
-__global__ void __launch_bounds__(128 * Groups)
+template <int Rows, int Groups>
+__global__ void __launch_bounds__(128 * (Groups + 1), 1)
     grouped_matmul_hopper(int /*groups*/, int matrices, int m, int n, int k, bool broadcast_input,
                           const uint8_t* a, const __nv_fp8_e4m3* a_scales, const uint8_t* b,
                           const __nv_fp8_e4m3* b_scales, const float* alphas, const int* indices,
                           __nv_bfloat16* c) {
-  using Shared = HopperShared<Rows, Groups, Stages>;
+  using Shape = HopperShape<Rows, Groups>;
   extern __shared__ __align__(128) uint8_t hopper_memory[];
-  HopperProduct<Rows, Groups, Stages> product{*reinterpret_cast<Shared*>(hopper_memory)};
+  auto& shared = *reinterpret_cast<HopperShared<Shape>*>(hopper_memory);
 
   const auto m_blocks = static_cast<unsigned>(tiles_of(m, Rows));
-  const auto n_blocks = static_cast<unsigned>(tiles_of(n, Shared::columns));
+  const auto n_blocks = static_cast<unsigned>(tiles_of(n, 64 * Groups));
   const unsigned group = blockIdx.x / m_blocks / n_blocks;
   const unsigned first_m = blockIdx.x % m_blocks * Rows;
-  const unsigned first_n = blockIdx.x / m_blocks % n_blocks * Shared::columns;
-  // A thread's rows of B lie 32 apart, which makes their scales one copy.
-  const unsigned column = threadIdx.x / 128 * 64 + threadIdx.x % 128 / 4;
-  const bool has_matrix = indices[group] >= 0 && indices[group] < matrices;
-  const int64_t matrix = has_matrix ? indices[group] : 0;
-  const int64_t input = broadcast_input ? 0 : group;
-  const int64_t padded_n = tiles_of(n, 128) * 128;
-
-  HopperCopier<Shared> copier;
-  copier.runs = has_matrix ? k / 32 : 0;
-#pragma unroll
-  for (int j = 0; j < 2; ++j)
-    copier.b[j] = b + (matrix * n + min(first_n + column + 32 * j, n - 1U)) * (k / 2);
-  copier.b_scales =
-      reinterpret_cast<const uint8_t*>(b_scales) +
-      scale_offset(matrix * padded_n + (first_n + column < padded_n ? first_n + column : 0), k);
-#pragma unroll
-  for (int j = 0; j < Shared::bands; ++j) {
-    const unsigned row = min(first_m + (j * Shared::threads + threadIdx.x) / 4, m - 1U);
-    copier.a[j] = a + (input * m + row) * (k / 2);
-    copier.a_scales[j] = reinterpret_cast<const uint8_t*>(a_scales) +
-                         scale_offset(input * tiles_of(m, 128) * 128 + row, k);
+  const int matrix = indices[group];
+  if (threadIdx.x < Shape::buffers) {
+    shared.filled[threadIdx.x].expect(min(128, 4 * Rows));
+    shared.emptied[threadIdx.x].expect(4 * Groups);
   }
-  const float alpha = has_matrix ? alphas[matrix] : 0;
-  product.run(copier, (copier.runs + 3) / 4);
-  product.transpose(column, alpha);
+  __syncthreads();
+  const bool has_matrix = matrix >= 0 && matrix < matrices;
+  const int runs = has_matrix ? k / 32 : 0;
+  const unsigned steps = (runs + 3) / 4;
+  // The shuffle tells the compiler that a warp takes one way.
+  const unsigned warpgroup = __shfl_sync(~0U, threadIdx.x / 128, 0);
+  const unsigned thread = threadIdx.x % 128;
 
-  constexpr int packs = Shared::columns / 8;
-  for (unsigned i = threadIdx.x; i < min(Rows, m - first_m) * packs; i += Shared::threads) {
-    store_pack(c + (int64_t{group} * m + first_m + i / packs) * n, first_n + i % packs * 8, n,
-               product.shared.results[i / packs][i % packs]);
+  if (warpgroup == Groups) {
+    if constexpr (Shape::moves_registers) keep_registers<64>();
+    if (thread / 4 >= Rows) return;
+    decode_inputs(
+        shared,
+        {shared.inputs, a, a_scales, broadcast_input ? 0 : group, first_m + thread / 4, m, k, runs},
+        steps);
+  } else {
+    if constexpr (Shape::moves_registers) take_registers<104>();
+    const unsigned first_n = (blockIdx.x / m_blocks % n_blocks * Groups + warpgroup) * 64;
+    const float alpha = has_matrix ? alphas[matrix] : 0;
+    auto& own = shared.multipliers[warpgroup];
+    float sums[Rows / 2] = {};
+    multiply(shared,
+             {own.weights, b, b_scales, has_matrix ? matrix : 0, first_n + thread / 4, n, k, runs},
+             steps, sums);
+    sync_warpgroup(warpgroup);
+    transpose<Shape>(sums, alpha, own);
+    sync_warpgroup(warpgroup);
+    constexpr int packs = 64 / 8;
+    for (unsigned i = thread; i < min(Rows, m - first_m) * packs; i += 128) {
+      store_pack(c + (int64_t{group} * m + first_m + i / packs) * n, first_n + i % packs * 8, n,
+                 own.results[i / packs][i % packs]);
+    }
   }
 }
