@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(kbuild VERSION 1.1.0 LANGUAGES CXX
+project(kbuild VERSION 2.0.0 LANGUAGES CXX
         DESCRIPTION "Builds CUDA kernels ahead of time, and loads and launches them with checks")
 
 option(KBUILD_BUILD_TOOL "Build the kbuild tool, which needs LLVM" ON)
