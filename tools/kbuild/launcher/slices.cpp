@@ -243,7 +243,9 @@ class SlicedCommand {
   llvm::Error make_fatbins(std::vector<Packed>& modules) {
     const Stage* packer = recipe_.first(Role::fatbinary);
     if (packer == nullptr) return llvm::Error::success();
-    const bool compresses = modules.size() > 1 && is_large(modules);
+    // In CUDA 12, --compress-all would win over this.
+    const bool is_off = llvm::StringRef(join(packer->arguments, "=")).contains("-compress=false");
+    const bool compresses = !is_off && modules.size() > 1 && is_large(modules);
     return in_parallel(modules.size(), [&](std::size_t i) -> llvm::Error {
       Stage stage = for_module(*packer, i);
       if (compresses) stage.arguments.emplace_back("--compress-all");
